@@ -1,0 +1,1 @@
+"""Commit a plan, get a proven branch."""

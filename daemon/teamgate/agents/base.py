@@ -1,0 +1,40 @@
+"""What every agent adapter takes and gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from teamgate.config import Agent
+from teamgate.engine.usage import Failure, Usage
+from teamgate.process.box import Box, Mount
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    agent: Agent  # with the role's model filled in
+    box: Box  # `box.writable` tells a builder from a judge; `box.home` lasts as long as the conversation
+    folder: Path  # the adapter's own, as long as the conversation lasts; the agent cannot write to it
+    log: Path  # append what happens, as lines that a person can follow
+    role: str
+    phase: str
+    plan: str
+    task: str
+    round: int
+    conversation: str  # a UUID; the same one means resume
+    prompt: str
+    brief: Mapping[str, Any]
+    schema: Mapping[str, Any]  # JSON Schema of the reply
+    git_dir: Mount | None = None  # a builder's private git directory
+    usd_left: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    reply: Any = None  # parsed JSON, not yet validated; None if the agent gave none
+    failure: Failure | None = None
+    usage: Usage = field(default_factory=Usage)
+
+
+class Adapter(Protocol):
+    async def __call__(self, call: Call) -> Result: ...

@@ -1,0 +1,1 @@
+"""One file per command. Each imports late what only it needs, so `status` starts fast."""

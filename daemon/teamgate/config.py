@@ -1,0 +1,260 @@
+"""`.teamrc`: its keys, their defaults, and errors that name the key and the remedy."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from teamgate.errors import ConfigError
+
+FILE = ".teamrc"
+CLONE_FILE = "teamgate.toml"
+MAX_BYTES = 1_000_000
+DEFAULT_TEAM, LARGE_TEAM, MAX_TEAM = 4, 5, 8
+BUILT_IN_GATES = (
+    "changed",
+    "ownership",
+    "protected",
+    "tests-kept",
+    "secrets",
+    "markers",
+    "verify",
+    "benchmark",
+)
+# These decide what runs on the user's machine and what leaves it, so a commit alone cannot set them.
+TRUSTED = ("watch", "authors", "notify", "agents", "sandbox", "ship", "workers")
+
+Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+Strings = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+Name = Annotated[str, Field(pattern=r"^\w[\w .:+-]{0,63}$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        if not isinstance(table, Mapping):
+            return table
+        lowered = {key.lower(): value for key, value in table.items()}
+        if len(lowered) < len(table):
+            raise ValueError("a key is given twice, in different letter case; keep one")
+        for key in sorted(lowered.keys() - cls.model_fields.keys()):
+            raise ValueError(f"unknown key {key!r}; {cls._hint(key)}")
+        return lowered
+
+    @classmethod
+    def _hint(cls, key: str) -> str:
+        if key in Config.model_fields and cls is not Config:
+            return "it is a top-level key, so move it above the first [table]"
+        nearest = difflib.get_close_matches(key, cls.model_fields, n=1)
+        return (
+            f"did you mean {nearest[0]!r}?" if nearest else f"the keys here are {', '.join(cls.model_fields)}"
+        )
+
+
+class Team(Section):
+    size: Annotated[int, Field(ge=1, le=MAX_TEAM)] = DEFAULT_TEAM  # most turns in progress at once
+    rounds: PositiveInt = 5  # turns a task gets before it is blocked
+    fresh_after: PositiveInt = 3  # later rounds go to a fresh teammate
+    teammate: str = ""  # these three name an agent; empty means the first
+    lead: str = ""
+    skeptic: str = ""
+    lookahead: bool = False  # start a task on a dependency that is still being judged
+    context: NonNegativeInt = 120_000  # tokens past which a chain's next task starts a new conversation
+    orientation: NonNegativeInt = 2_000  # tokens of code map in a prompt
+
+
+class McpServer(Section):
+    command: str
+    args: Strings = ()
+    env: dict[str, str] = {}
+
+
+class Agent(Section):
+    kind: Annotated[Literal["claude", "codex", "gemini", "acp", "command"], Lowered]
+    command: Strings = ()  # the program and its arguments; claude, codex and gemini are found on PATH
+    model: str = ""
+    timeout: PositiveFloat = 1800  # seconds per call
+    env: Strings = ()  # more variables that this agent alone gets, such as its key
+    mcp: dict[str, McpServer] = {}
+
+    @model_validator(mode="after")
+    def _has_program(self) -> Self:
+        if self.kind in ("acp", "command") and not self.command:
+            raise ValueError(f'kind "{self.kind}" needs a program: add command = ["./my-agent"]')
+        return self
+
+
+class Role(Section):
+    prompt: str = ""
+    agent: str = ""
+    model: str = ""
+
+
+class Gate(Section):
+    name: Name
+    run: Annotated[str, Field(pattern=r"\S")]  # by sh -c, at the root of the checkout
+    timeout: PositiveFloat = 900
+    stage: Annotated[Literal["task", "final"], Lowered] = "task"  # task gates run at the end too
+    network: bool = True
+    exclusive: bool = False
+    junit: str = ""  # the report that the command writes; it is then judged test by test
+
+
+class Review(Section):
+    name: Name
+    agent: str = ""
+    model: str = ""
+    stage: Annotated[Literal["task", "final", "both"], Lowered] = "task"
+    paths: Strings = ()  # only changes that touch one of these get this review
+    prompt: str = ""  # what to look for; code, security, ux and docs have their own
+    advisory: bool | None = None  # its findings stop nothing; the default for docs
+    keep_context: bool = False  # one standing reviewer for the whole run
+
+    @property
+    def required(self) -> bool:
+        return self.name != "docs" if self.advisory is None else not self.advisory
+
+
+class Limits(Section):
+    gates: PositiveInt = 2  # gate commands at once
+    usd: PositiveFloat | None = None  # these three are per run; reaching one pauses it
+    tokens: PositiveInt | None = None
+    hours: PositiveFloat | None = None
+
+
+class Ship(Section):
+    push: bool = False
+    pull_request: bool = False
+    remote: Annotated[str, Field(pattern=r"^[^-]")] = "origin"
+    forge: Annotated[Literal["", "github", "gitlab", "gitea"], Lowered] = ""  # empty: told from the remote
+    api: str = ""  # the forge's API address, where the remote's does not give it
+    into: str = ""  # the pull request's target; empty: the branch the plan was committed on
+
+    @model_validator(mode="after")
+    def _pushes_first(self) -> Self:
+        if self.pull_request and not self.push:
+            raise ValueError("a pull request needs the branch on the remote: set push = true as well")
+        return self
+
+
+class Sandbox(Section):
+    enabled: bool = True
+    read: Strings = ()  # more paths to see
+    write: Strings = ()  # more paths to write
+    share: Strings = (".venv", "node_modules")  # ignored paths of the user's checkout to lend a copy of
+    cache: Strings = ()  # ignored folders that a checkout keeps between uses
+    env: Strings = ()  # more variables to pass
+
+
+class Workers(Section):
+    scheduler: str = ""  # tls://host:port of the scheduler that gate commands go to; empty: run them here
+    keys: str = ""  # the folder with the certificates
+
+
+class Config(Section):
+    watch: Strings = ()  # branches, globs allowed; empty means the default branch
+    plans: Strings = ("plans/*.md", "plans/*.toml")
+    authors: Strings = ()  # whose plans start, besides the user's own
+    setup: str = ""  # run in a checkout before agents and gates use it
+    protected: Strings = ()  # paths that no task may change
+    subject: str = "{title}"  # of a landed commit; {plan} and {id} work too
+    notify: str = ""  # a command, run when a run ends or pauses
+    team: Team = Field(default_factory=Team)
+    agents: dict[str, Agent] = {}
+    roles: dict[str, Role] = {}
+    gate: tuple[Gate, ...] = ()
+    review: tuple[Review, ...] = Field(
+        default_factory=lambda: (Review(name="code", stage="both"), Review(name="security", stage="final"))
+    )
+    limits: Limits = Field(default_factory=Limits)
+    ship: Ship = Field(default_factory=Ship)
+    sandbox: Sandbox = Field(default_factory=Sandbox)
+    workers: Workers = Field(default_factory=Workers)
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        if not self.agents:
+            raise ValueError(
+                'no agent is set up: add [agents.main] with kind = "claude", or run `teamgate init`'
+            )
+        uses = {f"team.{role}": getattr(self.team, role) for role in ("teammate", "lead", "skeptic")}
+        uses |= {f"review {review.name!r}": review.agent for review in self.review}
+        uses |= {f"roles.{name}": role.agent for name, role in self.roles.items()}
+        for place, agent in uses.items():
+            if agent and agent not in self.agents:
+                raise ValueError(f"{place} names the agent {agent!r}; use one of {', '.join(self.agents)}")
+        gates = [*BUILT_IN_GATES, *(gate.name for gate in self.gate)]
+        for table, names in (("gate", gates), ("review", [review.name for review in self.review])):
+            for name in (name for name in names if names.count(name) > 1):
+                raise ValueError(f"the {table} name {name!r} is already taken; give each [[{table}]] its own")
+        return self
+
+    def agent_name(self, wanted: str) -> str:
+        return wanted or next(iter(self.agents))
+
+    def trusted(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include=set(TRUSTED))
+
+
+def parse(data: bytes, source: str) -> dict[str, Any]:
+    if len(data) > MAX_BYTES:
+        raise ConfigError(f"{source}: larger than {MAX_BYTES:,} bytes; is this the right file?")
+    try:
+        table = tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{source}: not UTF-8 text; save it as UTF-8") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigError(f"{source}: {error}; mend the TOML there") from error
+    return {key.lower(): value for key, value in table.items()}
+
+
+def validate(table: Mapping[str, Any], source: str = FILE) -> Config:
+    try:
+        return Config.model_validate(table)
+    except ValidationError as error:
+        lines = (_describe(source, each["loc"], each["type"], each["msg"]) for each in error.errors())
+        raise ConfigError("\n".join(lines)) from error
+
+
+def load(data: bytes, clone_data: bytes = b"") -> Config:
+    """The repository's file, overridden by this clone's."""
+    source = f"{FILE} or .git/{CLONE_FILE}" if clone_data else FILE
+    return validate(_overlay(parse(data, FILE), parse(clone_data, f".git/{CLONE_FILE}")), source)
+
+
+def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(under)
+    for key, value in over.items():
+        both_tables = isinstance(value, dict) and isinstance(under.get(key), dict)
+        merged[key] = _overlay(under[key], value) if both_tables else value
+    return merged
+
+
+def _describe(source: str, location: tuple[int | str, ...], kind: str, message: str) -> str:
+    key = "".join(f" #{part + 1}" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+    if kind == "missing":
+        message = "this key is required; add it"
+    elif kind == "tuple_type":
+        message = (
+            f"should be written [[{key}]], once for each" if key in ("gate", "review") else "should be a list"
+        )
+    elif kind == "model_type":
+        message = "should be a table of keys, as in .teamrc.example"
+    return ": ".join(filter(None, (source, key, message.removeprefix("Value error, "))))

@@ -1,0 +1,25 @@
+"""What an agent call cost, and the ways in which it can fail."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# crash, timeout, malformed: the call is spent.
+# limit, outage: the provider refused or is down; the same call is made again later.
+# login: the agent cannot work until the person acts (bad credentials, a missing program).
+Trouble = Literal["crash", "timeout", "malformed", "limit", "outage", "login"]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """For one call alone. None is unknown, which is not zero."""
+
+    tokens: int | None = None
+    usd: float | None = None
+    context: int | None = None  # tokens in the conversation when the call ended
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    kind: Trouble
+    message: str  # for `login`, with the remedy
+    until: float | None = None  # when a limit resets, in seconds since the epoch

@@ -1,0 +1,67 @@
+"""What every dialect is read into."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["change", "check", "manual"]
+EVERYTHING = ("**",)
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    id: str
+    title: str
+    text: str = ""  # all that the plan says under this task
+    files: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()  # stated, or implied by the written order
+    verify: tuple[str, ...] = ()
+    restricted: tuple[str, ...] = ()
+    role: str = ""
+    kind: Kind = "change"
+    lands_with: str = ""
+    test_first: bool = False
+    removes_tests: bool = False
+    approve_approach: bool = False
+    benchmark: str = ""  # a command that the change must make quicker
+    phase: str = ""  # the next phase starts when every task of this one has landed
+    done: bool = False
+    line: int = 0
+    states_files: bool = True
+    states_order: bool = True
+    covers: tuple[str, ...] = ()  # the written tasks that the lead grouped into this one
+    lead_verify: tuple[str, ...] = ()  # checks that the lead added; they do not count as the plan's own
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    title: str
+    text: str = ""  # what every teammate and reviewer gets
+    tasks: tuple[Task, ...] = ()
+    dialect: str = "teamgate"
+    draft: bool = False
+    red_base: bool = False
+    method: Literal["plan", "full"] = "plan"  # full: research and design come before the tasks
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def complete(self) -> bool:
+        todo = [task for task in self.tasks if not task.done and task.kind != "manual"]
+        return bool(self.tasks) and all(task.states_files and task.states_order for task in todo)
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    """What lands as one commit: a task, or tasks tied by `lands_with`, built one after the other."""
+
+    id: str  # that of its last step
+    steps: tuple[Task, ...]
+    title: str
+    files: tuple[str, ...]  # EVERYTHING if a step names none
+    restricted: tuple[str, ...]
+    verify: tuple[str, ...]
+    needs: tuple[str, ...]  # units that must have landed
+    follows: tuple[str, ...]  # earlier units that share a file or a phase barrier: they must have settled
+
+    @property
+    def task_ids(self) -> tuple[str, ...]:
+        return tuple(id for step in self.steps for id in step.covers or (step.id,))

@@ -1,0 +1,1 @@
+"""Deterministic checks: a change in, findings out."""

@@ -1,0 +1,54 @@
+"""What a path, a folder or a glob in a plan or in `.teamrc` stands for."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+from pathspec import GitIgnoreSpec
+
+_WILDCARD = re.compile(r"[*?]")
+
+
+def is_glob(pattern: str) -> bool:
+    """Brackets alone make no glob: `app/[id]/page.tsx` is a real file name."""
+    return bool(_WILDCARD.search(pattern))
+
+
+def matches(patterns: Iterable[str], path: str) -> bool:
+    """A plain pattern is a file or folder from the root. A glob reads as in `.gitignore`."""
+    return any(_matcher(pattern)(path) for pattern in patterns)
+
+
+def overlap(ours: Iterable[str], theirs: Iterable[str]) -> bool:
+    """Whether one file could match both sides. In doubt, yes."""
+    theirs = tuple(theirs)
+    return any(_overlap(one, other) for one in ours for other in theirs)
+
+
+@lru_cache(maxsize=4096)
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    if is_glob(pattern):
+        return GitIgnoreSpec.from_lines([re.sub(r"^(?=[!#])", r"\\", pattern.removeprefix("./"))]).match_file
+    plain = pattern.removeprefix("./").strip("/")
+    return lambda path: path == plain or path.startswith(plain + "/")
+
+
+def _overlap(one: str, other: str) -> bool:
+    if not is_glob(one) and not is_glob(other):
+        return _matcher(one)(other.strip("/")) or _matcher(other)(one.strip("/"))
+    for plain, glob in ((one, other), (other, one)):
+        if not is_glob(plain) and "." in plain.rpartition("/")[2].lstrip("."):
+            return _matcher(glob)(plain)
+    (head, tail), (other_head, other_tail) = _fixed_ends(one), _fixed_ends(other)
+    return (head.startswith(other_head) or other_head.startswith(head)) and (
+        tail.endswith(other_tail) or other_tail.endswith(tail)
+    )
+
+
+def _fixed_ends(pattern: str) -> tuple[str, str]:
+    """The folder that all its matches are in, and the extension that they all have."""
+    if not is_glob(pattern):
+        return pattern.strip("/") + "/", ""
+    anchored = "/" in pattern.rstrip("/")
+    extension = re.search(r"\.\w+$", pattern)
+    return re.split(r"[*?[]", pattern.lstrip("/"))[0] if anchored else "", extension[0] if extension else ""
