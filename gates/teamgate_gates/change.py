@@ -27,8 +27,7 @@ class FileChange:
 class Permissions:
     """What the plan, the lead and `.teamrc` allow this task."""
 
-    files: tuple[str, ...] = ()  # as the task owns them
-    named: tuple[str, ...] = ()  # those of `files` that the person's own plan names
+    files: tuple[str, ...] = ()  # as the plan names them
     granted: tuple[str, ...] = ()  # by the lead, in mid-run
     restricted: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()
