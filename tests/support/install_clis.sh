@@ -1,0 +1,14 @@
+#!/bin/sh
+# Installs the agent CLIs that the tests drive into .tools/ of this checkout. Needs Node 20 or later.
+set -eu
+
+pinned="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0"
+tools=$(cd "$(dirname "$0")/../.." && pwd)/.tools
+
+[ "$(cat "$tools/pinned" 2>/dev/null)" = "$pinned" ] && exit 0
+mkdir -p "$tools"
+rm -f "$tools/pinned"
+# No install script runs: the tests alone start these programs, cut off from the network.
+# shellcheck disable=SC2086
+npm install --prefix "$tools" --no-save --no-package-lock --no-audit --no-fund --ignore-scripts $pinned
+echo "$pinned" >"$tools/pinned"
