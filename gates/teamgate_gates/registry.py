@@ -1,0 +1,43 @@
+"""Every gate that judges a change without running it, cheapest first."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from types import MappingProxyType
+
+from teamgate_gates import changed, ownership, protected, secrets
+from teamgate_gates.change import Change, Finding, Gate
+
+GROUP = "teamgate.gates"
+BUILT_IN: Mapping[str, Gate] = {
+    "changed": changed.check,
+    "ownership": ownership.check,
+    "protected": protected.check,
+    "secrets": secrets.check,
+}
+
+
+@cache
+def gates() -> Mapping[str, Gate]:
+    found = dict(BUILT_IN)
+    for point in sorted(entry_points(group=GROUP), key=lambda point: (point.name, point.value)):
+        found[f"{point.name} ({point.value})" if point.name in found else point.name] = _deferred(point)
+    return MappingProxyType(found)
+
+
+def warm() -> None:
+    """Do the slow imports and compiles now, so that the first change does not wait for them."""
+    gates()
+
+
+def _deferred(point: EntryPoint) -> Gate:
+    """Loads on use, so a package that cannot load is an error on each change, never a missing gate."""
+
+    def gate(change: Change) -> Iterable[Finding]:
+        try:
+            loaded: Gate = point.load()
+            return list(loaded(change))
+        except SystemExit as error:
+            raise RuntimeError(f"{point.value} called exit; a gate returns its findings") from error
+
+    return gate
