@@ -11,6 +11,7 @@ class Mount:
     source: Path
     target: Path
     writable: bool = False
+    link: bool = False  # `source` is a symlink: make the same link, rather than show what it leads to
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,3 +29,12 @@ class Box:
     def cwd(self) -> Path:
         """The tree's path as the process sees it."""
         return self.project if self.sandbox.enabled else self.tree
+
+    @property
+    def seen_home(self) -> Path:
+        """`home` as the process sees it: in the user's place, so that tools find their files under ~."""
+        if not self.sandbox.enabled:
+            return self.home
+        real = Path.home()
+        usable = real != real.parent and not real.is_relative_to(self.project) and real.is_dir()
+        return real if usable else Path("/run/home")

@@ -1,0 +1,151 @@
+"""The file system that a sandboxed process sees, as bubblewrap's options."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
+
+from teamgate.process import toolchains
+from teamgate.process.box import Box, Mount
+from teamgate.process.home import make_folders
+
+NOTHING, EMPTY = Path("/dev/null"), Path("/dev/empty")  # stand-ins for a hidden file and a hidden folder
+PROCESSORS = Path("/sys/devices/system")
+
+
+def options(box: Box) -> list[str]:
+    """Also makes the mount points, which bubblewrap cannot do in a read-only tree."""
+    tools = toolchains.mounts(box.project)
+    secrets = (*box.hidden, *toolchains.logins(tools, toolchains.cargo_home()), *_private_system_files())
+    granted = tuple(_granted(box))
+    around = _surroundings(tools, granted, tuple(filter(os.path.exists, secrets)), Path.home(), box.hidden)
+    own = (Mount(box.home, box.seen_home, writable=True), Mount(box.tree, box.project, box.writable))
+    mounts = [*sorted((*around, *own), key=lambda mount: len(mount.target.parts)), *box.mounts]
+    words = [*_skeleton()]
+    for index, mount in enumerate(mounts):
+        if _make_point(box, mount, mounts[:index]):
+            words += _option(mount)
+    return words
+
+
+def _granted(box: Box) -> Iterator[Mount]:
+    for names, writable in ((box.sandbox.read, False), (box.sandbox.write, True)):
+        for name in names:
+            path = Path(os.path.normpath(box.project / os.path.expanduser(name)))  # noqa: PTH111
+            if os.access(path, os.F_OK):
+                real = path.resolve()
+                through_system = any(map(path.is_relative_to, toolchains.SYSTEM))
+                yield Mount(real, real if through_system else path, writable)
+
+
+@cache
+def _skeleton() -> tuple[str, ...]:
+    """The root is a fresh tmpfs, so /tmp and /run need no mount of their own."""
+    words = ["--dev", "/dev", "--proc", "/proc"]
+    if os.geteuid() == 0:  # Root needs no capability to change the kernel's settings.
+        words += ["--ro-bind", "/proc/sys", "/proc/sys"]
+    for folder in toolchains.SYSTEM:
+        if folder.is_symlink():
+            words += ["--symlink", str(folder.readlink()), str(folder)]
+    for name in ("/tmp", "/var/tmp", "/run"):
+        words += ["--dir", name]
+    return tuple(words)
+
+
+@cache
+def _system() -> tuple[Mount, ...]:
+    folders = [folder.resolve() for folder in (*toolchains.SYSTEM, PROCESSORS) if folder.is_dir()]
+    resolver = [hop for hop in toolchains.hops(Path("/etc/resolv.conf")) if hop.exists()]
+    kept: list[Path] = []
+    for place in (*folders, *resolver):
+        if not any(map(place.is_relative_to, kept)):
+            kept.append(place)
+    return tuple(Mount(place, place) for place in kept)
+
+
+@cache
+def _private_system_files() -> tuple[Path, ...]:
+    """What we can read under /etc and not everyone can: for root, password hashes and host keys."""
+    found = []
+    for folder, folders, files in os.walk("/etc"):
+        for name in (*folders, *files):
+            path = Path(folder, name)
+            with suppress(OSError):
+                status = path.lstat()
+                if not status.st_mode & stat.S_IROTH and status.st_size and os.access(path, os.R_OK):
+                    found.append(path)
+                    folders[:] = [other for other in folders if other != name]
+    return tuple(found)
+
+
+@lru_cache(maxsize=32)
+def _surroundings(
+    tools: tuple[Mount, ...],
+    granted: tuple[Mount, ...],
+    secrets: tuple[Path, ...],
+    home: Path,
+    hidden: tuple[Path, ...],
+) -> tuple[Mount, ...]:
+    """Everything but the tree and HOME, with a cover wherever a secret would show through."""
+    lent = (tool for tool in tools if not any(map(tool.source.resolve().is_relative_to, hidden)))
+    shown = (*_system(), *lent, *granted)
+    asked_for = {mount.source for mount in granted}
+    covered = [secret.resolve() for secret in (*secrets, home) if secret.is_file() or secret.is_dir()]
+    covers: dict[Path, Mount] = {}
+    for mount in shown:
+        source = mount.source.resolve()
+        for secret in covered:
+            if secret.is_relative_to(source) and secret not in asked_for and not mount.link:
+                target = mount.target / secret.relative_to(source)
+                covers[target] = Mount(EMPTY if secret.is_dir() else NOTHING, target)
+    outermost = (cover for cover in covers.values() if covers.keys().isdisjoint(cover.target.parents))
+    return (*shown, *outermost)
+
+
+def _make_point(box: Box, mount: Mount, earlier: Sequence[Mount]) -> bool:
+    """Whether the mount is still to be made. No link is followed: a process may have left it there."""
+    parts = mount.target.parts
+    under = next((m for m in reversed(earlier) if parts[: len(m.target.parts)] == m.target.parts), None)
+    if under is None or under.source is EMPTY:
+        return True
+    inner = parts[len(under.target.parts) :]
+    if not inner:
+        return not mount.link
+    if under.source == box.home:
+        point = make_folders(box.home, inner[:-1]) / inner[-1]
+        if point.is_symlink() or (mount.link and point.is_file()):
+            point.unlink()
+        return True
+    if mount.link or (under.source != box.tree and under not in box.mounts):
+        # Part of the user's or the system's files, which may well show it already.
+        return not mount.link and not _already_shown(mount, under, inner)
+    if under.source == box.tree or under.writable:
+        _make_plain_path(under.source, inner, folder=mount.source is EMPTY or mount.source.is_dir())
+    return True
+
+
+def _already_shown(mount: Mount, under: Mount, inner: tuple[str, ...]) -> bool:
+    return (
+        mount.writable <= under.writable
+        and mount.source == under.source.joinpath(*inner)
+        and (mount.writable == under.writable)
+    )
+
+
+def _make_plain_path(root: Path, parts: tuple[str, ...], *, folder: bool) -> None:
+    for depth, part in enumerate(parts, 1):
+        root /= part
+        if root.is_symlink():
+            raise OSError(f"{root} is a symbolic link, where something is to be mounted; remove the link")
+        if not root.exists():
+            root.mkdir(exist_ok=True) if folder or depth < len(parts) else root.touch()
+
+
+def _option(mount: Mount) -> tuple[str, ...]:
+    if mount.source is EMPTY:
+        return "--tmpfs", str(mount.target)
+    if mount.link:
+        return "--symlink", str(mount.source.readlink()), str(mount.target)
+    return "--bind" if mount.writable else "--ro-bind", str(mount.source), str(mount.target)
