@@ -30,6 +30,12 @@ class Task:
     states_order: bool = True
     covers: tuple[str, ...] = ()  # the written tasks that the lead grouped into this one
     lead_verify: tuple[str, ...] = ()  # checks that the lead added; they do not count as the plan's own
+    requires: tuple[str, ...] = ()  # dependencies that its prose states, though it gives no full order
+
+    @property
+    def todo(self) -> bool:
+        """Whether an agent has to build it."""
+        return not self.done and self.kind != "manual"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +51,7 @@ class Plan:
 
     @property
     def complete(self) -> bool:
-        todo = [task for task in self.tasks if not task.done and task.kind != "manual"]
+        todo = [task for task in self.tasks if task.todo]
         return bool(self.tasks) and all(task.states_files and task.states_order for task in todo)
 
 
@@ -59,9 +65,13 @@ class Unit:
     files: tuple[str, ...]  # EVERYTHING if a step names none
     restricted: tuple[str, ...]
     verify: tuple[str, ...]
-    needs: tuple[str, ...]  # units that must have landed
-    follows: tuple[str, ...]  # earlier units that share a file or a phase barrier: they must have settled
+    needs: tuple[str, ...]  # units that must have landed; never done or manual ones
+    follows: tuple[str, ...]  # earlier units that share a file: they must have settled
 
     @property
     def task_ids(self) -> tuple[str, ...]:
         return tuple(id for step in self.steps for id in step.covers or (step.id,))
+
+    @property
+    def todo(self) -> bool:
+        return self.steps[0].todo

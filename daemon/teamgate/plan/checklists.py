@@ -1,0 +1,171 @@
+"""Plans that are lists of boxes: spec-kit, Kiro and OpenSpec."""
+
+import re
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from teamgate.plan import paths
+from teamgate.plan.model import Plan, Task
+from teamgate.plan.outline import BOX, Outline
+from teamgate.plan.references import Ids
+from teamgate.plan.sections import phases_at
+
+_T_ID = re.compile(
+    r"[*`\[~]{0,3}(T-?\d[\w.-]{0,20}(?<![.-])|T-[A-Z][\w-]{0,20})[*`\]:.~]{0,4}(?:[ \t]+(.*)|$)"
+)
+_NUMBER = re.compile(r"\*{0,2}(\d{1,4}[a-z]?)(?:\.(?!\d)|\)|(?= ))\*{0,2}[ \t]*(.*)")
+_STEP = re.compile(r"\*{0,2}(\d{1,4}[a-z]?)\.\d")
+_TAGS = re.compile(r"(?:\*{0,2}\[[\w ,+/-]{1,20}\]\*{0,2}(?!\() *)*")
+_SPEC_FILES = {"plan.md", "spec.md", "tasks.md", "research.md", "data-model.md", "quickstart.md"}
+
+
+class _Item(NamedTuple):
+    id: str
+    title: str
+    start: int
+
+
+def spec_kit(document: Outline) -> Plan | None:
+    """A task is a box with a T-id. Neighbours marked `[P]` run side by side."""
+    items = _items(document, _T_ID, nested=True)
+    if not items:
+        return None
+    plan = _plan(document, items, _ends(document, items), "spec-kit")
+    ids = Ids(item.id for item in items)
+    tasks: list[Task] = []
+    before: tuple[str, ...] = ()
+    group: list[str] = []
+    was_parallel = False
+    for index, (task, phase) in enumerate(
+        zip(plan.tasks, phases_at(document, [i.start for i in items]), strict=True)
+    ):
+        title = _TAGS.sub("", task.title, count=1)
+        parallel = "[P]" in task.title.removesuffix(title).upper()
+        if not (parallel and was_parallel and not document.headings_in(items[index - 1].start, task.line)):
+            before, group = tuple(group), []
+        group.append(task.id)
+        was_parallel = parallel
+        requires = tuple(ids.required(task.text, index))
+        files = tuple(path for path in task.files if path not in _SPEC_FILES)
+        depends_on = tuple(dict.fromkeys(before + requires))
+        tasks.append(
+            replace(
+                task,
+                title=title or task.title,
+                phase=phase,
+                files=files,
+                states_files=bool(files),
+                depends_on=depends_on,
+                requires=requires,
+            )
+        )
+    return replace(plan, tasks=tuple(tasks))
+
+
+def kiro(document: Outline) -> Plan | None:
+    """A task is a box numbered `N.`; those numbered `N.M` are its steps."""
+    items = _items(document, _NUMBER, nested=False)
+    if not items or len(_numbered_sections(document)) > len(items):
+        return None
+    return _plan(document, items, _ends(document, items), "kiro")
+
+
+def open_spec(document: Outline) -> Plan | None:
+    """A task is a section numbered `N.` that holds boxes."""
+    items = _numbered_sections(document)
+    if not items:
+        return None
+    level = document.headings_in(items[0].start, items[0].start + 1)[0].level
+    return _plan(document, items, _ends(document, items, level), "openspec")
+
+
+def _numbered_sections(document: Outline) -> list[_Item]:
+    numbered = [
+        (each, found) for each in document.headings if (found := _NUMBER.match(each.text)) and each.level > 1
+    ]
+    top = min((heading.level for heading, _ in numbered), default=0)
+    items = [_Item(found[1], found[2], heading.line) for heading, found in numbered if heading.level == top]
+    spans = zip(items, _ends(document, items, top), strict=True)
+    boxes = [
+        [box[4] for line in document.prose[item.start : end] if (box := BOX.match(line))]
+        for item, end in spans
+    ]
+    # A design document has numbered sections too, but boxes in few of them.
+    mostly_boxes = 2 * sum(map(bool, boxes)) > len(items)
+    has_steps = any(_STEP.match(text) for each in boxes for text in each)
+    return items if (mostly_boxes or has_steps) and len({item.id for item in items}) == len(items) else []
+
+
+def _items(document: Outline, label: re.Pattern[str], nested: bool) -> list[_Item]:
+    """The boxes that start with such an id. A second box with the same id is a summary's, or a slip."""
+    items: dict[str, _Item] = {}
+    boxes = [
+        (number, box)
+        for number, line in enumerate(document.lines)
+        if "[" in line and (box := BOX.match(line))
+    ]
+    matches = [(number, box, found) for number, box in boxes if (found := label.match(box[4]))]
+    margin = min((len(box[1]) for _, box, _ in matches), default=0)
+    for number, box, found in matches:
+        id, fence = found[1], document.fence_at(number)
+        if not nested and len(box[1]) > margin + 1:
+            continue
+        if fence and (id in items or not fence.doubtful):
+            if id not in items:
+                document.warn(
+                    number, f"{id} is read as a sample: a fence or comment opens on line {fence.start + 1}"
+                )
+            continue
+        if fence:
+            document.warn(
+                number, f"{id} is read as a task, though a fence opens on line {fence.start + 1}; close that"
+            )
+            document.prose[number] = document.lines[number]
+        if id in items:
+            id = f"{id}-{len(items) + 1}"
+            document.warn(number, f"there is a task {found[1]} already, so this one is {id}")
+        items[id] = _Item(id, found[2] or "", number)
+    return list(items.values())
+
+
+def _ends(document: Outline, items: list[_Item], level: int = 6) -> list[int]:
+    """Each runs to the next, or to a heading of at most this level."""
+    spans = pairwise([*(item.start for item in items), len(document.lines)])
+    return [
+        next((each.line for each in document.headings_in(start + 1, end) if each.level <= level), end)
+        for start, end in spans
+    ]
+
+
+def _plan(document: Outline, items: list[_Item], ends: list[int], dialect: str) -> Plan:
+    """Tasks in written order. The paths in their prose are hints for the lead, not yet ownership."""
+    spans = [(item.start, end) for item, end in zip(items, ends, strict=True)]
+    tasks = (
+        Task(
+            id=item.id,
+            title=item.title.replace("**", "").replace("✅", "").strip() or f"Task {item.id}",
+            text=document.text(start, end),
+            files=tuple(paths.in_prose("\n".join(document.prose[start:end]))),
+            depends_on=(items[index - 1].id,) if index else (),
+            done=document.ticked(start, end),
+            line=start + 1,
+            states_files=False,
+            states_order=False,
+        )
+        for index, (item, (start, end)) in enumerate(zip(items, spans, strict=True))
+    )
+    _name_loose_boxes(document, spans)
+    return Plan("", document.text_outside(spans), tuple(tasks), dialect)
+
+
+def _name_loose_boxes(document: Outline, spans: list[tuple[int, int]]) -> None:
+    edges = [0, *(edge for span in spans for edge in span), len(document.lines)]
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        loose = [
+            n for n in range(start, end) if (box := BOX.match(document.prose[n])) and box[2].lower() != "x"
+        ]
+        if loose:
+            document.warn(
+                loose[0], f"{len(loose)} open box(es) here belong to no task and are only shared text"
+            )

@@ -1,0 +1,161 @@
+"""From tasks to what is scheduled: units, their order, and how many can run at once."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from teamgate.plan import order
+from teamgate.plan.model import EVERYTHING, Plan, Task, Unit
+from teamgate_gates.paths import is_glob, overlap
+
+BARRIER = "\0"  # starts the name of the node that ends a phase; no task's id can
+
+
+def dependencies(tasks: Sequence[Task]) -> dict[str, list[str]]:
+    """What each task waits for, with a node between each phase and the next."""
+    graph = {task.id: list(task.depends_on) for task in tasks}
+    phases: dict[str, dict[str, Task]] = defaultdict(dict)
+    for task in tasks:
+        if task.phase:
+            phases[task.phase][task.id] = task
+    for (name, earlier), (_, later) in pairwise(phases.items()):
+        inner = {id for task in earlier.values() for id in task.depends_on}
+        graph[BARRIER + name] = [id for id in earlier if id not in inner]
+        for task in later.values():
+            if later.keys().isdisjoint(task.depends_on):
+                graph[task.id].append(BARRIER + name)
+    # Barriers come first, so that they never hold a task back from its written place.
+    return dict(sorted(graph.items(), key=lambda node: not node[0].startswith(BARRIER)))
+
+
+def units(plan: Plan) -> tuple[Unit, ...]:
+    """Every task, in an order in which they can land: the written one wherever dependencies allow."""
+    tasks = {task.id: task for task in plan.tasks}
+    needs = _needs(plan)
+    groups = _groups(tasks, needs)
+    unit_of = {step.id: id for id, steps in groups.items() for step in steps}
+    graph = {
+        id: _unique(unit_of[other] for step in steps for other in needs[step.id] if unit_of[other] != id)
+        for id, steps in groups.items()
+    }
+    owners = _Owners()
+    return tuple(_unit(groups[id], graph[id], owners) for id in order.topological(graph))
+
+
+def priorities(units: Sequence[Unit]) -> dict[str, int]:
+    """For each unit, the number of tasks on the longest path that starts with it."""
+    longest = dict.fromkeys((unit.id for unit in units), 0)
+    for unit in reversed(units):
+        longest[unit.id] += len(unit.steps) if unit.todo else 0
+        for other in unit.needs + unit.follows:
+            longest[other] = max(longest[other], longest[unit.id])
+    return longest
+
+
+def waves(units: Sequence[Unit]) -> tuple[tuple[Unit, ...], ...]:
+    """The units to build, by when they could start if all took equally long."""
+    depth: dict[str, int] = {}
+    found: dict[int, list[Unit]] = defaultdict(list)
+    for unit in units:
+        if unit.todo:
+            depth[unit.id] = 1 + max((depth.get(id, 0) for id in unit.needs + unit.follows), default=0)
+            found[depth[unit.id]].append(unit)
+    return tuple(map(tuple, found.values()))
+
+
+def team_size(units: Sequence[Unit], most: int = 4) -> int:
+    """How many teammates can ever work at once; at least one."""
+    todo = {unit.id: unit.needs + unit.follows for unit in units if unit.todo}
+    graph = {id: [other for other in earlier if other in todo] for id, earlier in todo.items()}
+    return max(1, order.width(graph, most))
+
+
+def _needs(plan: Plan) -> dict[str, tuple[str, ...]]:
+    """In topological order. Dependencies pass through barriers and through tasks that nobody builds."""
+    graph = dependencies(plan.tasks)
+    todo = {task.id for task in plan.tasks if task.todo}
+    needs: dict[str, tuple[str, ...]] = {}
+    for id in order.topological(graph):
+        needs[id] = _unique(
+            each for other in graph[id] for each in ((other,) if other in todo else needs[other])
+        )
+    return {id: earlier for id, earlier in needs.items() if not id.startswith(BARRIER)}
+
+
+def _groups(tasks: dict[str, Task], needs: dict[str, tuple[str, ...]]) -> dict[str, list[Task]]:
+    """Tasks that land together, by the id of the last. A tie is a cycle, so it takes in what lies between."""
+    tied = [task for task in tasks.values() if task.lands_with and task.todo and tasks[task.lands_with].todo]
+    graph = {id: list(earlier) for id, earlier in needs.items()}
+    for task in tied:
+        graph[task.id].append(task.lands_with)
+        graph[task.lands_with].append(task.id)
+    root = order.components(graph) if tied else {}
+    groups: dict[str, list[Task]] = defaultdict(list)
+    for id in needs:
+        groups[root.get(id, id)].append(tasks[id])
+    return {steps[-1].id: steps for steps in groups.values()}
+
+
+def _unit(steps: list[Task], needs: tuple[str, ...], owners: "_Owners") -> Unit:
+    id = steps[-1].id
+    named = all(step.files and step.states_files for step in steps)
+    files = _unique(path for step in steps for path in step.files) if named else EVERYTHING
+    # What one step must leave alone, another may own.
+    restricted = (
+        path
+        for step in steps
+        for path in step.restricted
+        if not any(overlap([path], other.files) for other in steps if other is not step)
+    )
+    return Unit(
+        id=id,
+        steps=tuple(steps),
+        title="; ".join(step.title for step in steps),
+        files=files,
+        restricted=_unique(restricted),
+        verify=_unique(command for step in steps for command in step.verify + step.lead_verify),
+        needs=needs,
+        follows=owners.take(id, files) if steps[0].todo else (),
+    )
+
+
+class _Owners:
+    """The latest owner of each pattern, filed by folder so that only neighbours are compared."""
+
+    def __init__(self) -> None:
+        self.latest: dict[str, str] = {}
+        self.at: dict[str, list[str]] = defaultdict(list)
+        self.below: dict[str, list[str]] = defaultdict(list)
+
+    def take(self, id: str, files: tuple[str, ...]) -> tuple[str, ...]:
+        """Make `id` the owner of `files`, and return those who had them last."""
+        earlier = _unique(self.latest[other] for pattern in files for other in self._rivals(pattern))
+        if files == EVERYTHING:
+            for index in (self.latest, self.at, self.below):
+                index.clear()
+        for pattern in files:
+            if pattern not in self.latest:
+                *above, home = _folders(pattern)
+                self.at[home].append(pattern)
+                for folder in above:
+                    self.below[folder].append(pattern)
+            self.latest[pattern] = id
+        return earlier
+
+    def _rivals(self, pattern: str) -> list[str]:
+        folders = _folders(pattern)
+        near = [other for folder in folders for other in self.at.get(folder, ())]
+        near += self.below.get(folders[-1], ())
+        return [other for other in near if other == pattern or overlap([pattern], [other])]
+
+
+def _folders(pattern: str) -> list[str]:
+    """From the root down to the deepest path that holds all that the pattern matches."""
+    fixed = re.split(r"[*?[]", pattern)[0].rpartition("/")[0] if is_glob(pattern) else pattern.rstrip("/")
+    parts = fixed.split("/") if fixed else []
+    return ["/".join(parts[:depth]) for depth in range(len(parts) + 1)]
+
+
+def _unique(items: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(items))

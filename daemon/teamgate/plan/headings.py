@@ -1,0 +1,121 @@
+"""Plans with a `Task <id>` heading for each task: ours, superpowers, razorback and ralphex."""
+
+from typing import Any
+
+from teamgate.errors import PlanError
+from teamgate.plan import labels, paths, values
+from teamgate.plan.labels import Label
+from teamgate.plan.model import Plan, Task
+from teamgate.plan.outline import Outline
+from teamgate.plan.references import NOTHING, Ids
+from teamgate.plan.sections import Section, sections
+
+_CHOICES = {"kind": values.kind} | dict.fromkeys(
+    ("test_first", "removes_tests", "approve_approach"), values.flag
+)
+
+
+def read(document: Outline) -> Plan | None:
+    found = sections(document)
+    if not found:
+        return None
+    labelled = [labels.find(document, each.start + 1, each.end) for each in found]
+    shared = document.text_outside((each.start, each.end) for each in found)
+    checks = _validation_commands(document)
+    dialect = _dialect(shared, [label for each in labelled for label in each], bool(checks))
+    reader = _Reader(document, Ids(each.id for each in found), checks, ours=dialect == "teamgate")
+    return Plan("", shared, tuple(map(reader.task, range(len(found)), found, labelled)), dialect)
+
+
+def _dialect(shared: str, found: list[Label], has_checks: bool) -> str:
+    if "razorback:" in shared:
+        return "razorback"
+    if has_checks or "## Implementation Steps" in shared:
+        return "ralphex"
+    if "superpowers:" in shared or any(label.key == "files" and labels.has_verbs(label) for label in found):
+        return "superpowers"
+    return "teamgate"
+
+
+def _validation_commands(document: Outline) -> list[str]:
+    for heading in document.headings:
+        if heading.text.lower().rstrip(":") == "validation commands":
+            entries = labels.below(document, heading.line, len(document.lines))
+            return labels.commands(Label("verify", heading.line, entries), bare=True)
+    return []
+
+
+class _Reader:
+    """In our own form a doubtful line is an error. In other people's it is a warning, and the lead's to settle."""
+
+    def __init__(self, document: Outline, ids: Ids, checks: list[str], ours: bool) -> None:
+        self.document, self.ids, self.checks, self.ours = document, ids, checks, ours
+
+    def task(self, index: int, section: Section, found: list[Label]) -> Task:
+        fields: dict[str, Any] = {"states_files": False, "states_order": False, "verify": tuple(self.checks)}
+        for label in found:
+            try:
+                fields |= self._read(label, index, fields)
+            except ValueError as error:
+                if self.ours:
+                    raise PlanError(f"{self.document.at(label.line)}: {label.key}: {error}") from error
+                self.document.warn(label.line, f"{label.key} is ignored: {error}")
+        if not fields["states_order"]:
+            prose = "\n".join(self.document.prose[section.start : section.end])
+            fields["requires"] = _joined(fields.get("requires", ()), self.ids.required(prose, index))
+            fields["depends_on"] = _joined(fields["requires"], self.ids.ids[max(index - 1, 0) : index])
+        return Task(
+            id=section.id,
+            title=section.title or f"Task {section.id}",
+            text=self.document.text(section.start + 1, section.end),
+            phase=section.phase,
+            done=section.ticked or self.document.ticked(section.start, section.end),
+            line=section.start + 1,
+            **fields,
+        )
+
+    def _read(self, label: Label, index: int, fields: dict[str, Any]) -> dict[str, Any]:
+        key = label.key
+        if key in ("files", "restricted"):
+            named, whole = self._paths(label)
+            stated = {"states_files": whole} if key == "files" else {}
+            return {key: _joined(fields.get(key, ()), named), **stated}
+        if key in ("depends_on", "dependencies"):
+            return self._order(label, index, fields)
+        if key in ("verify", "benchmark"):
+            commands = labels.commands(label, bare=self.ours)
+            if self.ours and not commands and not NOTHING.match(label.value):
+                self.document.warn(label.line, "this is read as prose; put a command in backticks to run it")
+            return {key: _joined(fields[key], commands) if key == "verify" else " && ".join(commands)}
+        if key == "lands_with":
+            ids = self.ids.listed(label.value)
+            if ids is None or len(ids) > 1:
+                raise ValueError(f"{label.value!r} is not one task's id; name the last task of the group")
+            return {key: "".join(ids)}
+        return {key: _CHOICES[key](label.value) if key in _CHOICES else label.value.strip("`* ")}
+
+    def _paths(self, label: Label) -> tuple[list[str], bool]:
+        named, whole = labels.files(label)
+        if self.ours:
+            if not whole:
+                self.document.warn(label.line, "not all of this reads as paths; put each one in backticks")
+            return named, whole
+        for path in filter(paths.outside, named):
+            self.document.warn(label.line, f"{path} is outside the repository, so no task owns it")
+        inside = [path for path in named if not paths.outside(path)]
+        return inside, whole and inside == named
+
+    def _order(self, label: Label, index: int, fields: dict[str, Any]) -> dict[str, Any]:
+        ids = self.ids.listed(label.value)
+        unknown = [id for id in ids or () if id.casefold() not in self.ids.place]
+        # "Dependencies" may as well be libraries.
+        meant = label.key == "depends_on" and (self.ours or all(id.isdigit() for id in unknown))
+        if ids is not None and (meant or not unknown):
+            return {"depends_on": _joined(fields.get("depends_on", ()), ids), "states_order": True}
+        if label.key == "depends_on":
+            self.document.warn(label.line, "this is not a list of ids, so the task follows the one before it")
+        return {"requires": _joined(fields.get("requires", ()), self.ids.named(label.value, index))}
+
+
+def _joined(old: tuple[str, ...], new: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*old, *new)))

@@ -1,0 +1,59 @@
+"""Paths as plans write them: in a list, with line ranges, or in the middle of a sentence."""
+
+import re
+
+MAX_PATH = 1000
+CODE = re.compile(r"(?<!`)(`{1,3})(?!`)(.{1,2000}?)(?<!`)\1(?!`)")
+_RANGE = re.compile(r"(?::~?L?\d|#L\d|::).*")
+_BRACES = re.compile(r"\{([^{},]*(?:,[^{},]*)+)\}")
+_WORD = re.compile(r"`[^`\n]+`|[A-Za-z0-9_.~/*@$<{\[][\w.~/*@$:<>{}\[\]+-]*", re.ASCII)
+_PATH = re.compile(r"[\w.~/*@$+\[\]()-]+")
+_FILE = re.compile(
+    r"(?:\.(?:[cm]?[jt]sx?|py[ix]?|ipynb|rs|go|mod|sum|rb|erb|java|kts?|scala|swift|[ch](?:pp|xx)?|cc|cs|mm"
+    r"|csproj|php|exs?|dart|lua|zig|sh|ps1|sql|proto|graphql|prisma|tf|vue|svelte|astro|html?|s?css|mdx?|rst"
+    r"|txt|jsonc?|ya?ml|toml|ini|cfg|conf|xml|plist|gradle|lock|csv|svg|png|example)"
+    r"|^(?:Makefile|Dockerfile|Gemfile|Justfile|LICENSE|\.\w+(?:ignore|rc|attributes|config)))$"
+)
+_NO_FILE = re.compile(r"[A-Z]\w*\.js|\*?\.\w{1,4}")  # Node.js, a bare extension
+
+
+def clean(written: str) -> list[str]:
+    """The patterns that one written path stands for: `./a/{b,c}.py:12` is `a/b.py` and `a/c.py`."""
+    path = _RANGE.sub("", written.strip()).replace("\\", "/")
+    found = _BRACES.search(path[:MAX_PATH])
+    choices = found[1].split(",") if found else [""]
+    paths = [path.replace(found[0], choice.strip(), 1) if found else path for choice in choices]
+    return [_normal(each) for each in paths if each]
+
+
+def outside(path: str) -> bool:
+    """Whether the path leaves the repository's working tree."""
+    parts = path.lower().split("/")
+    return path.startswith(("/", "~", "$HOME")) or path[1:3] == ":/" or ".." in parts or ".git" in parts
+
+
+def in_prose(text: str) -> list[str]:
+    """Words that can only be paths in the repository; symbols, commands and addresses are left."""
+    words = (
+        word.strip("`").rstrip(".:")
+        for word in _WORD.findall(text)
+        if "." in word or "/" in word or "file" in word
+    )
+    paths = (path for word in words if "://" not in word for path in clean(word))
+    return list(dict.fromkeys(path for path in paths if is_path(path) and not outside(path)))
+
+
+def is_path(word: str) -> bool:
+    if len(word) > MAX_PATH or not _PATH.fullmatch(word) or "..." in word.split("/"):
+        return False
+    folder, _, name = word.rpartition("/")
+    if not folder:
+        return bool(_FILE.search(name)) and not _NO_FILE.fullmatch(name)
+    return not name.strip("*") or bool(_FILE.search(name) or re.search(r"\.[a-z]{1,5}$", name))
+
+
+def _normal(path: str) -> str:
+    inner = "/".join(part for part in path.split("/") if part not in ("", "."))
+    if path.startswith("/"):
+        return "/" + inner
+    return inner + "/" * path.endswith("/") if inner else "**"

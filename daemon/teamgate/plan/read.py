@@ -1,0 +1,47 @@
+"""The one way in: the bytes of a plan in any dialect, to a valid Plan."""
+
+from dataclasses import replace
+
+from teamgate.errors import PlanError
+from teamgate.plan.model import Plan
+from teamgate.plan.names import plan_name
+from teamgate.plan.validate import problems
+
+MAX_BYTES = 2_000_000
+MAX_PROBLEMS = 20
+
+
+def read_plan(data: bytes, path: str) -> Plan:
+    plan = _parse(_decode(data, path), path)
+    if not plan.tasks and not plan.text.strip() and not plan.draft:
+        raise PlanError(
+            f"{path}: the plan is empty; write a goal, or tasks under `## Task 1: Title` headings"
+        )
+    if found := problems(plan.tasks)[:MAX_PROBLEMS]:
+        lines = (f"{path}:{task.line}: {text}" if task.line else f"{path}: {text}" for task, text in found)
+        raise PlanError("\n".join(lines))
+    return replace(plan, title=plan.title or plan_name(path))
+
+
+def _decode(data: bytes, path: str) -> str:
+    if len(data) > MAX_BYTES:
+        raise PlanError(f"{path}: larger than {MAX_BYTES:,} bytes; split the plan")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise PlanError(f"{path}:{line}: not UTF-8 text; save it as UTF-8") from error
+    if "\0" in text:
+        raise PlanError(f"{path}: holds NUL bytes, so it is not UTF-8 text; save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _parse(text: str, path: str) -> Plan:
+    # Each reader is imported only when needed: most of a small plan's time is start-up.
+    if path.lower().endswith(".toml"):
+        from teamgate.plan.toml import read
+    elif path.lower().endswith(".json"):
+        from teamgate.plan.stories import read
+    else:
+        from teamgate.plan.markdown import read
+    return read(text, path)
