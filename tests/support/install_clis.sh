@@ -8,7 +8,8 @@ tools=$(cd "$(dirname "$0")/../.." && pwd)/.tools
 [ "$(cat "$tools/pinned" 2>/dev/null)" = "$pinned" ] && exit 0
 mkdir -p "$tools"
 rm -f "$tools/pinned"
-# No install script runs: the tests alone start these programs, cut off from the network.
 # shellcheck disable=SC2086
 npm install --prefix "$tools" --no-save --no-package-lock --no-audit --no-fund --ignore-scripts $pinned
+# The only install script that is needed: it links the binary for this platform.
+node "$tools/node_modules/@anthropic-ai/claude-code/install.cjs"
 echo "$pinned" >"$tools/pinned"

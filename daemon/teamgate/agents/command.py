@@ -1,39 +1,70 @@
 """Any program: the prompt on standard input, the brief and the reply in files."""
 
 import json
-import os
+from dataclasses import replace
+from typing import Any
 from uuid import uuid4
 
+from teamgate.agents import failures, files, program, replies, wording
 from teamgate.agents.base import Call, Result
-from teamgate.engine.usage import Failure
+from teamgate.engine.usage import Failure, Usage
 from teamgate.process.launch import execute
+
+MAX_FIGURE = 10**12
 
 
 async def run(call: Call) -> Result:
-    brief, reply = (call.box.home / f"{name}-{uuid4().hex}.json" for name in ("brief", "reply"))
-    call.box.home.mkdir(parents=True, exist_ok=True)
-    brief.write_bytes(json.dumps(call.brief, ensure_ascii=False).encode(errors="backslashreplace"))
-    env = {name: os.environ[name] for name in call.agent.env if name in os.environ} | {
-        "TEAMGATE_ROLE": call.role,
-        "TEAMGATE_PHASE": call.phase,
-        "TEAMGATE_PLAN": call.plan,
-        "TEAMGATE_TASK": call.task,
-        "TEAMGATE_ROUND": str(call.round),
-        "TEAMGATE_CONVERSATION": call.conversation,
-        "TEAMGATE_BRIEF": str(brief),
-        "TEAMGATE_REPLY": str(reply),
+    box = program.reach(call)
+    reply = f"reply-{uuid4().hex}.json"  # a new name, so that no earlier reply is taken for this one
+    env = program.variables(call.agent) | _variables(call) | {"TEAMGATE_REPLY": str(box.seen_home / reply)}
+    prompt = files.encode(wording.prompt(call, "command"))
+    argv = program.command(call.agent)
+    ended = await execute(box, argv, timeout=call.agent.timeout, env=env, stdin=prompt, log=call.log)
+    result = _read(call, reply)
+    if failure := failures.from_exit(ended, call.agent.timeout):
+        return Result(failure=failure, usage=result.usage)
+    return result
+
+
+def _variables(call: Call) -> dict[str, str]:
+    brief = program.hand(call.box, "brief.json", json.dumps(dict(call.brief), ensure_ascii=False))
+    servers = {name: server.model_dump() for name, server in call.agent.mcp.items()}
+    values = {
+        "ROLE": call.role,
+        "PHASE": call.phase,
+        "PLAN": call.plan,
+        "TASK": call.task,
+        "ROUND": call.round,
+        "CONVERSATION": call.conversation,
+        "BRIEF": brief,
+        "MODEL": call.agent.model,
+        "USD_LEFT": "" if call.usd_left is None else call.usd_left,
+        "MCP": program.hand(call.box, "mcp.json", json.dumps({"mcpServers": servers})) if servers else "",
     }
-    prompt = call.prompt.encode(errors="replace")
-    ended = await execute(
-        call.box, call.agent.command, timeout=call.agent.timeout, env=env, stdin=prompt, log=call.log
-    )
-    if ended.timed_out:
-        return Result(failure=Failure("timeout", f"no end after {call.agent.timeout:g} s"))
-    if ended.code:
-        return Result(failure=Failure("crash", f"exit {ended.code}: {ended.tail}"))
-    if reply.is_symlink() or not reply.is_file():
-        return Result()
+    return {f"TEAMGATE_{name}": str(value) for name, value in values.items()}
+
+
+def _read(call: Call, name: str) -> Result:
     try:
-        return Result(json.loads(reply.read_bytes()))
-    except ValueError as error:
-        return Result(failure=Failure("malformed", f"the reply is not JSON: {error}"))
+        result = replies.parse(files.read(call.box.home, name))
+    except FileNotFoundError:
+        return Result()
+    except OSError as error:
+        return Result(failure=Failure("malformed", f"the reply cannot be read: {error}"))
+    finally:
+        files.remove(call.box.home, name)
+    match result.reply:
+        case {"usage": dict(usage)}:
+            tokens, context = (_figure(usage.get(key), int) for key in ("tokens", "context"))
+            result = replace(result, usage=Usage(tokens, _figure(usage.get("usd"), int, float), context))
+    match result.reply:
+        case {"error": "limit" | "outage" | "login" as kind} as reply:
+            message = str(reply.get("message") or f"the agent reported: {kind}")[: failures.MAX_MESSAGE]
+            until = _figure(reply.get("until"), int, float)
+            return Result(failure=Failure(kind, message, until), usage=result.usage)
+    return result
+
+
+def _figure(value: Any, *types: type) -> Any:
+    """Anything but a plausible number is unknown."""
+    return value if type(value) in types and 0 <= value < MAX_FIGURE else None

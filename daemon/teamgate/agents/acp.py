@@ -1,0 +1,169 @@
+"""Any agent that speaks the Agent Client Protocol: JSON-RPC over its standard input and output."""
+
+import asyncio
+import json
+from asyncio.subprocess import Process
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from uuid import uuid4
+
+from teamgate.agents import activity, failures, files, program, replies, wording
+from teamgate.agents.base import Call, Result
+from teamgate.agents.files import Json
+from teamgate.agents.logins import with_login
+from teamgate.agents.registry import vendor
+from teamgate.agents.session import Session
+from teamgate.engine.usage import Failure, Usage
+from teamgate.process.launch import spawn
+
+NEEDS_LOGIN, NO_SUCH_METHOD = -32000, -32601
+NEEDS_SANDBOX = (
+    "an acp agent can judge only in the sandbox, because nothing else keeps it from writing; "
+    "turn the sandbox on, or give this role to an agent of another kind"
+)
+
+
+class RefusedError(Exception):
+    def __init__(self, error: Json) -> None:
+        message, code = f"{error.get('message')} {error.get('data') or ''}".strip(), error.get("code")
+        # Gemini CLI puts the HTTP status in the code.
+        status = 401 if code == NEEDS_LOGIN else code if isinstance(code, int) and code > 0 else None
+        self.failure = failures.from_error(message, status)
+
+
+async def run(call: Call) -> Result:
+    if not (call.box.writable or call.box.sandbox.enabled):
+        return Result(failure=Failure("login", NEEDS_SANDBOX))
+    if cli := vendor(call.agent):
+        return await with_login(cli.login, call, lambda: _run(call, cli.configure(call)))
+    return await _run(call, {})
+
+
+async def _run(call: Call, env: Mapping[str, str]) -> Result:
+    argv, env = program.command(call.agent), {**env, **program.variables(call.agent)}
+    async with spawn(program.reach(call), argv, env=env) as process:
+        client = Client(call, process)
+        draining = asyncio.create_task(client.drain_errors())
+        try:
+            async with asyncio.timeout(call.agent.timeout):
+                result = await client.turn()
+        except TimeoutError:
+            result = Result(failure=failures.timeout(call.agent.timeout))
+        except RefusedError as refused:
+            result = Result(failure=refused.failure)
+        except (EOFError, ConnectionError):
+            result = Result(failure=failures.crash("hung up", client.errors.decode(errors="replace")))
+        except failures.ODD_SHAPES as error:
+            result = Result(failure=failures.crash("broke the protocol", repr(error)))
+        finally:
+            draining.cancel()
+            await asyncio.wait([draining])
+    if result.failure and result.failure.kind == "crash":
+        Session().save(call)  # its history may be the cause
+    return replace(result, usage=client.usage)
+
+
+class Client:
+    """Makes one request at a time, and serves the agent's own while it waits."""
+
+    def __init__(self, call: Call, process: Process) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self.input, self.output, self.error_output = process.stdin, process.stdout, process.stderr
+        self.call, self.session = call, Session.load(call)
+        self.message, self.errors, self.usage = "", b"", Usage()
+        self.prompted = False  # until then, updates replay the history
+
+    async def drain_errors(self) -> None:
+        while chunk := await self.error_output.read(65536):
+            self.errors = (self.errors + chunk)[-failures.MAX_MESSAGE :]
+
+    async def turn(self) -> Result:
+        call = self.call
+        opened = await self._open()
+        if call.agent.model:
+            await self._choose_model(opened)
+        rules = wording.house_rules(call.box.tree, "AGENTS.md", "CLAUDE.md", "GEMINI.md")
+        prompt = [{"type": "text", "text": rules + wording.prompt(call, "message")}]
+        self.prompted = True
+        ended = await self._ask("session/prompt", sessionId=self.session.id, prompt=prompt)
+        activity.note(call.log, self.message)
+        if used := ended.get("usage"):
+            self.usage = replace(self.usage, tokens=used["totalTokens"] - (used.get("cachedReadTokens") or 0))
+        if ended["stopReason"] != "end_turn":
+            return Result(failure=failures.crash("stopped early", ended["stopReason"]))
+        return replies.closing(self.message)
+
+    async def _open(self) -> Json:
+        agent = await self._ask("initialize", protocolVersion=1, clientCapabilities={})
+        servers = [
+            server.model_dump()
+            | {"name": name, "env": [{"name": k, "value": v} for k, v in server.env.items()]}
+            for name, server in self.call.agent.mcp.items()
+        ]
+        place = {"cwd": str(self.call.box.cwd), "mcpServers": servers}
+        if self.session.id and agent.get("agentCapabilities", {}).get("loadSession"):
+            with suppress(RefusedError):
+                return await self._ask("session/load", sessionId=self.session.id, **place)
+        opened = await self._ask("session/new", **place)
+        self.session = Session(opened["sessionId"])
+        self.session.save(self.call)
+        return opened
+
+    async def _choose_model(self, opened: Json) -> None:
+        session, model = self.session.id, self.call.agent.model
+        for option in opened.get("configOptions") or ():
+            if option.get("category") == "model":
+                await self._ask(
+                    "session/set_config_option", sessionId=session, configId=option["id"], value=model
+                )
+                return
+        await self._ask("session/set_model", sessionId=session, modelId=model)
+
+    async def _ask(self, method: str, **params: object) -> Json:
+        asked = uuid4().hex
+        await self._send({"id": asked, "method": method, "params": params})
+        while line := await self.output.readline():
+            match files.table(line):
+                case {"method": "session/update", "params": {"update": update}} if self.prompted:
+                    self._on_update(update)
+                case {"method": "session/request_permission", "id": request, "params": question}:
+                    await self._send({"id": request, "result": {"outcome": self._decide(question)}})
+                case {"method": _, "id": request}:
+                    await self._send(
+                        {"id": request, "error": {"code": NO_SUCH_METHOD, "message": "unsupported"}}
+                    )
+                case {"id": answered, "error": error} if answered == asked:
+                    raise RefusedError(error)
+                case {"id": answered, "result": result} if answered == asked:
+                    return result or {}
+        raise EOFError
+
+    async def _send(self, message: Json) -> None:
+        self.input.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        await self.input.drain()
+
+    def _decide(self, question: Json) -> Json:
+        changes = question["toolCall"].get("kind") in ("edit", "delete", "move", "execute", "switch_mode")
+        wanted = "reject_once" if changes and not self.call.box.writable else "allow_once"
+        chosen = (option["optionId"] for option in question["options"] if option["kind"] == wanted)
+        self._on_update(question["toolCall"] | {"sessionUpdate": "tool_call"})
+        return next(({"outcome": "selected", "optionId": each} for each in chosen), {"outcome": "cancelled"})
+
+    def _on_update(self, update: Json) -> None:
+        match update:
+            case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
+                self.message += text
+            case {"sessionUpdate": "tool_call"}:
+                activity.note(self.call.log, self.message)
+                activity.note(self.call.log, update.get("title") or "")
+                self.message = ""
+            case {"sessionUpdate": "usage_update", "used": int(context)}:
+                self.usage = replace(self.usage, context=context)
+                self._on_cost(update.get("cost"))
+
+    def _on_cost(self, cost: Json | None) -> None:
+        if cost and cost["currency"] == "USD":
+            total, before = float(cost["amount"]), self.session.usd
+            replace(self.session, usd=total).save(self.call)
+            self.usage = replace(self.usage, usd=total - before if total >= before else total)

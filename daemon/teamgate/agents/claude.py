@@ -1,0 +1,160 @@
+"""Claude Code."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from teamgate.agents import activity, failures, files, program, wording
+from teamgate.agents.base import Call, Result
+from teamgate.agents.files import Json
+from teamgate.agents.logins import Login
+from teamgate.agents.stream import Cli
+from teamgate.engine.usage import Failure, Usage
+
+SETTINGS = ".claude/settings.json"
+READ_TOOLS = ("Read", "Grep", "Glob")
+BUILD_TOOLS = (*READ_TOOLS, "Edit", "Write", "NotebookEdit", "Bash", "Agent", "WebFetch", "WebSearch")
+QUIET = {"CLAUDE_CODE_MAX_RETRIES": "2", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+# A cloud's credentials open much more than a model, so they are passed only when it serves the model.
+CLOUDS = {
+    "CLAUDE_CODE_USE_BEDROCK": r"AWS_\w+",
+    "CLAUDE_CODE_USE_VERTEX": r"CLOUD_ML_REGION|VERTEX_REGION_\w+|GOOGLE_APPLICATION_CREDENTIALS",
+}
+
+
+class Claude(Cli):
+    login = Login(
+        folder=".claude",
+        moved_by="CLAUDE_CONFIG_DIR",
+        file=".credentials.json",
+        entries="claudeAiOauth",
+        renewed=("accessToken", "refreshToken", "expiresAt", "refreshTokenExpiresAt"),
+        variables=r"ANTHROPIC_\w+|CLAUDE_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY)|SKIP_\w+_AUTH)",
+        remedy="run `claude auth login`, or set ANTHROPIC_API_KEY, "
+        "or set CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints",
+    )
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        self.output: object = None
+        self.resets: float | None = None
+        self.context: int | None = None
+        self.responses: dict[str, int] = {}  # tokens by message: all there is if the call is cut short
+        self.bills: list[Json] = []
+
+    @classmethod
+    def logged_in(cls) -> bool:
+        keyed = any(re.search("_KEY$|_TOKEN$|_USE_", name) for name in cls._variables())
+        return keyed or bool(cls.login.credentials()) or "apiKeyHelper" in cls.login.read("settings.json")
+
+    @classmethod
+    def configure(cls, call: Call) -> Mapping[str, str]:
+        theirs = cls.login.read("settings.json")
+        settings = {key: theirs[key] for key in ("model", "effortLevel", "apiKeyHelper") if key in theirs}
+        settings["disableAllHooks"] = True
+        if call.box.writable and not call.box.sandbox.enabled:
+            settings["sandbox"] = {
+                "enabled": True,
+                "allowUnsandboxedCommands": False,
+                "filesystem": {"allowWrite": [str(call.git_dir.source)] if call.git_dir else []},
+                "network": {"allowLocalBinding": True},
+            }
+        files.write(call.box.home, SETTINGS, json.dumps(settings))
+        return cls._variables() | QUIET
+
+    @classmethod
+    def _variables(cls) -> dict[str, str]:
+        everything = {**os.environ, **cls.login.read("settings.json").get("env", {})}
+        variables = cls.login.among(everything)
+        for names in (names for switch, names in CLOUDS.items() if variables.get(switch)):
+            variables |= {name: str(value) for name, value in everything.items() if re.fullmatch(names, name)}
+        # A Console login keeps its key here, not in the credential file.
+        folder = Path(os.environ.get(cls.login.moved_by) or Path.home())
+        if key := files.read_table(folder, ".claude.json").get("primaryApiKey"):
+            variables.setdefault("ANTHROPIC_API_KEY", key)
+        return variables
+
+    def arguments(self) -> list[str]:
+        call, box = self.call, self.call.box
+        tools = BUILD_TOOLS if call.box.writable else READ_TOOLS
+        servers = {name: server.model_dump() for name, server in call.agent.mcp.items()}
+        rules = wording.house_rules(call.box.tree, "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
+        options = {
+            "output-format": "stream-json",
+            "json-schema": json.dumps(dict(call.schema)),
+            "permission-mode": "acceptEdits" if call.box.writable else "dontAsk",
+            "tools": ",".join(tools),
+            # Edits are left to the mode, which keeps them inside the tree.
+            "allowedTools": ",".join(
+                ["Read", "Bash", "WebFetch", "WebSearch", *(f"mcp__{n}" for n in servers)]
+            ),
+            "settings": box.seen_home / SETTINGS,
+            "mcp-config": program.hand(box, "mcp.json", json.dumps({"mcpServers": servers})),
+            "append-system-prompt-file": program.hand(box, "house-rules.md", rules),
+            "model": call.agent.model,
+            "max-budget-usd": None if call.usd_left is None else f"{max(call.usd_left, 0.0001):.4f}",
+            "resume": self.session.id,
+        }
+        # With no setting sources, nothing of the repository's runs: hooks, plugins, apiKeyHelper.
+        flags = ["--print", "--verbose", "--setting-sources=", "--strict-mcp-config"]
+        flags += [] if call.box.writable else ["--restricted"]
+        return flags + [f"--{name}={value}" for name, value in options.items() if value]
+
+    def prompt(self) -> str:
+        return wording.prompt(self.call, "tool")
+
+    def on_event(self, event: Json) -> None:
+        match event:
+            case {"type": "system", "subtype": "init", "session_id": str(session)}:
+                self.begin(session)
+            case {"type": "assistant", "message": message} if not event.get("error"):
+                self._on_message(message, own=not event.get("parent_tool_use_id"))
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": resets}}:
+                self.resets = float(resets)
+            case {"type": "result"}:
+                self.finished, self.output = True, event.get("structured_output", self.output)
+                self.error = self._error(event) if event["is_error"] else None
+                self.bills += event.get("model_usage_since_last_result", {}).values()
+
+    def _on_message(self, message: Json, *, own: bool) -> None:
+        for block in message["content"]:
+            if block["type"] == "tool_use":
+                activity.tool(self.call.log, block["name"], block["input"])
+            elif block["type"] == "text":
+                activity.note(self.call.log, block["text"])
+        used = message["usage"]
+        tokens = sum(used.get(f"{kind}_tokens") or 0 for kind in ("input", "cache_creation_input", "output"))
+        self.responses[message["id"]] = tokens
+        if own:
+            self.context = tokens + (used.get("cache_read_input_tokens") or 0)
+
+    def _error(self, result: Json) -> Failure:
+        message = result.get("result") or "; ".join(result.get("errors", ())) or result["subtype"]
+        match result["subtype"]:
+            case "error_max_budget_usd":
+                return Failure("limit", message)
+            case "error_max_structured_output_retries":
+                return Failure("malformed", message)
+        if result.get("terminal_reason") == "api_error":
+            return failures.from_error(message, result.get("api_error_status"), self.resets)
+        return Failure("crash", message)
+
+    def reply(self) -> Result:
+        return Result(self.output)
+
+    def usage(self) -> Usage:
+        if not self.bills:
+            nothing_billed = self.finished and not self.responses
+            return (
+                Usage(0, 0)
+                if nothing_billed
+                else Usage(sum(self.responses.values()) or None, None, self.context)
+            )
+        kinds = ("inputTokens", "cacheCreationInputTokens", "outputTokens")
+        tokens = sum(bill[kind] for bill in self.bills for kind in kinds)
+        return Usage(tokens, sum(bill["costUSD"] for bill in self.bills), self.context)
+
+
+CLI, run = Claude, Claude.run

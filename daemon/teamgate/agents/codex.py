@@ -1,0 +1,153 @@
+"""Codex."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+import tomli_w
+
+from teamgate.agents import activity, failures, files, program, replies, wording
+from teamgate.agents.base import Call, Result
+from teamgate.agents.files import Json
+from teamgate.agents.logins import Login
+from teamgate.agents.stream import Cli
+from teamgate.engine.usage import Usage
+
+THEIR_SETTINGS = ("model", "model_provider", "model_reasoning_effort", "openai_base_url", "chatgpt_base_url")
+UNWANTED_FEATURES = ("unbounded_connection_retries", "hooks", "plugins", "apps")
+FEW_RETRIES = {"request_max_retries": 1, "stream_max_retries": 2}
+
+
+class Codex(Cli):
+    login = Login(
+        folder=".codex",
+        moved_by="CODEX_HOME",
+        file="auth.json",
+        entries=".*",
+        renewed=("id_token", "access_token", "refresh_token", "last_refresh"),
+        variables=r"CODEX_(API_KEY|ACCESS_TOKEN)|OPENAI_(API_KEY|BASE_URL|ORGANIZATION|PROJECT)",
+        remedy="run `codex login`, or set CODEX_API_KEY",
+    )
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        self.message = ""
+        self.total: Json | None = None
+
+    @classmethod
+    def logged_in(cls) -> bool:
+        keyed = any(name.endswith(("_KEY", "_TOKEN")) for name in cls.login.among(os.environ))
+        return keyed or bool(cls.login.credentials()) or "model_provider" in cls._their_settings()
+
+    @classmethod
+    def configure(cls, call: Call) -> Mapping[str, str]:
+        settings, variables = cls._their_settings(), cls.login.among(os.environ)
+        if "OPENAI_API_KEY" in variables and not cls.login.credentials():
+            variables.setdefault("CODEX_API_KEY", variables["OPENAI_API_KEY"])
+        for provider in settings.get("model_providers", {}).values():
+            names = (provider.get("env_key", ""), *provider.get("env_http_headers", {}).values())
+            variables |= {name: os.environ[name] for name in names if name in os.environ}
+        settings |= {
+            "approval_policy": "never",
+            "check_for_update_on_startup": False,
+            "analytics": {"enabled": False},
+            "features": dict.fromkeys(UNWANTED_FEATURES, False),
+            "projects": {str(call.box.cwd): {"trust_level": "untrusted"}},
+            "project_doc_max_bytes": 0,
+            "developer_instructions": wording.house_rules(call.box.tree, "AGENTS.md"),
+            "sandbox_workspace_write": {"network_access": call.box.network},
+            "mcp_servers": {
+                name: server.model_dump() | {"default_tools_approval_mode": "approve"}
+                for name, server in call.agent.mcp.items()
+            },
+        }
+        files.write(call.box.home, ".codex/config.toml", tomli_w.dumps(settings))
+        return variables
+
+    @classmethod
+    def _their_settings(cls) -> Json:
+        theirs: Json = {}
+        with suppress(OSError, ValueError):
+            theirs = tomllib.loads(cls.login.path("config.toml").read_text(encoding="utf-8"))
+        settings = {key: theirs[key] for key in THEIR_SETTINGS if key in theirs}
+        name = theirs.get("model_provider", "")
+        provider = theirs.get("model_providers", {}).get(name)
+        if not name and (url := os.environ.get("OPENAI_BASE_URL")):
+            name, provider = "proxy", {"name": "proxy", "base_url": url, "requires_openai_auth": True}
+        if provider:
+            settings |= {"model_provider": name, "model_providers": {name: provider | FEW_RETRIES}}
+        return settings
+
+    def arguments(self) -> list[str]:
+        call, box = self.call, self.call.box
+        own_sandbox = "workspace-write" if box.writable else "read-only"
+        options = {
+            "cd": box.cwd,
+            "sandbox": "danger-full-access" if box.sandbox.enabled else own_sandbox,  # theirs cannot nest
+            "add-dir": call.git_dir.source if call.git_dir and not box.sandbox.enabled else None,
+            "output-schema": program.hand(box, "schema.json", json.dumps(replies.strict(call.schema))),
+            "model": call.agent.model,
+        }
+        flags = [f"--{name}={value}" for name, value in options.items() if value]
+        resume = ["resume", self.session.id] if self.session.id else []
+        return ["exec", "--json", "--skip-git-repo-check", "--ignore-rules", *flags, *resume, "-"]
+
+    def prompt(self) -> str:
+        return wording.prompt(self.call, "constrained")
+
+    def on_event(self, event: Json) -> None:
+        log = self.call.log
+        match event:
+            case {"type": "thread.started", "thread_id": str(thread)}:
+                self.begin(thread)
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                self.message = text
+                activity.note(log, text)
+            case {"type": "item.started", "item": item}:
+                self.message = ""  # it was not the last word
+                paths = " ".join(change["path"] for change in item.get("changes", ()))
+                activity.tool(log, item.get("tool", item["type"]), item | {"file_path": paths})
+            case {"type": "turn.completed", "usage": total}:
+                self.finished, self.total = True, total
+            case {"type": "turn.failed", "error": {"message": str(message)}}:
+                self.error = failures.from_error(message, until=reset_time(message, datetime.now()))
+
+    def reply(self) -> Result:
+        result = replies.closing(self.message)
+        return replace(result, reply=replies.without_nulls(result.reply))
+
+    def usage(self) -> Usage:
+        total, context = self.total, None
+        # Only the transcript has the context, and the total of a turn that did not complete.
+        pattern = f".codex/sessions/*/*/*/*-{self.session.id}.jsonl"
+        for record in files.records(self.call.box.home, pattern, b'"token_count"'):
+            match record.get("payload"):
+                case {"info": {"total_token_usage": so_far, "last_token_usage": {"total_tokens": int(last)}}}:
+                    total, context = self.total or so_far, last
+        match total:
+            case {
+                "input_tokens": int(read),
+                "cached_input_tokens": int(cached),
+                "output_tokens": int(written),
+            }:
+                tokens = read - cached + written
+                replace(self.session, tokens=tokens).save(self.call)
+                return Usage(max(tokens - self.session.tokens, 0), None, context)
+        return Usage()
+
+
+def reset_time(message: str, now: datetime) -> float | None:
+    """Codex tells it in prose: local time, to the minute, with the date unless it is today."""
+    found = re.search(r"again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", message)
+    if not found:
+        return None
+    day = f"{found[1]} {found[2]}" if found[1] else f"{now:%b %d %Y}"
+    return datetime.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p").timestamp() + 60
+
+
+CLI, run = Codex, Codex.run

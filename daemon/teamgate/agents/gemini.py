@@ -1,0 +1,156 @@
+"""Gemini CLI."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import tomli_w
+
+from teamgate.agents import activity, failures, files, program, replies, wording
+from teamgate.agents.base import Call, Result
+from teamgate.agents.files import Json
+from teamgate.agents.logins import Login
+from teamgate.agents.stream import Cli
+from teamgate.engine.usage import Failure, Usage
+from teamgate.process.launch import Exit
+
+READ_TOOLS = ["read_file", "grep_search", "glob", "list_directory"]
+SECONDS = {"h": 3600, "m": 60, "s": 1}
+NO_LOGIN = 41
+# After an API error, the exit code is the HTTP status modulo 256.
+STATUSES = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
+
+
+class Gemini(Cli):
+    login = Login(
+        folder=".gemini",
+        moved_by="",
+        file="oauth_creds.json",
+        entries=".*",
+        renewed=(),  # Google's refresh tokens can be used again
+        variables=r"GEMINI_(API_KEY|MODEL)|GOOGLE_(API_KEY|CLOUD_(PROJECT|LOCATION)\w*|GENAI_\w+|\w+_BASE_URL)",
+        remedy="run `gemini` and sign in, or set GEMINI_API_KEY",
+    )
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        self.message = ""
+        self.tokens: int | None = None
+        self.since = datetime.now(UTC).isoformat(timespec="milliseconds")
+
+    @classmethod
+    def logged_in(cls) -> bool:
+        keyed = any(name.endswith(("_KEY", "_VERTEXAI")) for name in cls._variables())
+        return keyed or bool(cls.login.credentials())
+
+    @classmethod
+    def configure(cls, call: Call) -> Mapping[str, str]:
+        theirs, variables = cls.login.read("settings.json"), cls._variables()
+        method = "gemini-api-key" if "GEMINI_API_KEY" in variables else "oauth-personal"
+        method = "vertex-ai" if variables.get("GOOGLE_GENAI_USE_VERTEXAI") == "true" else method
+        auth = {"selectedType": method} | theirs.get("security", {}).get("auth", {})
+        settings = {
+            "model": theirs.get("model", {}),
+            "security": {"auth": auth, "toolSandboxing": not call.box.sandbox.enabled},
+            "tools": {
+                "sandboxAllowedPaths": [str(call.git_dir.source)] if call.git_dir else [],
+                "sandboxNetworkAccess": call.box.network,
+            },
+            "general": {"maxAttempts": 2, "enableAutoUpdate": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "hooksConfig": {"enabled": False},
+            "advanced": {"ignoreLocalEnv": True},
+            "context": {"fileName": ["GEMINI.md", "AGENTS.md"]},
+            "mcpServers": {name: server.model_dump() for name, server in call.agent.mcp.items()},
+        }
+        files.write(call.box.home, ".gemini/settings.json", json.dumps(settings))
+        # A relaunched process would inherit the trust of --skip-trust, and load the repository's settings.
+        return variables | {"GEMINI_CLI_NO_RELAUNCH": "true", "NO_BROWSER": "true"}
+
+    @classmethod
+    def _variables(cls) -> dict[str, str]:
+        saved = ""
+        with suppress(OSError):
+            saved = cls.login.path(".env").read_text(encoding="utf-8", errors="replace")
+        pairs = re.findall(r"""^(?:export )?(\w+)=["']?([^\s"']+)""", saved, re.MULTILINE)
+        return cls.login.among({**dict(pairs), **os.environ})
+
+    def arguments(self) -> list[str]:
+        call = self.call
+        options = {
+            "output-format": "stream-json",
+            "approval-mode": "yolo" if call.box.writable else "default",
+            "policy": None if call.box.writable else program.hand(call.box, "judge.toml", self._policy()),
+            "extensions": "none",
+            "allowed-mcp-server-names": ",".join(call.agent.mcp) or "none",
+            "model": call.agent.model,
+            "resume": self.session.id,
+        }
+        return ["--skip-trust", *(f"--{name}={value}" for name, value in options.items() if value)]
+
+    def _policy(self) -> str:
+        """Plan mode would not do for a judge: the model can leave it."""
+        allowed: list[Json] = [{"toolName": READ_TOOLS}]
+        allowed += [{"toolName": "*", "mcpName": name} for name in self.call.agent.mcp]
+        rules = [rule | {"decision": "allow", "priority": 999} for rule in allowed]
+        return tomli_w.dumps({"rule": [*rules, {"toolName": "*", "decision": "deny", "priority": 998}]})
+
+    def prompt(self) -> str:
+        return wording.prompt(self.call, "message")
+
+    def on_event(self, event: Json) -> None:
+        match event:
+            case {"type": "init", "session_id": str(session)}:
+                self.begin(session)
+            case {"type": "message", "role": "assistant", "content": str(text)}:
+                self.message += text
+            case {"type": "tool_use", "tool_name": name, "parameters": arguments}:
+                activity.note(self.call.log, self.message)
+                activity.tool(self.call.log, name, arguments)
+                self.message = ""
+            case {"type": "result", "status": status}:
+                activity.note(self.call.log, self.message)
+                self.finished = status == "success"
+                if not self.finished:
+                    self.error = Failure("crash", event.get("error", {}).get("message", status))
+                self.tokens = event["stats"]["total_tokens"] - event["stats"]["cached"]
+
+    def failure(self, ended: Exit) -> Failure | None:
+        if ended.code == NO_LOGIN:
+            return Failure("login", "Gemini CLI is not logged in")
+        if self.error:
+            message = self.error.message
+            return failures.from_error(message, STATUSES.get(ended.code), reset_time(message, time.time()))
+        return super().failure(ended)
+
+    def reply(self) -> Result:
+        return replies.closing(self.message)
+
+    def usage(self) -> Usage:
+        # Only the transcript has the context, and the tokens of a turn that did not complete.
+        responses, context = {}, None
+        pattern = f".gemini/tmp/*/chats/*-{self.session.id[:8]}.jsonl"
+        for record in files.records(self.call.box.home, pattern, b'"tokens"'):
+            match record:
+                case {
+                    "id": str(name),
+                    "timestamp": str(at),
+                    "tokens": {"total": int(used), "cached": int(cached)},
+                }:
+                    if at >= self.since:
+                        responses[name], context = used - cached, used
+        return Usage((sum(responses.values()) or None) if self.tokens is None else self.tokens, None, context)
+
+
+def reset_time(message: str, now: float) -> float | None:
+    found = re.search(r"(?:reset after|retry after|retry in) ((?:\d+(?:\.\d+)?[hms])+)\b", message)
+    if not found:
+        return None
+    return now + sum(float(count) * SECONDS[unit] for count, unit in re.findall(r"([\d.]+)(.)", found[1]))
+
+
+CLI, run = Gemini, Gemini.run

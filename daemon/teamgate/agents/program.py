@@ -1,0 +1,50 @@
+"""Finding an agent's program, and making it and its files visible in the sandbox."""
+
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from teamgate.agents import files
+from teamgate.agents.base import Call
+from teamgate.config import Agent
+from teamgate.process.box import Box
+from teamgate.process.toolchains import program_mounts
+
+
+def command(agent: Agent) -> list[str]:
+    name, *arguments = agent.command or (agent.kind,)
+    return [os.path.expanduser(name), *arguments]  # noqa: PTH111
+
+
+def missing(agent: Agent, checkout: Path) -> str | None:
+    name = command(agent)[0]
+    if shutil.which(checkout / name if "/" in name else name):
+        return None
+    if "/" not in name:
+        return f"{name} is not on PATH; install it, or give its path as the agent's `command` in .teamrc"
+    remedy = "mend" if name.startswith("/") else "commit it as an executable, or mend"
+    return f"{name} is missing or not executable; {remedy} the agent's `command` in .teamrc"
+
+
+def reach(call: Call) -> Box:
+    """The call's box, with the agent's program and its MCP servers in sight. PATH always is."""
+    box = call.box
+    names = (command(call.agent)[0], *(server.command for server in call.agent.mcp.values()))
+    paths = (Path(name) for name in names if name.startswith("/"))
+    mounts = (
+        mount for path in paths if not path.is_relative_to(box.project) for mount in program_mounts(path)
+    )
+    # A mount above the checkout would cover the tree with the user's own files.
+    outside = (mount for mount in mounts if not box.project.is_relative_to(mount.target))
+    return replace(box, mounts=(*dict.fromkeys(outside), *box.mounts))
+
+
+def variables(agent: Agent) -> dict[str, str]:
+    return {name: os.environ[name] for name in agent.env if name in os.environ}
+
+
+def hand(box: Box, name: str, text: str) -> Path:
+    """Puts a file into the private HOME, and gives its path as the agent sees it."""
+    files.write(box.home, name, text)
+    return box.seen_home / name

@@ -1,0 +1,40 @@
+"""Calls to an adapter, as the service would make them."""
+
+import asyncio
+import pickle
+import sys
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from teamgate.agents.base import Call
+from teamgate.agents.registry import call_agent
+from teamgate.config import Agent, Sandbox
+from teamgate.process.box import Box
+
+
+def make_call(root: Path, agent: dict[str, Any], *, sandbox: bool = True, **changes: Any) -> Call:
+    """A builder's first call, in empty folders under `root`."""
+    project, tree, home, folder = (root / name for name in ("project", "tree", "private", "folder"))
+    for each in (project, tree):
+        each.mkdir(parents=True, exist_ok=True)
+    fields = {
+        "agent": Agent(**agent),
+        "box": Box(Sandbox(enabled=sandbox), project, tree, home, writable=True),
+        "folder": folder,
+        "log": root / "log",
+        "role": "teammate",
+        "phase": "build",
+        "plan": "auth",
+        "task": "1",
+        "round": 1,
+        "conversation": str(uuid4()),
+        "prompt": "Build it.",
+        "brief": {},
+        "schema": {"type": "object"},
+    }
+    return Call(**fields | changes)
+
+
+if __name__ == "__main__":  # one call in a process of its own, so that it can be put in a namespace
+    pickle.dump(asyncio.run(call_agent(pickle.load(sys.stdin.buffer))), sys.stdout.buffer)
