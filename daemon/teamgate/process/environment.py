@@ -19,10 +19,7 @@ NETWORK = re.compile(
     r"|(NPM_CONFIG|COREPACK_NPM)_REGISTRY|GO(PROXY|SUMDB|PRIVATE|NOPROXY|NOSUMDB)",
     re.IGNORECASE,
 )
-CREDENTIAL = re.compile(
-    r"(://|^)[^/\s@]+@|/t/\w|token|passw|secret|auth|credential|(api|private|access)[-_]?key|^\[env\]",
-    re.IGNORECASE | re.MULTILINE,
-)
+CREDENTIAL_IN_ADDRESS = re.compile(r"[@?]|/t/|token", re.IGNORECASE)
 
 
 def environment(box: Box) -> dict[str, str]:
@@ -39,5 +36,5 @@ def environment(box: Box) -> dict[str, str]:
 
 def _allowed(name: str) -> bool:
     if NETWORK.fullmatch(name):
-        return not CREDENTIAL.search(os.environ[name])
+        return not CREDENTIAL_IN_ADDRESS.search(os.environ[name])
     return name in toolchains.CERTIFICATES or bool(PLAIN.fullmatch(name))

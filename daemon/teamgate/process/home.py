@@ -4,11 +4,11 @@ import asyncio
 import os
 import re
 import shutil
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from teamgate.process.box import Box
-from teamgate.process.environment import CREDENTIAL
 from teamgate.process.toolchains import cargo_home
 
 SETTINGS = (
@@ -22,6 +22,10 @@ SETTINGS = (
     ".pip/pip.conf",
     ".tool-versions",
 )
+CREDENTIAL = re.compile(
+    r"://[^/\s]*@|:[^/\s]+@|/t/\w|token|passw|secret|auth|credential|(api|private|access)[-_]?key|\[env\]",
+    re.IGNORECASE,
+)
 LOCKED_CRATE = re.compile(r'^name = "([\w-]+)"\r?\nversion = "([\w.+-]+)"\r?\nsource', re.MULTILINE)
 
 
@@ -33,7 +37,6 @@ async def furnish(box: Box) -> None:
             _copy_settings(user / name, box.home, name)
     registry = cargo_home() / "registry"
     if os.access(registry, os.R_OK) and not os.path.lexists(box.home / ".cargo/registry"):
-        make_folders(box.home, (".cargo", "registry"))
         await asyncio.to_thread(_copy_crates, registry, box)
 
 
@@ -66,17 +69,18 @@ def _npm_login(line: str) -> bool:
 
 def _copy_crates(registry: Path, box: Box) -> None:
     """Cargo reads and writes one registry folder, so it gets its own, with the locked crates in it."""
-    indexes = [folder.name for folder in registry.glob("index/*")]
+    cargo = make_folders(box.home, (".cargo",))
+    draft = Path(tempfile.mkdtemp(dir=cargo))  # Cargo would take a half-copied crate for a whole one.
     crates = _locked_crates(box.project) | _locked_crates(box.tree)
-    for index in indexes if crates else ():
+    for index in (folder.name for folder in registry.glob("index/*") if crates):
         files = {f"index/{index}/config.json"}
         for name, version in crates:
             files |= {f"cache/{index}/{name}-{version}.crate", f"index/{index}/.cache/{_index_path(name)}"}
         for file in files:
             if (registry / file).is_file():
-                copy = box.home / ".cargo/registry" / file
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(registry / file, copy)
+                (draft / file).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(registry / file, draft / file)
+    draft.rename(cargo / "registry")
 
 
 def _locked_crates(checkout: Path) -> set[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""Without the sandbox, a gate may import the user's checkout and so pass whatever the tree under test holds."""
+"""Without the sandbox, a gate may import the user's checkout, and so never see the tree under test."""
 
 import os
 import re

@@ -21,18 +21,22 @@ class Keeper(Protocol):
     def stop(self, pid: int) -> None:
         """Hasten its exit. Called again and again until it has exited."""
 
-    def finish(self, code: int) -> bool:
-        """Called once it has exited. Whether `code` is the command's, and not a failure to set up."""
+    def started(self) -> bool:
+        """Whether it has come as far as the command, so that its exit code is the command's."""
+
+    def sweep(self) -> None:
+        """It was killed itself: end what can still be found."""
 
     def close(self) -> None: ...
 
 
 class Bubblewrap:
-    """A shell is process 1 of the sandbox: the kernel ends the others with it, and bubblewrap waits for that."""
+    """A shell is process 1 of the sandbox. The kernel ends the others with it; bubblewrap waits for that."""
 
     def __init__(self, sandbox: Sequence[str], argv: Sequence[str]) -> None:
         self._ours, self.lifeline = os.pipe()
         os.set_blocking(self._ours, False)
+        self._started = False
         # --die-with-parent misses a death that comes during set-up. The write fails after such a death.
         init = f'echo >/dev/fd/{self.lifeline} || exit; (exec "$@"); exit $?'
         self.argv = [*sandbox, "--as-pid-1", "--", "/bin/sh", "-c", init, "teamgate", *argv]
@@ -40,11 +44,13 @@ class Bubblewrap:
     def stop(self, pid: int) -> None:
         reaper.kill_children(pid)
 
-    def finish(self, code: int) -> bool:
-        try:
-            return code != 1 or bool(os.read(self._ours, 1))
-        except BlockingIOError:
-            return False
+    def started(self) -> bool:
+        with suppress(BlockingIOError):
+            self._started = self._started or bool(os.read(self._ours, 1))
+        return self._started
+
+    def sweep(self) -> None:
+        """--die-with-parent has seen to it."""
 
     def close(self) -> None:
         os.close(self._ours)
@@ -62,11 +68,12 @@ class Reaper:
         with suppress(OSError):
             self._ours.shutdown(socket.SHUT_WR)
 
-    def finish(self, code: int) -> bool:
-        if code < 0:  # The reaper itself was killed; the command's group is all we can still find.
-            with suppress(OSError, ValueError):
-                reaper.kill_group(int(self._ours.recv(32)))
-        return True
+    def started(self) -> bool:
+        return True  # It exits with 126 or 127 by itself.
+
+    def sweep(self) -> None:
+        with suppress(OSError, ValueError):
+            reaper.kill_group(int(self._ours.recv(32)))
 
     def close(self) -> None:
         self._ours.close()

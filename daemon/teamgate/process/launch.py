@@ -16,7 +16,7 @@ from teamgate.process.environment import environment
 from teamgate.process.keepers import Bubblewrap, Keeper, Reaper
 from teamgate.process.streams import LINE_BYTES, Lines, Pipes, Tail
 
-TIMED_OUT, CANNOT_START = 124, 126
+BWRAP_FAILED, TIMED_OUT, CANNOT_START = 1, 124, 126
 POLL_SECONDS = 0.005
 
 
@@ -71,13 +71,13 @@ async def spawn(
         with closing(transport):
             process = asyncio.subprocess.Process(transport, protocol, loop)
             try:
+                while process.returncode is None and not keeper.started():
+                    await asyncio.sleep(POLL_SECONDS)
+                if process.stderr and not keeper.started():
+                    raise OSError((await process.stderr.read()).decode(errors="replace") + sandbox.failure())
                 yield process
             finally:
-                code = await _end(keeper, process.pid, transport.get_returncode)
-                started = keeper.finish(code)
-                if not started and process.stderr:
-                    said = (await process.stderr.read()).decode(errors="replace")
-                    raise OSError(f"{said}{sandbox.failure()}")
+                await _end(keeper, process.pid, transport.get_returncode)
 
 
 async def _keeper(box: Box, argv: Sequence[str]) -> Keeper:
@@ -121,10 +121,9 @@ async def _run(
             timed_out = not await _exits_within(process, timeout)
         finally:
             code = await _end(keeper, process.pid, process.poll)
-            started = keeper.finish(code)
     if timed_out:
         code = TIMED_OUT
-    elif not started:
+    elif code == BWRAP_FAILED and not keeper.started():
         code = CANNOT_START
         tail.note(sandbox.failure())
     return Exit(code if code >= 0 else 128 - code, timed_out, tail.finish(), time.monotonic() - began)
@@ -164,6 +163,8 @@ async def _end(keeper: Keeper, pid: int, poll: Callable[[], int | None]) -> int:
             await asyncio.sleep(POLL_SECONDS)
         except asyncio.CancelledError as error:
             cancelled = error
+    if code < 0:
+        keeper.sweep()
     if cancelled:
         raise cancelled
     return code

@@ -18,9 +18,10 @@ PROCESSORS = Path("/sys/devices/system")
 def options(box: Box) -> list[str]:
     """Also makes the mount points, which bubblewrap cannot do in a read-only tree."""
     tools = toolchains.mounts(box.project)
-    secrets = (*box.hidden, *toolchains.logins(tools, toolchains.cargo_home()), *_private_system_files())
-    granted = tuple(_granted(box))
-    around = _surroundings(tools, granted, tuple(filter(os.path.exists, secrets)), Path.home(), box.hidden)
+    logins = toolchains.logins(tools, toolchains.cargo_home())
+    secrets = (Path.home(), box.project, *box.hidden, *logins, *_private_system_files())
+    present = tuple(secret for secret in secrets if os.access(secret, os.F_OK))
+    around = _surroundings(tools, tuple(_granted(box)), present, box.hidden)
     own = (Mount(box.home, box.seen_home, writable=True), Mount(box.tree, box.project, box.writable))
     mounts = [*sorted((*around, *own), key=lambda mount: len(mount.target.parts)), *box.mounts]
     words = [*_skeleton()]
@@ -82,26 +83,23 @@ def _private_system_files() -> tuple[Path, ...]:
 
 @lru_cache(maxsize=32)
 def _surroundings(
-    tools: tuple[Mount, ...],
-    granted: tuple[Mount, ...],
-    secrets: tuple[Path, ...],
-    home: Path,
-    hidden: tuple[Path, ...],
+    tools: tuple[Mount, ...], granted: tuple[Mount, ...], secrets: tuple[Path, ...], hidden: tuple[Path, ...]
 ) -> tuple[Mount, ...]:
     """Everything but the tree and HOME, with a cover wherever a secret would show through."""
-    lent = (tool for tool in tools if not any(map(tool.source.resolve().is_relative_to, hidden)))
+    unseen = [place.resolve() for place in hidden]
+    lent = (tool for tool in tools if not any(map(tool.source.resolve().is_relative_to, unseen)))
     shown = (*_system(), *lent, *granted)
-    asked_for = {mount.source for mount in granted}
-    covered = [secret.resolve() for secret in (*secrets, home) if secret.is_file() or secret.is_dir()]
-    covers: dict[Path, Mount] = {}
-    for mount in shown:
-        source = mount.source.resolve()
-        for secret in covered:
-            if secret.is_relative_to(source) and secret not in asked_for and not mount.link:
-                target = mount.target / secret.relative_to(source)
-                covers[target] = Mount(EMPTY if secret.is_dir() else NOTHING, target)
-    outermost = (cover for cover in covers.values() if covers.keys().isdisjoint(cover.target.parents))
-    return (*shown, *outermost)
+    covered = {secret.resolve() for secret in secrets} - {mount.source for mount in granted}
+    covers = (cover for mount in shown if not mount.link for cover in _covers(mount, covered))
+    return (*shown, *dict.fromkeys(covers))
+
+
+def _covers(mount: Mount, secrets: set[Path]) -> Iterator[Mount]:
+    source = mount.source.resolve()
+    inside = {secret for secret in secrets if secret.is_relative_to(source)}
+    for secret in sorted(inside):
+        if inside.isdisjoint(secret.parents):
+            yield Mount(EMPTY if secret.is_dir() else NOTHING, mount.target / secret.relative_to(source))
 
 
 def _make_point(box: Box, mount: Mount, earlier: Sequence[Mount]) -> bool:
@@ -111,36 +109,37 @@ def _make_point(box: Box, mount: Mount, earlier: Sequence[Mount]) -> bool:
     if under is None or under.source is EMPTY:
         return True
     inner = parts[len(under.target.parts) :]
-    if not inner:
-        return not mount.link
-    if under.source == box.home:
-        point = make_folders(box.home, inner[:-1]) / inner[-1]
-        if point.is_symlink() or (mount.link and point.is_file()):
-            point.unlink()
-        return True
-    if mount.link or (under.source != box.tree and under not in box.mounts):
-        # Part of the user's or the system's files, which may well show it already.
-        return not mount.link and not _already_shown(mount, under, inner)
-    if under.source == box.tree or under.writable:
-        _make_plain_path(under.source, inner, folder=mount.source is EMPTY or mount.source.is_dir())
+    if inner and under.source == box.home:
+        _clear_way(box.home, inner, mount)
+    elif mount.link or (mount.writable, mount.source) == (under.writable, under.source.joinpath(*inner)):
+        return False  # It shows already.
+    elif under.source == box.tree or (under.writable and under in box.mounts):
+        _make_plain_path(under.source, inner, mount)
     return True
 
 
-def _already_shown(mount: Mount, under: Mount, inner: tuple[str, ...]) -> bool:
-    return (
-        mount.writable <= under.writable
-        and mount.source == under.source.joinpath(*inner)
-        and (mount.writable == under.writable)
-    )
+def _clear_way(home: Path, parts: tuple[str, ...], mount: Mount) -> None:
+    if _is_folder(mount):
+        make_folders(home, parts)
+    elif (point := make_folders(home, parts[:-1]) / parts[-1]).is_symlink() or mount.link:
+        point.unlink(missing_ok=True)
 
 
-def _make_plain_path(root: Path, parts: tuple[str, ...], *, folder: bool) -> None:
+def _make_plain_path(path: Path, parts: tuple[str, ...], mount: Mount) -> None:
     for depth, part in enumerate(parts, 1):
-        root /= part
-        if root.is_symlink():
-            raise OSError(f"{root} is a symbolic link, where something is to be mounted; remove the link")
-        if not root.exists():
-            root.mkdir(exist_ok=True) if folder or depth < len(parts) else root.touch()
+        path /= part
+        if path.is_symlink():
+            raise OSError(f"{path} is a symbolic link, where something is to be mounted; remove the link")
+        if path.exists():
+            continue
+        if depth < len(parts) or _is_folder(mount):
+            path.mkdir(exist_ok=True)
+        else:
+            path.touch()
+
+
+def _is_folder(mount: Mount) -> bool:
+    return mount.source is EMPTY or mount.source.is_dir()
 
 
 def _option(mount: Mount) -> tuple[str, ...]:

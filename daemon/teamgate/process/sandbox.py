@@ -10,6 +10,7 @@ from pathlib import Path
 
 from teamgate.process import layout
 from teamgate.process.box import Box
+from teamgate.process.imports import imports_checkout as imports_checkout
 
 ISOLATION = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
 WITHOUT = "or do without the sandbox in this clone: `teamgate init --no-sandbox`"
@@ -49,7 +50,7 @@ def _program(path: str | None) -> str | None:
 def _missing() -> str:
     if sys.platform != "linux":
         return f"the sandbox needs Linux. Run teamgate in a Linux virtual machine, {WITHOUT}"
-    return f"bubblewrap is not installed. Install it (`sudo apt install bubblewrap`, or dnf or pacman), {WITHOUT}"
+    return f"bubblewrap is not installed. Install it (on Debian: `sudo apt install bubblewrap`), {WITHOUT}"
 
 
 @cache

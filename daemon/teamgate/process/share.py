@@ -102,24 +102,30 @@ class Loan:
     def _refresh(self, record: _Record) -> bool:
         """Returns whether the record changed."""
         now, original = self._list_view(), _list(self._sources(), unlock=False)
-        if record.sealed is not None and all(map(_is_cache, _differing(original, record.original))):
-            sealed = record.sealed
+        changed = _differing(original, record.original)
+        if (sealed := record.sealed) is not None and all(map(_is_cache, changed)):
             touched = _differing(now, sealed)
             lost = sorted(name for name in touched if name in sealed and not _is_cache(name))
             # What `setup` made has no original to come back from.
             if all(sealed[name] == record.copied.get(name) for name in lost):
                 self._remove(name for name in now if name in touched)
-                dropped = [sealed.pop(name) for name in touched if name in sealed]
-                restored = self._copy(lost, original)
-                sealed |= restored
+                restored = self._copy(lost)
+                record.sealed = {name: sealed[name] for name in sealed if name not in touched} | restored
                 record.copied |= restored
-                return bool(dropped)
-        stale = _differing(original, record.original) | _differing(now, record.copied)
-        intact = {name: now[name] for name in now if name in original and _same(name, now, original, stale)}
-        self._remove(name for name in now if name not in intact)
-        record.copied = intact | self._copy([name for name in original if name not in intact], original)
-        record.original, record.sealed = original, None
+                return not touched.isdisjoint(sealed)
+        self._reset(record, now, original, stale=changed | _differing(now, record.copied))
         return True
+
+    def _reset(self, record: _Record, now: Listing, original: Listing, stale: set[str]) -> None:
+        """Back to the user's files, copying only what differs."""
+        intact = {
+            name: stamp
+            for name, stamp in now.items()
+            if name in original and (name not in stale or stamp == original[name] == FOLDER)
+        }
+        self._remove(name for name in now if name not in intact)
+        record.copied = intact | self._copy(name for name in original if name not in intact)
+        record.original, record.sealed = original, None
 
     def _sources(self) -> dict[str, str]:
         return {name: os.path.realpath(original) for name, original in self._originals.items()}
@@ -130,21 +136,21 @@ class Loan:
     def _remove(self, names: Iterable[str]) -> None:
         for name in reversed(list(names)):
             path = self._view / name
-            path.rmdir() if stat.S_ISDIR(path.lstat().st_mode) else path.unlink()
+            if stat.S_ISDIR(path.lstat().st_mode):
+                path.rmdir()
+            else:
+                path.unlink()
 
-    def _copy(self, names: Iterable[str], original: Listing) -> Listing:
+    def _copy(self, names: Iterable[str]) -> Listing:
         sources, copied = self._sources(), {}
         for name in names:
             top, slash, rest = name.partition("/")
             copy = f"{self._view}/{name}"
-            with suppress(FileNotFoundError):  # The user may be at work; the next refresh will see it.
+            # The user may be at work, which the next refresh will see. What they cannot read is left out.
+            with suppress(FileNotFoundError, PermissionError):
                 _copy_entry(sources[top] + slash + rest, copy)
                 copied[name] = _stamp(os.lstat(copy))
         return copied
-
-
-def _same(name: str, now: Listing, original: Listing, stale: set[str]) -> bool:
-    return now[name] == original[name] == FOLDER or name not in stale
 
 
 def _is_cache(name: str) -> bool:
@@ -174,7 +180,7 @@ def _list(roots: dict[str, str], *, unlock: bool) -> Listing:
                 if unlock and status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
                     Path(path).chmod(0o755)
                 pending += [(f"{name}/{child}", f"{path}/{child}") for child in os.listdir(path)]  # noqa: PTH208
-        except (FileNotFoundError, NotADirectoryError):
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
             continue
     return listing
 

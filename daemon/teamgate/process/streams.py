@@ -77,7 +77,7 @@ class Lines:
 
 
 class Pipes:
-    """Serves pipes from the event loop. If a sink raises, `on_error` is called and `close` raises the same."""
+    """Serves pipes from the event loop. If a sink raises, `on_error` is called and `close` raises it."""
 
     def __init__(self, on_error: Callable[[], None]) -> None:
         self._loop = asyncio.get_running_loop()
@@ -85,6 +85,7 @@ class Pipes:
         self._error: Exception | None = None
         self._sinks: dict[IO[bytes], Sink] = {}
         self._input: IO[bytes] | None = None
+        self._unsent = memoryview(b"")
 
     def read(self, pipe: IO[bytes], sink: Sink) -> None:
         os.set_blocking(pipe.fileno(), False)

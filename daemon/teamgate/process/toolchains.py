@@ -1,6 +1,7 @@
 """What must be visible for the programs on PATH to work, and no more."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -41,13 +42,14 @@ CERTIFICATES = (
 WHOLE = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg", "Cellar")
 BESIDE_BIN = ("lib", "lib64", "libexec", "include", "share")
 LOGINS = (".condarc", "condarc", "pip.conf", "etc/npmrc", "versions/node/*/etc/npmrc")
+SEARCHED = re.compile(r"/(?!mnt/[a-z]/)")  # Absolute, and not on one of the Windows drives that WSL adds.
 GO_MODULES = Path("/run/go-modules")
 MOST_LINKS = 16
 
 
 def mounts(project: Path) -> tuple[Mount, ...]:
     """The toolchains behind PATH and behind the project's own .venv."""
-    entries = [Path(entry) for entry in os.get_exec_path() if entry.startswith("/")]
+    entries = [Path(entry) for entry in os.get_exec_path() if SEARCHED.match(entry)]
     named = [Path(value) for name in CERTIFICATES if (value := os.environ.get(name, "")).startswith("/")]
     folders = (*entries, project / ".venv/bin")
     # Installing or upgrading a program changes its folder's time, so the daemon sees it with no restart.
@@ -139,12 +141,14 @@ def _path_entry(folder: Path) -> Iterator[Path]:
     if real.is_relative_to("/usr") and not real.is_relative_to("/usr/local"):
         yield folder
         return  # The distribution's own links stay within the system folders.
-    programs = list(folder.iterdir())
+    with os.scandir(folder) as entries:
+        links = [Path(entry) for entry in entries if entry.is_symlink()]
     for name in {folder, real}:
         yield name
         yield from _installation(name)
-    for link in programs:
-        if link.is_symlink() and os.access(link, os.X_OK) and link.is_file():
+    yield from _base_python(folder)
+    for link in links:
+        if os.access(link, os.X_OK) and link.is_file():
             yield from _program(link)
 
 
@@ -152,10 +156,18 @@ def _program(program: Path) -> Iterator[Path]:
     for hop in hops(program):
         yield hop
         yield from _installation(hop.parent)
-        if (hop.parent.parent / "pyvenv.cfg").exists():
-            for python in hops(hop.with_name("python")):
-                yield python
-                yield from _installation(python.parent)
+        yield from _base_python(hop.parent)
+
+
+def _base_python(folder: Path) -> Iterator[Path]:
+    """If `folder` is a venv's bin, the Python that the venv was made from."""
+    with suppress(OSError):
+        settings = (folder.parent / "pyvenv.cfg").read_text(errors="replace")
+        for base in re.findall(r"^home *= *(/.*\S)", settings, re.MULTILINE):
+            yield from _installation(Path(base))
+        for python in hops(folder / "python"):
+            yield python
+            yield from _installation(python.parent)
 
 
 def _installation(folder: Path) -> Iterator[Path]:
@@ -163,13 +175,19 @@ def _installation(folder: Path) -> Iterator[Path]:
     prefix = folder.parent
     if "node_modules" in folder.parts:
         yield Path(*folder.parts[: folder.parts.index("node_modules") + 1])
-    elif folder.name in ("bin", "sbin", "condabin"):
+    elif prefix.name == ".local":  # Its share/ holds every program's data and logins.
+        yield prefix / "lib"
+    elif folder.name == "shims" and (prefix / "installs").is_dir():  # mise or asdf, in a place of its own
+        yield prefix
+    elif folder.name in ("bin", "sbin", "condabin") and not _personal(prefix):
         if any((prefix / marker).exists() for marker in WHOLE):
             yield prefix
-        elif prefix.name == ".local":  # Its share/ holds every program's data and logins.
-            yield prefix / "lib"
-        elif prefix.resolve() != Path.home().resolve() and not (prefix / ".git").exists():
-            yield from (prefix / name for name in BESIDE_BIN if (prefix / "lib").is_dir())
+        elif (prefix / "lib").is_dir():
+            yield from (prefix / name for name in BESIDE_BIN)
+
+
+def _personal(folder: Path) -> bool:
+    return folder.resolve() == Path.home().resolve() or (folder / ".git").exists()
 
 
 def _interpreter(script: Path) -> Path | None:
