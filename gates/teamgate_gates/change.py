@@ -56,3 +56,8 @@ class Finding:
 
 
 Gate = Callable[[Change], Iterable[Finding]]
+
+
+def content(blob: Blob | None) -> bytes:
+    """Empty for a missing file, and for a submodule, whose commit is not in this repository."""
+    return blob.read() if blob and blob.mode != SUBMODULE else b""

@@ -1,7 +1,9 @@
 """Manifests and their lock files."""
 
+import json
 import posixpath
 import re
+from typing import Any
 
 _LOCKS = {
     "pyproject.toml": ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml", "pixi.lock"),
@@ -50,3 +52,10 @@ def locks(lock: str, manifest: str) -> bool:
     folder, name = posixpath.split(lock)
     above = not folder or manifest.startswith(folder + "/")
     return above and name in _LOCKS.get(posixpath.basename(manifest), ())
+
+
+def npm_scripts(package_json: bytes) -> dict[str, Any]:
+    try:
+        return dict(json.loads(package_json)["scripts"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return {}

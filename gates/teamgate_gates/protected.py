@@ -1,26 +1,63 @@
 """A task cannot change the checks that judge it, nor what steers the agents."""
 
+import posixpath
 import re
+import sys
 from collections.abc import Iterable, Iterator
 
-from teamgate_gates.change import Change, Finding
+from teamgate_gates import scripts, settings
+from teamgate_gates.change import SYMLINK, Change, FileChange, Finding, content
 from teamgate_gates.paths import matches
 
 # Letter case is ignored throughout, because some file systems ignore it.
-_OURS = re.compile(r"\.(teamrc|teamgate)(/|$)", re.IGNORECASE)
+_OURS = re.compile(r"^\.(teamrc|teamgate)(/|$)|(^|/)\.git(/|$)", re.IGNORECASE)
 _INSTRUCTIONS = re.compile(
-    r"""(^|/)( (claude|agents?|gemini)(\.local|\.override)?\.md
+    r"""(^|/)( (claude|agents|gemini)(\.local|\.override)?\.md
              | \.(claude|codex|gemini|agents|cursor|windsurf|clinerules|opencode|mcp\.json)
              | \.(cursor|windsurf)rules | \.geminiignore | opencode\.jsonc?
              | \.github/(copilot-instructions\.md|instructions) )(/|$)""",
     re.VERBOSE | re.IGNORECASE,
 )
-_CHECKS = re.compile(r"(^|/)(makefile|conftest\.py)$", re.IGNORECASE)
+_CHECKS = re.compile(
+    r"""(^|/)(
+        # Task runners
+          (gnu)?makefile(\.(am|in|inc|common))? | [^/]*\.mk | \.?justfile | taskfile(\.dist)?\.ya?ml | rakefile
+        | (turbo|nx)\.json
+        # Python
+        | conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfile\.py | (site|user)customize(\.\w+|/.*)
+        | [^/]*\.pth | [^/]*\.(dist|egg)-info/entry_points\.txt | \.coveragerc | \.?ruff\.toml | \.flake8
+        | \.?pylintrc(\.toml)? | \.?mypy\.ini | pyrightconfig\.json | (ty|pyrefly)\.toml | \.isort\.cfg
+        | \.importlinter | \.bandit
+        # JavaScript
+        | (jest|vitest|playwright|cypress|karma|ava|wdio|eslint|prettier|stylelint|babel|lint-staged)
+          ([.-][\w-]+)?\.(conf|config|workspace|setup)(\.[\w-]+)?\.(json|[cm]?[jt]s)
+        | setuptests\.[jt]sx? | [jt]sconfig(\.[\w.-]+)?\.json | biome\.jsonc? | mocha\.opts | jasmine\.json
+        | \.(mocha|eslint|oxlint|prettier|stylelint|babel|swc|nyc|c8|tap|lintstaged|npm|yarn)rc(\.\w+)?
+        | \.(eslint|prettier|stylelint)ignore | bunfig\.toml | \.pnpmfile\.cjs
+        # Rust, Go and others
+        | \.cargo(/config(\.toml)?)? | \.?(clippy|rustfmt)\.toml | nextest\.toml | rust-toolchain(\.toml)?
+        | \.golangci\.\w+ | staticcheck\.conf | \.rspec | \.rubocop\.yml | phpunit\.xml(\.dist)? | \.shellcheckrc
+        # CI and git
+        | \.github | \.(gitlab-ci|travis|drone|woodpecker|pre-commit-config)\.ya?ml | jenkinsfile
+        | (azure|bitbucket)-pipelines\.ya?ml | \.?lefthook(-local)?\.\w+ | \.gitattributes | \.gitmodules
+        | ( \.(github|gitea|forgejo)/(workflows|actions) | \.(ci|circleci|buildkite|woodpecker|husky|githooks)
+        # Installed tools, which a committed file would replace
+          | \.venv | node_modules/\.bin | __pycache__ )(/.*)?
+    )/?$""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+_TOP_LEVEL_MODULE = re.compile(r"(\w+)(\.py[cd]?|(\.[\w-]+)?\.so|/__(init|main)__\.pyc?)")
+_RUNNERS = re.compile(
+    r"(_?pytest|unittest|doctest|pluggy|nose2|tox|nox|mypy|ruff|flake8|pylint)(\.pyc?$|/|$)"
+)
+_VITE = re.compile(r"(^|/)vite\.config\.[cm]?[jt]s$")
+_OFTEN_LINKED = ("CLAUDE.md", "AGENTS.md", "GEMINI.md", "Makefile")
 
 
 def is_forbidden(path: str, protected: Iterable[str]) -> bool:
     """No task may change it."""
-    return bool(_OURS.match(path.removeprefix("./"))) or matches(protected, path.removeprefix("./"))
+    path = path.removeprefix("./")
+    return bool(_OURS.search(path)) or matches(protected, path)
 
 
 def is_instruction(path: str) -> bool:
@@ -30,12 +67,48 @@ def is_instruction(path: str) -> bool:
 
 def is_guarded(path: str, protected: Iterable[str]) -> bool:
     """Only the human can hand it to a task, if anyone can."""
-    return is_forbidden(path, protected) or is_instruction(path) or bool(_CHECKS.search(path))
+    shadows = _RUNNERS.match(path.removeprefix("./"))
+    return is_forbidden(path, protected) or is_instruction(path) or bool(_CHECKS.search(path) or shadows)
 
 
 def check(change: Change) -> Iterator[Finding]:
+    named = {path.removeprefix("./") for path in change.permissions.files}
+    run = scripts.run_by(change.permissions.commands, change.before)
+    links = (change.before(name) for name in _OFTEN_LINKED)
+    linked = {content(link).decode(errors="replace") for link in links if link and link.mode == SYMLINK}
     for file in change.files:
         if is_forbidden(file.path, change.permissions.protected):
             yield Finding(file.path, "No task may change this file. Undo your change.")
-        elif is_guarded(file.path, ()) and file.path not in change.permissions.files:
-            yield Finding(file.path, "This file defines the checks. Undo your change.")
+        elif file.path not in named and (role := _role(change, file, run, linked)):
+            yield Finding(file.path, f"This {role}, and the plan does not name this path. Undo that change.")
+
+
+def _role(change: Change, file: FileChange, run: scripts.Scripts, linked: set[str]) -> str | None:
+    if is_instruction(file.path):
+        return "steers the agents"
+    if _CHECKS.search(file.path) or file.path in map(posixpath.normpath, linked):
+        return "defines the checks"
+    if file.path in run.files:
+        return "is run by the checks"
+    if _shadows(change, file, run):
+        return "would be imported in place of a module that the checks use"
+    if _VITE.search(file.path) and re.search(rb"\btest\b", content(file.old) + content(file.new)):
+        return "holds the settings of the test runner"
+    if settings.has_checks(file.path):
+        keys = settings.changed_checks(file.path, content(file.old), content(file.new), run.npm)
+        return f"changes what defines the checks ({', '.join(keys)})" if keys else None
+    return None
+
+
+def _shadows(change: Change, file: FileChange, run: scripts.Scripts) -> bool:
+    """`python -m` looks in the current folder first, for the runner and for all that it imports."""
+    if file.old or not file.new:
+        return False
+    module = _TOP_LEVEL_MODULE.fullmatch(file.path)
+    name = module[1] if module else file.path.partition("/")[0]
+    if change.before(f"{name}/__init__.py"):
+        return False
+    if _RUNNERS.match(file.path):
+        return True
+    importable = module or (file.new.mode == SYMLINK and name == file.path)
+    return bool(importable and run.modules and (name in run.modules or name in sys.stdlib_module_names))

@@ -5,7 +5,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from types import MappingProxyType
 
-from teamgate_gates import changed, ownership, protected, secrets
+from teamgate_gates import changed, markers, ownership, protected, secret_rules, secrets
 from teamgate_gates.change import Change, Finding, Gate
 
 GROUP = "teamgate.gates"
@@ -13,6 +13,7 @@ BUILT_IN: Mapping[str, Gate] = {
     "changed": changed.check,
     "ownership": ownership.check,
     "protected": protected.check,
+    "markers": markers.check,
     "secrets": secrets.check,
 }
 
@@ -28,6 +29,7 @@ def gates() -> Mapping[str, Gate]:
 def warm() -> None:
     """Do the slow imports and compiles now, so that the first change does not wait for them."""
     gates()
+    secret_rules.load()
 
 
 def _deferred(point: EntryPoint) -> Gate:

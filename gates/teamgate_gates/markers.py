@@ -1,0 +1,65 @@
+"""What never belongs in a commit: conflict markers, huge files, links that leave the repository."""
+
+import re
+from collections.abc import Iterator
+
+from teamgate_gates.change import SUBMODULE, SYMLINK, Change, FileChange, Finding, content
+from teamgate_gates.manifests import is_manifest
+
+MAX_BYTES = 5_000_000
+MAX_LINKS = 40  # Linux follows no longer chain.
+# A row of "=" proves nothing: it may underline a heading. Git labels the other markers.
+_MARKER = re.compile(rb"^(?:<{7,}|\|{7}|>{7,}) [^\s<>|][^\r\n<>|]*\r?$", re.MULTILINE)
+
+
+def check(change: Change) -> Iterator[Finding]:
+    for file in change.files:
+        if file.new is None or file.new.mode == SUBMODULE:
+            continue
+        if file.new.mode == SYMLINK:
+            if _escapes(change, file.path):
+                yield Finding(
+                    file.path, "This link leaves the repository, loops or points into .git. Remove it."
+                )
+        elif file.new.size > MAX_BYTES and not _may_be_huge(file):
+            size = f"This file has {file.new.size:,} bytes and the limit is {MAX_BYTES:,}."
+            yield Finding(file.path, f"{size} Generate or fetch it instead of committing it.")
+        elif line := _added_marker(change, file, file.new.read()):
+            yield Finding(file.path, "A conflict marker is left here. Finish the merge and remove it.", line)
+
+
+def _may_be_huge(file: FileChange) -> bool:
+    return is_manifest(file.path) or (file.old is not None and file.old.size > MAX_BYTES)
+
+
+def _added_marker(change: Change, file: FileChange, data: bytes) -> int | None:
+    if not any(sign * 7 in data for sign in (b"<", b"|", b">")):
+        return None
+    origins = (other.old for other in change.files if other is file or other.new is None)
+    known = [line for old in origins for line in _MARKER.findall(content(old))]
+    for marker in _MARKER.finditer(data):
+        if marker[0] not in known:
+            return data.count(b"\n", 0, marker.start()) + 1
+        known.remove(marker[0])
+    return None
+
+
+def _escapes(change: Change, path: str) -> bool:
+    """Resolves as the kernel does, part by part: `a/..` is not `.` when `a` is a link."""
+    ahead, resolved, links = path.split("/")[::-1], list[str](), 0
+    while ahead:
+        part = ahead.pop()
+        if part.lower() == ".git" or (part == ".." and not resolved):
+            return True
+        if part == "..":
+            resolved.pop()
+        elif part not in ("", "."):
+            blob = change.after("/".join([*resolved, part]))
+            if blob is None or blob.mode != SYMLINK:
+                resolved.append(part)
+                continue
+            target, links = blob.read().decode(errors="replace"), links + 1
+            if target.startswith("/") or "\0" in target or len(target) > 4096 or links > MAX_LINKS:
+                return True
+            ahead += target.split("/")[::-1]
+    return False
