@@ -77,8 +77,11 @@ def test_path_never_shows_the_home_or_the_checkout(box, sh, write, own_home, on_
 def test_a_login_inside_a_toolchain_is_covered(box, sh, write, own_home, on_path):
     write(own_home / "conda/conda-meta/history", "history")
     write(own_home / "conda/.condarc", "PRIVATE")
-    on_path(write(own_home / "conda/bin/conda").parent)
-    assert sh(box, "cat ~/conda/conda-meta/history ~/conda/.condarc 2>/dev/null").tail == "history"
+    conda = write(own_home / "conda/bin/conda")
+    look = "cat ~/conda/conda-meta/history ~/conda/.condarc 2>/dev/null"
+    assert sh(replace(box, mounts=program_mounts(conda)), look).tail == "history"
+    on_path(conda.parent)
+    assert sh(box, look).tail == "history"
 
 
 @pytest.mark.parametrize("under_home", [True, False])

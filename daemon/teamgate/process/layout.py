@@ -10,15 +10,17 @@ from pathlib import Path
 from teamgate.process import toolchains
 from teamgate.process.box import Box, Mount
 from teamgate.process.home import make_folders
+from teamgate.process.toolchains import NOTHING
 
-NOTHING, EMPTY = Path("/dev/null"), Path("/dev/empty")  # stand-ins for a hidden file and a hidden folder
+EMPTY = Path("/dev/empty")  # No such file: as a source, it stands for an empty folder.
 PROCESSORS = Path("/sys/devices/system")
 
 
 def options(box: Box) -> list[str]:
     """Also makes the mount points, which bubblewrap cannot do in a read-only tree."""
     tools = toolchains.mounts(box.project)
-    logins = toolchains.logins(tools, toolchains.cargo_home())
+    cargo = toolchains.cargo_home()  # It may be within a system folder, as in Rust's container images.
+    logins = (*toolchains.logins(tools), cargo / "credentials.toml", cargo / "credentials")
     secrets = (Path.home(), box.project, *box.hidden, *logins, *_private_system_files())
     present = tuple(secret for secret in secrets if os.access(secret, os.F_OK))
     around = _surroundings(tools, tuple(_granted(box)), present, box.hidden)

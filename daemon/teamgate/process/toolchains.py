@@ -43,6 +43,7 @@ WHOLE = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg", "Cellar")
 BESIDE_BIN = ("lib", "lib64", "libexec", "include", "share")
 LOGINS = (".condarc", "condarc", "pip.conf", "etc/npmrc", "versions/node/*/etc/npmrc")
 SEARCHED = re.compile(r"/(?!mnt/[a-z]/)")  # Absolute, and not on one of the Windows drives that WSL adds.
+NOTHING = Path("/dev/null")  # Mounted over a file, it hides it.
 GO_MODULES = Path("/run/go-modules")
 MOST_LINKS = 16
 
@@ -63,7 +64,8 @@ def program_mounts(program: Path) -> tuple[Mount, ...]:
     places = [*_program(program.absolute())]
     if interpreter := _interpreter(program):
         places += _program(interpreter)
-    return _outermost(place for place in places if not Path.home().resolve().is_relative_to(place.resolve()))
+    shown = _outermost(place for place in places if not Path.home().resolve().is_relative_to(place.resolve()))
+    return (*shown, *(Mount(NOTHING, login) for login in logins(shown) if login.is_file()))
 
 
 def variables(env: Mapping[str, str], *, sandboxed: bool) -> dict[str, str]:
@@ -81,10 +83,9 @@ def cargo_home() -> Path:
 
 
 @lru_cache(maxsize=32)
-def logins(shown: tuple[Mount, ...], cargo: Path) -> tuple[Path, ...]:
+def logins(shown: tuple[Mount, ...]) -> tuple[Path, ...]:
     """The files within these toolchains where a credential may be kept."""
-    inside = (file for mount in shown for pattern in LOGINS for file in mount.source.glob(pattern))
-    return (*inside, cargo / "credentials.toml", cargo / "credentials")
+    return tuple(file for mount in shown for pattern in LOGINS for file in mount.source.glob(pattern))
 
 
 def hops(path: Path) -> Iterator[Path]:
