@@ -55,12 +55,16 @@ def spec_kit(document: Outline) -> Plan | None:
                 title=title or task.title,
                 phase=phase,
                 files=files,
-                states_files=bool(files),
+                states_files=any("/" in path for path in files),
                 depends_on=depends_on,
                 requires=requires,
             )
         )
     return replace(plan, tasks=tuple(tasks))
+
+
+def t_boxes(document: Outline) -> int:
+    return sum(bool((box := BOX.match(line)) and _T_ID.match(box[4])) for line in document.prose)
 
 
 def kiro(document: Outline) -> Plan | None:
@@ -155,17 +159,4 @@ def _plan(document: Outline, items: list[_Item], ends: list[int], dialect: str) 
         )
         for index, (item, (start, end)) in enumerate(zip(items, spans, strict=True))
     )
-    _name_loose_boxes(document, spans)
-    return Plan("", document.text_outside(spans), tuple(tasks), dialect)
-
-
-def _name_loose_boxes(document: Outline, spans: list[tuple[int, int]]) -> None:
-    edges = [0, *(edge for span in spans for edge in span), len(document.lines)]
-    for start, end in zip(edges[::2], edges[1::2], strict=True):
-        loose = [
-            n for n in range(start, end) if (box := BOX.match(document.prose[n])) and box[2].lower() != "x"
-        ]
-        if loose:
-            document.warn(
-                loose[0], f"{len(loose)} open box(es) here belong to no task and are only shared text"
-            )
+    return Plan("", document.shared_text(spans), tuple(tasks), dialect)

@@ -1,14 +1,14 @@
 """The lead's answer for a plan that is not complete, and the checks that it must pass."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from teamgate.errors import PlanError
 from teamgate.plan import paths
-from teamgate.plan.model import Kind, Plan, Task
+from teamgate.plan.model import Kind, Plan, Task, unique
 from teamgate.plan.validate import problems
 from teamgate_gates.protected import is_forbidden, is_guarded
 
@@ -146,32 +146,32 @@ def _task(entry: Entry, parts: list[Task], now: dict[str, str], taken: dict[str,
         *(now.get(part.lands_with, part.lands_with) for part in parts),
         taken.get(entry.lands_with, entry.lands_with),
     ]
-    verify = _unique(command for part in parts for command in part.verify)
+    verify = unique(command for part in parts for command in part.verify)
     kinds = {part.kind for part in parts}
     title = entry.title or (parts[0].title if parts else entry.description.partition("\n")[0])
     return Task(
         id=entry.id,
         title=" ".join(title.split()),
         text=_text(entry, parts),
-        files=_unique(
+        files=unique(
             [*(path for part in parts if part.states_files for path in part.files), *_cleaned(entry.files)]
         ),
-        depends_on=_unique(id for id in after if id != entry.id),
+        depends_on=unique(id for id in after if id != entry.id),
         verify=verify,
-        restricted=_unique(path for part in parts for path in part.restricted),
+        restricted=unique(path for part in parts for path in part.restricted),
         role=_first(*(part.role for part in parts), entry.role),
         kind=entry.kind if "change" in kinds or not kinds else parts[0].kind,
         lands_with=_first(*(id for id in ties if id != entry.id)),
         test_first=entry.test_first or any(part.test_first for part in parts),
         removes_tests=entry.removes_tests or any(part.removes_tests for part in parts),
         approve_approach=any(part.approve_approach for part in parts),
-        benchmark=" && ".join(_unique(part.benchmark for part in parts)),
+        benchmark=" && ".join(unique(part.benchmark for part in parts)),
         phase=_first(*(part.phase for part in reversed(parts)), entry.phase),
         line=parts[0].line if parts else 0,
         states_order=bool(parts) and all(part.states_order for part in parts),
         covers=() if [part.id for part in parts] == [entry.id] else tuple(part.id for part in parts),
-        lead_verify=_unique(command for command in entry.verify if command not in verify),
-        requires=_unique(now.get(id, id) for id in stated if now.get(id, id) != entry.id),
+        lead_verify=unique(command for command in entry.verify if command not in verify),
+        requires=unique(now.get(id, id) for id in stated if now.get(id, id) != entry.id),
     )
 
 
@@ -187,7 +187,7 @@ def _text(entry: Entry, parts: list[Task]) -> str:
 def _renamed(task: Task, now: dict[str, str]) -> Task:
     """A done or manual task. Only stated dependencies pass through it, or the lead could loosen nothing."""
     after = task.depends_on if task.states_order else task.requires
-    return replace(task, depends_on=_unique(now.get(id, id) for id in after), lands_with="")
+    return replace(task, depends_on=unique(now.get(id, id) for id in after), lands_with="")
 
 
 def _in_order(plan: Plan, tasks: list[Task], entries: list[Entry]) -> list[Task]:
@@ -237,7 +237,3 @@ def _cleaned(written: list[str]) -> list[str]:
 
 def _first(*choices: str) -> str:
     return next(filter(None, choices), "")
-
-
-def _unique(items: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, items)))

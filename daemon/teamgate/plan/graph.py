@@ -1,13 +1,13 @@
 """From tasks to what is scheduled: units, their order, and how many can run at once."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 from teamgate.plan import order
-from teamgate.plan.model import EVERYTHING, Plan, Task, Unit
-from teamgate_gates.paths import is_glob, overlap
+from teamgate.plan.model import EVERYTHING, Plan, Task, Unit, unique
+from teamgate.plan.turns import Owners
+from teamgate_gates.paths import overlap
 
 BARRIER = "\0"  # starts the name of the node that ends a phase; no task's id can
 
@@ -36,10 +36,10 @@ def units(plan: Plan) -> tuple[Unit, ...]:
     groups = _groups(tasks, needs)
     unit_of = {step.id: id for id, steps in groups.items() for step in steps}
     graph = {
-        id: _unique(unit_of[other] for step in steps for other in needs[step.id] if unit_of[other] != id)
+        id: unique(unit_of[other] for step in steps for other in needs[step.id] if unit_of[other] != id)
         for id, steps in groups.items()
     }
-    owners = _Owners()
+    owners = Owners()
     return tuple(_unit(groups[id], graph[id], owners) for id in order.topological(graph))
 
 
@@ -77,7 +77,7 @@ def _needs(plan: Plan) -> dict[str, tuple[str, ...]]:
     todo = {task.id for task in plan.tasks if task.todo}
     needs: dict[str, tuple[str, ...]] = {}
     for id in order.topological(graph):
-        needs[id] = _unique(
+        needs[id] = unique(
             each for other in graph[id] for each in ((other,) if other in todo else needs[other])
         )
     return {id: earlier for id, earlier in needs.items() if not id.startswith(BARRIER)}
@@ -97,10 +97,10 @@ def _groups(tasks: dict[str, Task], needs: dict[str, tuple[str, ...]]) -> dict[s
     return {steps[-1].id: steps for steps in groups.values()}
 
 
-def _unit(steps: list[Task], needs: tuple[str, ...], owners: "_Owners") -> Unit:
+def _unit(steps: list[Task], needs: tuple[str, ...], owners: Owners) -> Unit:
     id = steps[-1].id
     named = all(step.files and step.states_files for step in steps)
-    files = _unique(path for step in steps for path in step.files) if named else EVERYTHING
+    files = unique(path for step in steps for path in step.files) if named else EVERYTHING
     # What one step must leave alone, another may own.
     restricted = (
         path
@@ -113,49 +113,8 @@ def _unit(steps: list[Task], needs: tuple[str, ...], owners: "_Owners") -> Unit:
         steps=tuple(steps),
         title="; ".join(step.title for step in steps),
         files=files,
-        restricted=_unique(restricted),
-        verify=_unique(command for step in steps for command in step.verify + step.lead_verify),
+        restricted=unique(restricted),
+        verify=unique(command for step in steps for command in step.verify + step.lead_verify),
         needs=needs,
         follows=owners.take(id, files) if steps[0].todo else (),
     )
-
-
-class _Owners:
-    """The latest owner of each pattern, filed by folder so that only neighbours are compared."""
-
-    def __init__(self) -> None:
-        self.latest: dict[str, str] = {}
-        self.at: dict[str, list[str]] = defaultdict(list)
-        self.below: dict[str, list[str]] = defaultdict(list)
-
-    def take(self, id: str, files: tuple[str, ...]) -> tuple[str, ...]:
-        """Make `id` the owner of `files`, and return those who had them last."""
-        earlier = _unique(self.latest[other] for pattern in files for other in self._rivals(pattern))
-        if files == EVERYTHING:
-            for index in (self.latest, self.at, self.below):
-                index.clear()
-        for pattern in files:
-            if pattern not in self.latest:
-                *above, home = _folders(pattern)
-                self.at[home].append(pattern)
-                for folder in above:
-                    self.below[folder].append(pattern)
-            self.latest[pattern] = id
-        return earlier
-
-    def _rivals(self, pattern: str) -> list[str]:
-        folders = _folders(pattern)
-        near = [other for folder in folders for other in self.at.get(folder, ())]
-        near += self.below.get(folders[-1], ())
-        return [other for other in near if other == pattern or overlap([pattern], [other])]
-
-
-def _folders(pattern: str) -> list[str]:
-    """From the root down to the deepest path that holds all that the pattern matches."""
-    fixed = re.split(r"[*?[]", pattern)[0].rpartition("/")[0] if is_glob(pattern) else pattern.rstrip("/")
-    parts = fixed.split("/") if fixed else []
-    return ["/".join(parts[:depth]) for depth in range(len(parts) + 1)]
-
-
-def _unique(items: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(items))

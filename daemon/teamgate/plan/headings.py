@@ -4,8 +4,9 @@ from typing import Any
 
 from teamgate.errors import PlanError
 from teamgate.plan import labels, paths, values
+from teamgate.plan.checklists import t_boxes
 from teamgate.plan.labels import Label
-from teamgate.plan.model import Plan, Task
+from teamgate.plan.model import Plan, Task, unique
 from teamgate.plan.outline import Outline
 from teamgate.plan.references import NOTHING, Ids
 from teamgate.plan.sections import Section, sections
@@ -17,10 +18,11 @@ _CHOICES = {"kind": values.kind} | dict.fromkeys(
 
 def read(document: Outline) -> Plan | None:
     found = sections(document)
-    if not found:
+    # spec-kit gives some of its tasks a heading as well as a box.
+    if not found or (found[0].id.startswith("T") and t_boxes(document) > len(found)):
         return None
     labelled = [labels.find(document, each.start + 1, each.end) for each in found]
-    shared = document.text_outside((each.start, each.end) for each in found)
+    shared = document.shared_text([(each.start, each.end) for each in found])
     checks = _validation_commands(document)
     dialect = _dialect(shared, [label for each in labelled for label in each], bool(checks))
     reader = _Reader(document, Ids(each.id for each in found), checks, ours=dialect == "teamgate")
@@ -30,7 +32,8 @@ def read(document: Outline) -> Plan | None:
 def _dialect(shared: str, found: list[Label], has_checks: bool) -> str:
     if "razorback:" in shared:
         return "razorback"
-    if has_checks or "## Implementation Steps" in shared:
+    ordered = any(label.key == "depends_on" for label in found)
+    if not ordered and (has_checks or "## Implementation Steps" in shared):
         return "ralphex"
     if "superpowers:" in shared or any(label.key == "files" and labels.has_verbs(label) for label in found):
         return "superpowers"
@@ -40,8 +43,8 @@ def _dialect(shared: str, found: list[Label], has_checks: bool) -> str:
 def _validation_commands(document: Outline) -> list[str]:
     for heading in document.headings:
         if heading.text.lower().rstrip(":") == "validation commands":
-            entries = labels.below(document, heading.line, len(document.lines))
-            return labels.commands(Label("verify", heading.line, entries), bare=True)
+            found = labels.below(document, "verify", heading.line, len(document.lines))
+            return labels.commands(found, loosely=True)
     return []
 
 
@@ -52,7 +55,7 @@ class _Reader:
         self.document, self.ids, self.checks, self.ours = document, ids, checks, ours
 
     def task(self, index: int, section: Section, found: list[Label]) -> Task:
-        fields: dict[str, Any] = {"states_files": False, "states_order": False, "verify": tuple(self.checks)}
+        fields: dict[str, Any] = {"states_order": False, "verify": tuple(self.checks)}
         for label in found:
             try:
                 fields |= self._read(label, index, fields)
@@ -60,6 +63,7 @@ class _Reader:
                 if self.ours:
                     raise PlanError(f"{self.document.at(label.line)}: {label.key}: {error}") from error
                 self.document.warn(label.line, f"{label.key} is ignored: {error}")
+        fields.setdefault("states_files", False)
         if not fields["states_order"]:
             prose = "\n".join(self.document.prose[section.start : section.end])
             fields["requires"] = _joined(fields.get("requires", ()), self.ids.required(prose, index))
@@ -78,13 +82,13 @@ class _Reader:
         key = label.key
         if key in ("files", "restricted"):
             named, whole = self._paths(label)
-            stated = {"states_files": whole} if key == "files" else {}
+            stated = {"states_files": whole and fields.get("states_files", True)} if key == "files" else {}
             return {key: _joined(fields.get(key, ()), named), **stated}
         if key in ("depends_on", "dependencies"):
             return self._order(label, index, fields)
         if key in ("verify", "benchmark"):
-            commands = labels.commands(label, bare=self.ours)
-            if self.ours and not commands and not NOTHING.match(label.value):
+            commands = labels.commands(label, loosely=self.ours)
+            if self.ours and not commands and not (label.entries and NOTHING.match(label.value)):
                 self.document.warn(label.line, "this is read as prose; put a command in backticks to run it")
             return {key: _joined(fields[key], commands) if key == "verify" else " && ".join(commands)}
         if key == "lands_with":
@@ -100,10 +104,10 @@ class _Reader:
             if not whole:
                 self.document.warn(label.line, "not all of this reads as paths; put each one in backticks")
             return named, whole
-        for path in filter(paths.outside, named):
+        elsewhere = [path for path in named if paths.outside(path) and not path.startswith("../")]
+        for path in elsewhere:
             self.document.warn(label.line, f"{path} is outside the repository, so no task owns it")
-        inside = [path for path in named if not paths.outside(path)]
-        return inside, whole and inside == named
+        return [path for path in named if path not in elsewhere], whole and not elsewhere
 
     def _order(self, label: Label, index: int, fields: dict[str, Any]) -> dict[str, Any]:
         ids = self.ids.listed(label.value)
@@ -118,4 +122,4 @@ class _Reader:
 
 
 def _joined(old: tuple[str, ...], new: list[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((*old, *new)))
+    return unique((*old, *new))

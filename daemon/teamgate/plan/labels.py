@@ -24,9 +24,14 @@ _VERB = re.compile(r"[*_]{0,2}([^\W\d][\w /()+,-]{0,40}?)[*_]{0,2}[:：](?![\d/\
 _ONLY_READ = re.compile(
     r"(?:ref|read|check|see|inspect|review|context|no |do not|keep|参考|阅读|只读)", re.IGNORECASE
 )
-_ASIDE = re.compile(r"(?:^| )\([^()]*\)(?!/)|（[^（）]*）| [—–-]{1,2} .*")
+# Each of these two matches code first, in order to leave it as it is.
+_ASIDE = re.compile(r"(`[^`]*`)|(?:^| )\([^()]*\)(?!/)|（[^（）]*）| [—–-]{1,2} .*")
+_COMMA = re.compile(r"(`[^`]*`|\{[^{}]*\})|[,;、，]| and | → | -> ")
+_RANGE = re.compile(r"[\d:,~ L–-]+")
+_SPANS = re.compile(r"(?:run )?((?:`[^`]+`(?:[ ,;&]|and\b|then\b){0,8})+)", re.IGNORECASE)
 _LINK = re.compile(r"\[([^\[\]]+)\]\([^()]*\)")
-_COMMA = re.compile(r"[,;、，](?![^{}]{0,200}\})| and | → | -> ")
+_DOUBLE_TICKS = re.compile(r"``(.+)``")
+_SHELLS = ("", "sh", "bash", "shell", "zsh")
 _COMMAND = re.compile(
     r"(?!(?:the|an?|that|all|it|no|manual\w*|run|check)\b)(?:[a-z./!\[]|[A-Z_]+=).*(?<!\w\.)"
 )
@@ -36,6 +41,7 @@ class Label(NamedTuple):
     key: str
     line: int
     entries: list[str]  # the rest of its line, or the list below it
+    script: str = ""  # or the block of shell commands below it
 
     @property
     def value(self) -> str:
@@ -51,8 +57,8 @@ def find(document: Outline, start: int, end: int) -> list[Label]:
             value = line[label.end() :].strip()
             value = value.removeprefix(opened) if value.startswith(opened) else value.removesuffix(opened)
             value = _wrapped(document, number, end, value.strip())
-            entries = [value] if value else below(document, number, end)
-            found.append(Label(label.lastgroup or "", number, entries))
+            key = label.lastgroup or ""
+            found.append(Label(key, number, [value]) if value else below(document, key, number, end))
     return found
 
 
@@ -67,34 +73,38 @@ def files(label: Label) -> tuple[list[str], bool]:
     for entry in label.entries:
         verb = _VERB.match(entry)
         rest = entry[verb.end() :].strip() if verb else entry
-        if not NOTHING.match(rest) or rest.strip("`") in ("**", "*", "."):
-            named = [] if verb and _ONLY_READ.match(verb[1]) else _named(rest)
-            whole = whole and bool(named or (verb and _ONLY_READ.match(verb[1])))
+        only_read = verb and _ONLY_READ.match(verb[1])
+        if not only_read and ("*" in rest or not NOTHING.match(rest)):
+            named = _named(rest)
+            whole = whole and bool(named)
             found += named
-    return list(dict.fromkeys(found)), whole
+    return found, whole
 
 
-def commands(label: Label, bare: bool) -> list[str]:
-    """Its commands. Code in the middle of a sentence is none; `bare` allows one with no backticks."""
+def commands(label: Label, loosely: bool) -> list[str]:
+    """Its commands. `loosely` allows a script, a remark after the code, and a command with no backticks."""
+    if label.script:
+        return [f"set -e\n{label.script}" if "\n" in label.script else label.script] if loosely else []
     found = []
     for entry in label.entries:
-        spans = [span[2].strip() for span in paths.CODE.finditer(entry)]
-        around = re.sub(r"\band\b|\bthen\b|[\s,;.&]", "", paths.CODE.sub("", entry))
-        if spans and not around:
-            found += spans
-        elif bare and spans and entry.lower().removeprefix("run ").startswith("`"):
-            found.append(spans[0])
-        elif bare and not spans and _COMMAND.fullmatch(entry) and not NOTHING.match(entry):
+        verb = _VERB.match(entry)
+        spans = _SPANS.match(entry[verb.end() :].strip() if verb and loosely else entry)
+        if whole := _DOUBLE_TICKS.fullmatch(entry):
+            found.append(whole[1].strip())
+        elif spans and (loosely or not entry[spans.end() :].strip(" .")):
+            found += [command.strip() for command in spans[1].split("`")[1::2]]
+        elif loosely and "`" not in entry and _COMMAND.fullmatch(entry) and not NOTHING.match(entry):
             found.append(entry)
     return found
 
 
-def below(document: Outline, label: int, end: int) -> list[str]:
-    """The entries of the list under a line, or the code block there as one entry."""
+def below(document: Outline, key: str, label: int, end: int) -> Label:
+    """The list or the block of code under a line."""
     first = next((number for number in range(label + 1, end) if document.lines[number].strip()), end)
-    if fence := document.fence_at(first):
-        code = document.text(fence.start + 1, fence.end - 1)
-        return [f"```{line.strip().removeprefix('$ ')}```" for line in _script(code)]
+    if first < end and (fence := document.fence_at(first)):
+        shell = not fence.doubtful and document.lines[first].strip(" `~").lower() in _SHELLS
+        code = document.lines[first + 1 : fence.end - 1] if shell else []
+        return Label(key, label, [], "\n".join(line.removeprefix("$ ") for line in code).strip())
     own, entries = _BULLET.match(document.lines[label]), []
     for number in range(first, end):
         line = document.prose[number]
@@ -103,16 +113,11 @@ def below(document: Outline, label: int, end: int) -> list[str]:
             break
         if bullet:
             entries.append(bullet[2].strip())
-        elif number == first and line.startswith("`"):
+        elif line.startswith("`") and not own:
             entries.append(line.strip())
         elif line[:1].strip():
             break
-    return entries
-
-
-def _script(code: str) -> list[str]:
-    lines = code.replace("\\\n", " ").split("\n")
-    return [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
+    return Label(key, label, entries)
 
 
 def _wrapped(document: Outline, label: int, end: int, value: str) -> str:
@@ -126,19 +131,20 @@ def _wrapped(document: Outline, label: int, end: int, value: str) -> str:
 
 
 def _named(entry: str) -> list[str]:
-    """What stands alone between commas is a path, whatever it looks like. In a sentence it must look like one."""
-    entry = _LINK.sub(r"\1", entry)
+    """In a plain list every word is a path. In a sentence, only those that look like one."""
+    entry = _ASIDE.sub(lambda found: found[1] or "", _LINK.sub(r"\1", entry) if "](" in entry else entry)
+    parts = [part.strip() for part in _COMMA.sub(lambda found: found[1] or "\n", entry).split("\n")]
+    parts = [part.removesuffix(".") if len(part) > 2 else part for part in parts if part]
+    plain = all("`" not in part and " " not in part.replace(", ", "") for part in parts)
     found: list[str] = []
-    for part in _COMMA.split(_ASIDE.sub("", entry)):
-        word = part.strip().removesuffix(".") if len(part.strip()) > 2 else part.strip()
-        spans = word.split("`")
-        if len(spans) % 2 and len(spans) > 1 and not "".join(spans[::2]).strip(" *"):
-            words = spans[1::2]
-        elif "`" not in word and len(word.split()) == 1:
-            words = [word.strip("\"'")]
+    for part in parts:
+        spans = part.split("`")
+        if plain:
+            words = [part.strip("\"'")]
+        elif len(spans) > 2 and not "".join(spans[::2]).strip(" *"):
+            words = [spans[1], *paths.in_prose(" ".join(spans[3::2]))]
         else:
-            words = [*filter(paths.outside, spans[1:2]), *paths.in_prose(word)]
-        found += [
-            path for each in words if not re.fullmatch(r"[\d:,~ L–-]+", each) for path in paths.clean(each)
-        ]
+            first = spans[1] if part.startswith("`") else part.split()[0]
+            words = [*filter(paths.outside, [first]), *paths.in_prose(part)]
+        found += [path for word in words if not _RANGE.fullmatch(word) for path in paths.clean(word)]
     return found

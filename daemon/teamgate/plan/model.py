@@ -1,10 +1,16 @@
 """What every dialect is read into."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["change", "check", "manual"]
 EVERYTHING = ("**",)
+
+
+def unique(items: Iterable[str]) -> tuple[str, ...]:
+    """In order, without repeats or empty strings."""
+    return tuple(dict.fromkeys(filter(None, items)))
 
 
 @dataclass(frozen=True, slots=True)

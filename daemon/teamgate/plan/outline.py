@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -47,9 +47,17 @@ class Outline:
     def text(self, start: int, end: int) -> str:
         return "\n".join(self.lines[start:end]).strip("\n").removesuffix("\n---").rstrip()
 
-    def text_outside(self, spans: Iterable[tuple[int, int]]) -> str:
-        edges = [0, *(edge for span in spans for edge in span), len(self.lines)]
-        return "\n\n".join(filter(None, map(self.text, edges[::2], edges[1::2])))
+    def shared_text(self, tasks: list[tuple[int, int]]) -> str:
+        """All that lies outside these spans. An open box there may be a task that we missed, so it is named."""
+        edges = [0, *(edge for span in tasks for edge in span), len(self.lines)]
+        gaps = [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
+        for start, end in gaps:
+            boxes = (BOX.match(line) for line in self.prose[start:end])
+            if loose := [line for line, box in enumerate(boxes, start) if box and box[2].lower() != "x"]:
+                self.warn(
+                    loose[0], f"open boxes that belong to no task ({len(loose)}) are read as shared text"
+                )
+        return "\n\n".join(filter(None, (self.text(start, end) for start, end in gaps)))
 
     def headings_in(self, start: int, end: int) -> list[Heading]:
         return self.headings[bisect_left(self.headings, (start,)) : bisect_left(self.headings, (end,))]

@@ -3,10 +3,10 @@
 import re
 
 MAX_PATH = 1000
-CODE = re.compile(r"(?<!`)(`{1,3})(?!`)(.{1,2000}?)(?<!`)\1(?!`)")
 _RANGE = re.compile(r"(?::~?L?\d|#L\d|::).*")
 _BRACES = re.compile(r"\{([^{},]*(?:,[^{},]*)+)\}")
-_WORD = re.compile(r"`[^`\n]+`|[A-Za-z0-9_.~/*@$<{\[][\w.~/*@$:<>{}\[\]+-]*", re.ASCII)
+_WORD = re.compile(r"`[^`\n]+`|[\w.~/*@$<{\[](?:[\w.~/*@$:<>{}\[\]+-]|\(\w+\)(?=/))*", re.ASCII)
+_HINT = re.compile(r"[./]|file|LICENSE")
 _PATH = re.compile(r"[\w.~/*@$+\[\]()-]+")
 _FILE = re.compile(
     r"(?:\.(?:[cm]?[jt]sx?|py[ix]?|ipynb|rs|go|mod|sum|rb|erb|java|kts?|scala|swift|[ch](?:pp|xx)?|cc|cs|mm"
@@ -34,17 +34,15 @@ def outside(path: str) -> bool:
 
 def in_prose(text: str) -> list[str]:
     """Words that can only be paths in the repository; symbols, commands and addresses are left."""
-    words = (
-        word.strip("`").rstrip(".:")
-        for word in _WORD.findall(text)
-        if "." in word or "/" in word or "file" in word
-    )
+    words = (word.strip("`").rstrip(".:") for word in _WORD.findall(text) if _HINT.search(word))
     paths = (path for word in words if "://" not in word for path in clean(word))
-    return list(dict.fromkeys(path for path in paths if is_path(path) and not outside(path)))
+    found = dict.fromkeys(path for path in paths if _is_path(path) and not outside(path))
+    in_folders = {path.rpartition("/")[2] for path in found if "/" in path}
+    return [path for path in found if path not in in_folders]
 
 
-def is_path(word: str) -> bool:
-    if len(word) > MAX_PATH or not _PATH.fullmatch(word) or "..." in word.split("/"):
+def _is_path(word: str) -> bool:
+    if len(word) > MAX_PATH or not _PATH.fullmatch(word) or re.search(r"\.\.[^\w]|[^.\[]\.\.", word):
         return False
     folder, _, name = word.rpartition("/")
     if not folder:

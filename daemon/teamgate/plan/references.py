@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-NOTHING = re.compile(r"\W*(?:$|(?:none|nothing|n/a|no\b.*|无|なし)(?![\w./-]*\w))", re.IGNORECASE)
+NOTHING = re.compile(r"\W*(?:$|(?:none|nothing|n/a|no .*|无.*|なし)(?![\w./-]*\w))", re.IGNORECASE)
 _ASIDE = re.compile(r"\([^()]*\)|（[^（）]*）")
 _SEPARATOR = re.compile(r"[,;+&、，]|\band\b", re.IGNORECASE)
-_NOISE = re.compile(r"(?<![\w-])tasks?(?=[\s#\d])|任务|[`*#\[\]\"']", re.IGNORECASE)
+_NOISE = re.compile(r"(?<![\w-])tasks?(?:-|(?=[\s#\d]))|任务|[`*#\[\]\"']", re.IGNORECASE)
 _THROUGH = re.compile(r"-|–|\.\.| to | through ")
 _ID = r"(?:tasks? ?)?[a-z]{0,2}\d[\w.]{0,20}"
 _LIST = rf"(?=tasks? ?\d|t\d)({_ID}(?:(?:[ ,+&、–-]|and|through){{1,8}}{_ID}){{0,50}})"
@@ -20,6 +20,7 @@ class Ids:
     def __init__(self, ids: Iterable[str]) -> None:
         self.ids = list(ids)
         self.place = {id.casefold(): index for index, id in enumerate(self.ids)}
+        self.place = {f"t{id}": index for id, index in self.place.items()} | self.place  # T2 is task 2
 
     def listed(self, value: str) -> list[str] | None:
         """The ids of a plain list, unknown ones too. None if it is a sentence."""

@@ -8,7 +8,7 @@ from teamgate.plan.outline import Heading, Outline
 
 PHASE = re.compile(r"\W{0,8}(?:phase\b|阶段|第.{1,3}阶段|フェーズ)", re.IGNORECASE)
 _TASK = re.compile(
-    r"(?:\W{0,8}|\[[xX]\] )(?:\d{1,3}[.)] )?(?:task|iteration|任务|タスク)"
+    r"(?:\W{0,8}|\[[xX]\] )(?:\d{1,3}[.)] )?(?:task|iteration|任务|タスク|(?=(?-i:T)\d{3}))"
     r"(?:[ \t#-]{0,4}(?P<number>[a-z]{0,3}-?\d(?:[\w.-]{0,40}\w)?|(?<= )(?-i:[A-Z])(?= ?[:：.—–-]))"
     r"|(?:[ \t]+(?P<word>[^\s:：*]{1,200}))?[*]{0,2}[:：])(?P<title>.*)",
     re.IGNORECASE,

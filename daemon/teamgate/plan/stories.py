@@ -61,9 +61,8 @@ def _task_master(top: Table) -> Plan:
 def _ralph(top: Table, key: str) -> Plan:
     entries = _entries(top, key)
     tasks = [_task(entry, number) for number, entry in enumerate(entries, 1)]
-    rank = [
-        each if isinstance(each := entry.get("priority"), int | float) else float("inf") for entry in entries
-    ]
+    digits = (re.search(r"\d{1,9}(?:\.\d{1,9})?", str(entry.get("priority"))) for entry in entries)
+    rank = [float(found[0] if found else "inf") for found in digits]
     by_priority = [tasks[index] for index in sorted(range(len(tasks)), key=rank.__getitem__)]
     return Plan(_title(top), _describe(top, key, "branchName"), _in_turn(tasks, by_priority), "ralph-prd")
 

@@ -1,0 +1,165 @@
+"""`teamgate check`: how a plan is read and how it would run. Calls no agent and needs no repository."""
+
+import argparse
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from teamgate.cli.terminal import plain
+from teamgate.errors import PlanError
+from teamgate.plan import graph
+from teamgate.plan.model import EVERYTHING, Plan, Task, Unit
+from teamgate.plan.read import MAX_BYTES, read_plan
+from teamgate.plan.turns import shared
+
+COLD_START = 15_000  # tokens that an agent spends before its first useful step
+WORTH_A_TEAM = 0.8  # a team should take at most this share of one teammate's steps
+FINAL_REVIEWS = 2
+METHOD_CALLS = 5  # questions, research, design, its review, slices
+TITLE_WIDTH = 80
+
+
+def run(args: argparse.Namespace) -> int:
+    plan = read_plan(_read(args.plan), args.plan)
+    units = graph.units(plan)
+    print(json.dumps(_data(plan, units)) if args.json else plain("\n".join(_report(plan, units))))
+    return 0
+
+
+def _read(path: str) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise PlanError(f"{path}: {error.strerror}; give the path of a plan file") from error
+
+
+def _data(plan: Plan, units: Sequence[Unit]) -> dict[str, object]:
+    keys = ("id", "title", "files", "depends_on", "verify", "done", "kind", "lands_with", "phase", "line")
+    return {
+        "title": plan.title,
+        "dialect": plan.dialect,
+        "complete": plan.complete,
+        "method": plan.method,
+        "team_size": graph.team_size(units),
+        "tasks": [{key: getattr(task, key) for key in keys} for task in plan.tasks],
+        "waves": [[unit.id for unit in wave] for wave in graph.waves(units)],
+        "warnings": plan.warnings,
+    }
+
+
+def _report(plan: Plan, units: Sequence[Unit]) -> Iterator[str]:
+    yield f"{plan.title} ({plan.dialect}, {_count(len(plan.tasks), 'task')})"
+    if plan.draft:
+        yield "This is a draft: committing it starts nothing."
+    waves = graph.waves(units)
+    by_id = {unit.id: unit for unit in units}
+    for number, wave in enumerate(waves, 1):
+        yield from ("", f"Wave {number}")
+        for unit in wave:
+            yield from _draw(unit, by_id, last=unit is wave[-1])
+    yield from _section("Done already", [_name(task) for task in plan.tasks if task.done])
+    manual = [_name(task) for task in plan.tasks if task.kind == "manual" and not task.done]
+    yield from _section("For a person", manual)
+    yield from _section("Warnings", plan.warnings)
+    yield ""
+    yield from _outlook(plan, units, waves)
+
+
+def _draw(unit: Unit, by_id: dict[str, Unit], last: bool) -> Iterator[str]:
+    branch, stem = ("└─", "     ") if last else ("├─", "│    ")
+    yield f"{branch} {' + '.join(map(_name, unit.steps))}"
+    if len(unit.steps) > 1:
+        yield f"{stem}lands   as one commit"
+    if unit.needs:
+        yield f"{stem}after   {_some(unit.needs)}"
+    yield f"{stem}owns    {'everything, so it runs alone' if unit.files == EVERYTHING else ', '.join(unit.files)}"
+    turns = [id for id in unit.follows if id not in unit.needs]
+    if turns and unit.files == EVERYTHING:
+        yield f"{stem}waits   for {_some(turns)} to finish"
+    else:
+        yield from (f"{stem}waits   for {id}: {_reason(unit, by_id[id])}" for id in turns)
+    yield from (f"{stem}verify  {command}" for command in unit.verify)
+
+
+def _reason(unit: Unit, earlier: Unit) -> str:
+    if earlier.files == EVERYTHING:
+        return "it owns everything"
+    return f"both change {_some(shared(unit.files, earlier.files))}"
+
+
+def _outlook(plan: Plan, units: Sequence[Unit], waves: Sequence[Sequence[Unit]]) -> Iterator[str]:
+    if not plan.tasks:
+        first = (
+            f"research and a reviewed design ({METHOD_CALLS} agent calls)"
+            if plan.method == "full"
+            else "one call"
+        )
+        yield f"There is no task list. The lead writes one, after {first}; then each task costs 2 calls."
+        return
+    if not waves:
+        yield "Nothing is left for an agent to do."
+        return
+    size = graph.team_size(units)
+    yield f"Team size: {size}, for {_count(len(waves), 'wave')}."
+    yield _calls(plan, [unit for wave in waves for unit in wave])
+    if plan.complete:
+        yield "The plan is complete, so it runs as written."
+    else:
+        yield "Some tasks give no files or no order. The lead fills these in, and may find more to do at once."
+    yield _worth(units, size)
+
+
+def _calls(plan: Plan, todo: Sequence[Unit]) -> str:
+    steps = [step for unit in todo for step in unit.steps]
+    calls = {
+        "to plan": 0 if plan.complete else 1,
+        "to build": sum(1 + step.test_first + 2 * step.approve_approach for step in steps),
+        "to review": len(todo),
+        "for the final review": FINAL_REVIEWS,
+    }
+    parts = ", ".join(f"{number} {purpose}" for purpose, number in calls.items() if number)
+    return f"Agent calls, with the default reviews and no second round: {sum(calls.values())} ({parts})."
+
+
+def _worth(units: Sequence[Unit], size: int) -> str:
+    if size == 1:
+        return "A team is not worth it: no two tasks can run at once, so one teammate takes them in turn."
+    steps = sum(len(unit.steps) for unit in units if unit.todo)
+    together = max(*graph.priorities(units).values(), -(-steps // size))
+    extra = max(size, _cold_starts(units)) - 1
+    cost = (
+        f"about {extra * COLD_START // 1000:,}k more tokens than one agent ({_count(extra, 'more cold start')}), "
+        f"and takes {together} tasks' time instead of {steps}"
+    )
+    if together > WORTH_A_TEAM * steps:
+        return f"A team is hardly worth it: it costs {cost}. Consider size = 1 under [team]."
+    return f"The team costs {cost}."
+
+
+def _cold_starts(units: Sequence[Unit]) -> int:
+    """A conversation goes on to one task that needs its last; any other task starts a new one."""
+    ends: set[str] = set()
+    for unit in units:
+        if unit.todo:
+            ends.discard(next((id for id in unit.needs if id in ends), ""))
+            ends.add(unit.id)
+    return len(ends)
+
+
+def _section(heading: str, lines: Sequence[str]) -> list[str]:
+    return ["", heading, *(f"  {line}" for line in lines)] if lines else []
+
+
+def _name(task: Task) -> str:
+    return (
+        f"{task.id}  {task.title if len(task.title) <= TITLE_WIDTH else task.title[: TITLE_WIDTH - 1] + '…'}"
+    )
+
+
+def _some(items: Sequence[str], most: int = 10) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
