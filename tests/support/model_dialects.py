@@ -73,7 +73,9 @@ class OpenAI:
                 patch = f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n"
                 item = {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
             case Tool(name, arguments):
+                namespace, _, name = name.rpartition(".")
                 item = {"type": "function_call", "name": name, "arguments": json.dumps(arguments)}
+                item |= {"namespace": namespace} if namespace else {}
         usage = {"input_tokens": INPUT, "output_tokens": OUTPUT, "total_tokens": INPUT + OUTPUT}
         usage["input_tokens_details"] = {"cached_tokens": CACHED}
         response = {"id": _id("resp")}

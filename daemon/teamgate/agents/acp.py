@@ -18,6 +18,10 @@ from teamgate.engine.usage import Failure, Usage
 from teamgate.process.launch import spawn
 
 NEEDS_LOGIN, NO_SUCH_METHOD = -32000, -32601
+OPEN_SECONDS = 120
+NO_SESSION = (
+    f"the agent opened no session in {OPEN_SECONDS} s; start it by hand to see if it waits for a login"
+)
 NEEDS_SANDBOX = (
     "an acp agent can judge only in the sandbox, because nothing else keeps it from writing; "
     "turn the sandbox on, or give this role to an agent of another kind"
@@ -52,15 +56,16 @@ async def _run(call: Call, env: Mapping[str, str]) -> Result:
             result = Result(failure=failures.timeout(call.agent.timeout))
         except RefusedError as refused:
             result = Result(failure=refused.failure)
+            if refused.failure.kind == "crash":
+                Session().save(call)  # its history may be the cause
         except (EOFError, ConnectionError):
+            await asyncio.wait([draining], timeout=1)  # for its last words
             result = Result(failure=failures.crash("hung up", client.errors.decode(errors="replace")))
         except failures.ODD_SHAPES as error:
             result = Result(failure=failures.crash("broke the protocol", repr(error)))
         finally:
             draining.cancel()
             await asyncio.wait([draining])
-    if result.failure and result.failure.kind == "crash":
-        Session().save(call)  # its history may be the cause
     return replace(result, usage=client.usage)
 
 
@@ -80,7 +85,10 @@ class Client:
 
     async def turn(self) -> Result:
         call = self.call
-        opened = await self._open()
+        try:
+            opened = await asyncio.wait_for(self._open(), OPEN_SECONDS)
+        except TimeoutError:
+            return Result(failure=Failure("login", NO_SESSION))
         if call.agent.model:
             await self._choose_model(opened)
         rules = wording.house_rules(call.box.tree, "AGENTS.md", "CLAUDE.md", "GEMINI.md")

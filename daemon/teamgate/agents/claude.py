@@ -15,7 +15,13 @@ from teamgate.engine.usage import Failure, Usage
 
 SETTINGS = ".claude/settings.json"
 READ_TOOLS = ("Read", "Grep", "Glob")
-BUILD_TOOLS = (*READ_TOOLS, "Edit", "Write", "NotebookEdit", "Bash", "Agent", "WebFetch", "WebSearch")
+EDIT_TOOLS = ("Edit", "Write", "NotebookEdit")
+BUILD_TOOLS = (*READ_TOOLS, *EDIT_TOOLS, "Bash", "Agent", "WebFetch", "WebSearch")
+# What its own sandbox puts into the tree while a command runs.
+PLACEHOLDERS = (
+    ".bash_profile .bashrc .claude .gitconfig .gitmodules .idea .mcp.json .profile .ripgreprc .vscode "
+    ".zprofile .zshrc"
+)
 QUIET = {"CLAUDE_CODE_MAX_RETRIES": "2", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 # A cloud's credentials open much more than a model, so they are passed only when it serves the model.
 CLOUDS = {
@@ -31,7 +37,7 @@ class Claude(Cli):
         file=".credentials.json",
         entries="claudeAiOauth",
         renewed=("accessToken", "refreshToken", "expiresAt", "refreshTokenExpiresAt"),
-        variables=r"ANTHROPIC_\w+|CLAUDE_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY)|SKIP_\w+_AUTH)",
+        variables=r"ANTHROPIC_(?!ADMIN)\w+|CLAUDE_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY)|SKIP_\w+_AUTH)",
         remedy="run `claude auth login`, or set ANTHROPIC_API_KEY, "
         "or set CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints",
     )
@@ -52,9 +58,12 @@ class Claude(Cli):
     @classmethod
     def configure(cls, call: Call) -> Mapping[str, str]:
         theirs = cls.login.read("settings.json")
-        settings = {key: theirs[key] for key in ("model", "effortLevel", "apiKeyHelper") if key in theirs}
+        settings: Json = {
+            key: theirs[key] for key in ("model", "effortLevel", "apiKeyHelper") if key in theirs
+        }
         settings["disableAllHooks"] = True
-        if call.box.writable and not call.box.sandbox.enabled:
+        if program.own_sandbox(call.box):
+            program.ignore(call.box, PLACEHOLDERS)
             settings["sandbox"] = {
                 "enabled": True,
                 "allowUnsandboxedCommands": False,
@@ -79,17 +88,17 @@ class Claude(Cli):
     def arguments(self) -> list[str]:
         call, box = self.call, self.call.box
         tools = BUILD_TOOLS if call.box.writable else READ_TOOLS
-        servers = {name: server.model_dump() for name, server in call.agent.mcp.items()}
+        unasked = (
+            tool for tool in tools if tool not in EDIT_TOOLS
+        )  # the mode allows edits, in the tree only
+        servers = program.servers(call.agent)
         rules = wording.house_rules(call.box.tree, "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
         options = {
             "output-format": "stream-json",
             "json-schema": json.dumps(dict(call.schema)),
             "permission-mode": "acceptEdits" if call.box.writable else "dontAsk",
             "tools": ",".join(tools),
-            # Edits are left to the mode, which keeps them inside the tree.
-            "allowedTools": ",".join(
-                ["Read", "Bash", "WebFetch", "WebSearch", *(f"mcp__{n}" for n in servers)]
-            ),
+            "allowedTools": ",".join([*unasked, *(f"mcp__{name}" for name in servers)]),
             "settings": box.seen_home / SETTINGS,
             "mcp-config": program.hand(box, "mcp.json", json.dumps({"mcpServers": servers})),
             "append-system-prompt-file": program.hand(box, "house-rules.md", rules),
@@ -137,6 +146,8 @@ class Claude(Cli):
                 return Failure("limit", message)
             case "error_max_structured_output_retries":
                 return Failure("malformed", message)
+        if result.get("api_error") == "connection_failed":
+            return Failure("outage", message)
         if result.get("terminal_reason") == "api_error":
             return failures.from_error(message, result.get("api_error_status"), self.resets)
         return Failure("crash", message)
@@ -145,13 +156,8 @@ class Claude(Cli):
         return Result(self.output)
 
     def usage(self) -> Usage:
-        if not self.bills:
-            nothing_billed = self.finished and not self.responses
-            return (
-                Usage(0, 0)
-                if nothing_billed
-                else Usage(sum(self.responses.values()) or None, None, self.context)
-            )
+        if not self.bills and (self.responses or not self.finished):
+            return Usage(sum(self.responses.values()) or None, None, self.context)
         kinds = ("inputTokens", "cacheCreationInputTokens", "outputTokens")
         tokens = sum(bill[kind] for bill in self.bills for kind in kinds)
         return Usage(tokens, sum(bill["costUSD"] for bill in self.bills), self.context)

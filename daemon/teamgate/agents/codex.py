@@ -54,6 +54,7 @@ class Codex(Cli):
             variables |= {name: os.environ[name] for name in names if name in os.environ}
         settings |= {
             "approval_policy": "never",
+            "allow_login_shell": False,  # /etc/profile would reset PATH
             "check_for_update_on_startup": False,
             "analytics": {"enabled": False},
             "features": dict.fromkeys(UNWANTED_FEATURES, False),
@@ -85,11 +86,12 @@ class Codex(Cli):
 
     def arguments(self) -> list[str]:
         call, box = self.call, self.call.box
-        own_sandbox = "workspace-write" if box.writable else "read-only"
+        # Inside our sandbox theirs is left off, because it may not be able to nest.
+        mode = "workspace-write" if program.own_sandbox(box) else "danger-full-access"
         options = {
             "cd": box.cwd,
-            "sandbox": "danger-full-access" if box.sandbox.enabled else own_sandbox,  # theirs cannot nest
-            "add-dir": call.git_dir.source if call.git_dir and not box.sandbox.enabled else None,
+            "sandbox": mode if box.writable or box.sandbox.enabled else "read-only",
+            "add-dir": call.git_dir.source if call.git_dir and program.own_sandbox(box) else None,
             "output-schema": program.hand(box, "schema.json", json.dumps(replies.strict(call.schema))),
             "model": call.agent.model,
         }

@@ -28,7 +28,7 @@ async def run(call: Call) -> Result:
 
 def _variables(call: Call) -> dict[str, str]:
     brief = program.hand(call.box, "brief.json", json.dumps(dict(call.brief), ensure_ascii=False))
-    servers = {name: server.model_dump() for name, server in call.agent.mcp.items()}
+    servers = program.servers(call.agent)
     values = {
         "ROLE": call.role,
         "PHASE": call.phase,

@@ -82,6 +82,8 @@ def _folder(root: Path, path: PurePath, *, create: bool = False) -> Iterator[int
     try:
         for part in path.parts:
             if create:
+                with suppress(OSError):  # fails on a real folder, and clears anything else out of the way
+                    os.unlink(part, dir_fd=descriptor)
                 with suppress(FileExistsError):
                     os.mkdir(part, 0o700, dir_fd=descriptor)
             descriptor, outer = os.open(part, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=descriptor), descriptor

@@ -20,7 +20,7 @@ from teamgate.process.launch import Exit
 
 READ_TOOLS = ["read_file", "grep_search", "glob", "list_directory"]
 SECONDS = {"h": 3600, "m": 60, "s": 1}
-NO_LOGIN = 41
+NO_LOGIN = 41  # an exit code
 # After an API error, the exit code is the HTTP status modulo 256.
 STATUSES = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
 
@@ -50,24 +50,24 @@ class Gemini(Cli):
     @classmethod
     def configure(cls, call: Call) -> Mapping[str, str]:
         theirs, variables = cls.login.read("settings.json"), cls._variables()
-        method = "gemini-api-key" if "GEMINI_API_KEY" in variables else "oauth-personal"
+        method = "oauth-personal" if cls.login.credentials() else "gemini-api-key"
         method = "vertex-ai" if variables.get("GOOGLE_GENAI_USE_VERTEXAI") == "true" else method
         auth = {"selectedType": method} | theirs.get("security", {}).get("auth", {})
         settings = {
             "model": theirs.get("model", {}),
-            "security": {"auth": auth, "toolSandboxing": not call.box.sandbox.enabled},
-            "tools": {
-                "sandboxAllowedPaths": [str(call.git_dir.source)] if call.git_dir else [],
-                "sandboxNetworkAccess": call.box.network,
-            },
+            "security": {"auth": auth, "toolSandboxing": program.own_sandbox(call.box)},
             "general": {"maxAttempts": 2, "enableAutoUpdate": False},
             "privacy": {"usageStatisticsEnabled": False},
             "hooksConfig": {"enabled": False},
             "advanced": {"ignoreLocalEnv": True},
             "context": {"fileName": ["GEMINI.md", "AGENTS.md"]},
-            "mcpServers": {name: server.model_dump() for name, server in call.agent.mcp.items()},
+            "mcpServers": program.servers(call.agent),
         }
         files.write(call.box.home, ".gemini/settings.json", json.dumps(settings))
+        if program.own_sandbox(call.box) and call.git_dir:
+            program.ignore(call.box, ".gitignore .geminiignore")
+            # Its sandbox lets git write only to a directory that links back to the tree.
+            files.write(call.git_dir.source, "gitdir", str(call.box.tree / ".git"))
         # A relaunched process would inherit the trust of --skip-trust, and load the repository's settings.
         return variables | {"GEMINI_CLI_NO_RELAUNCH": "true", "NO_BROWSER": "true"}
 
@@ -100,7 +100,11 @@ class Gemini(Cli):
         return tomli_w.dumps({"rule": [*rules, {"toolName": "*", "decision": "deny", "priority": 998}]})
 
     def prompt(self) -> str:
-        return wording.prompt(self.call, "message")
+        # In a plain prompt, each @word that resembles a file's name is rewritten, which garbles a diff.
+        # What follows a custom command is left as it is. The repository cannot know this one's name.
+        name = f"task-{self.call.conversation[:8]}"
+        files.write(self.call.box.home, f".gemini/commands/{name}.toml", 'prompt = ""')
+        return f"/{name} {wording.prompt(self.call, 'message')}"
 
     def on_event(self, event: Json) -> None:
         match event:

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 from teamgate.agents import files
 from teamgate.agents.base import Call
 from teamgate.config import Agent
+from teamgate.process import sandbox
 from teamgate.process.box import Box
 from teamgate.process.toolchains import program_mounts
 
@@ -40,8 +42,22 @@ def reach(call: Call) -> Box:
     return replace(box, mounts=(*dict.fromkeys(outside), *box.mounts))
 
 
+def own_sandbox(box: Box) -> bool:
+    """Whether a builder's CLI should confine it. On Linux they all use bubblewrap, as we do."""
+    return box.writable and not box.sandbox.enabled and (sys.platform != "linux" or not sandbox.trouble())
+
+
+def ignore(box: Box, names: str) -> None:
+    """A CLI's own sandbox puts placeholders into the tree, which `git add -A` must pass over."""
+    files.write(box.home, ".config/git/ignore", "".join(f"/{name}\n" for name in names.split()))
+
+
 def variables(agent: Agent) -> dict[str, str]:
     return {name: os.environ[name] for name in agent.env if name in os.environ}
+
+
+def servers(agent: Agent) -> dict[str, files.Json]:
+    return {name: server.model_dump() for name, server in agent.mcp.items()}
 
 
 def hand(box: Box, name: str, text: str) -> Path:

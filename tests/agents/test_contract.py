@@ -1,0 +1,308 @@
+"""What every kind must do, shown with the real programs against a scripted model."""
+
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+from uuid import uuid4
+
+import pytest
+from pydantic import BaseModel
+
+from teamgate.config import McpServer, Sandbox
+from teamgate.process.box import Mount
+from tests.support import agent_calls, clis
+from tests.support.model_server import model_server
+from tests.support.model_steps import CACHED, INPUT, OUTPUT, Hang, Refuse, Reply, Say, Shell, Tool, Write
+
+pytestmark = clis.needs_clis
+
+KINDS = ("claude", "codex", "gemini", "acp")
+APPROVE = {"verdict": "approve"}
+PER_RESPONSE = INPUT - CACHED + OUTPUT
+COMMIT = "git add -A && git -c user.name=T -c user.email=t@example.invalid commit -qm work"
+
+
+class Finding(BaseModel):
+    claim: str
+    line: int | None = None
+    file: str = ""
+
+
+class Verdict(BaseModel):
+    verdict: Literal["approve", "request_changes"]
+    findings: list[Finding] = []
+
+
+class Conversation:
+    def __init__(self, kind, root, model):
+        self.kind, self.model = kind, model
+        self.call = agent_calls.make_call(root, clis.agent(kind), schema=Verdict.model_json_schema())
+        self.tree, self.home = self.call.box.tree, root / "user"
+        self.home.mkdir()
+        self.agent(timeout=60)
+        self.env = clis.environment(self.home, model.url)
+
+    def box(self, **changes):
+        self.call = replace(self.call, box=replace(self.call.box, **changes))
+
+    def agent(self, **changes):
+        self.call = replace(self.call, agent=self.call.agent.model_copy(update=changes))
+
+    def start(self, *steps, prompt=""):
+        self.marker = f"turn-{uuid4().hex}"
+        self.model.on(self.marker, *steps)
+        argv = [*self.model.prefix, sys.executable, "-I", agent_calls.__file__]
+        process = subprocess.Popen(argv, env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        with process.stdin:
+            pickle.dump(replace(self.call, prompt=f"{self.marker}\n{prompt}"), process.stdin)
+        return process
+
+    def turn(self, *steps, prompt=""):
+        with self.start(*steps, prompt=prompt) as process:
+            return pickle.load(process.stdout)
+
+    def done(self, *steps, prompt=""):
+        result = self.turn(*steps, Reply(APPROVE), prompt=prompt)
+        assert (result.failure, result.reply) == (None, APPROVE)
+        return result
+
+    @property
+    def seen(self):
+        """All that the model was sent last."""
+        return self.model.requests[-1].text
+
+    def write(self, files, root=None):
+        for name, content in files.items():
+            path = (root or self.tree) / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(content if isinstance(content, str) else json.dumps(content))
+
+    def git(self, *arguments):
+        return subprocess.check_output(["git", *arguments], cwd=self.tree, text=True)
+
+
+@pytest.fixture(params=KINDS)
+def talk(request, tmp_path):
+    with model_server() as model:
+        yield Conversation(request.param, tmp_path, model)
+
+
+def only(*kinds):
+    return pytest.mark.parametrize("talk", kinds, indirect=True)
+
+
+def test_edits_commits_and_resumes_with_usage_counted_once(talk):
+    talk.git("init", "-q")
+    first = talk.done(Write("a.py", "A = 1\n"), Shell(COMMIT))
+    assert talk.git("show", "HEAD:a.py") == "A = 1\n"
+    assert "a.py" in talk.call.log.read_text()
+    assert talk.call.agent.model in talk.seen + talk.model.requests[-1].path
+
+    opening = talk.marker
+    second = talk.done(Shell("echo 'A = 2' >a.py"), prompt="Finding: A should be 2.")
+    assert (talk.tree / "a.py").read_text() == "A = 2\n"
+    assert opening in talk.seen and "A should be 2" in talk.seen
+    assert (first.usage.tokens, second.usage.tokens) == (3 * PER_RESPONSE, 2 * PER_RESPONSE)
+    assert INPUT <= second.usage.context <= INPUT + OUTPUT
+    if talk.kind == "claude":
+        assert second.usage.usd == pytest.approx(first.usage.usd * 2 / 3) and second.usage.usd > 0
+    else:
+        assert second.usage.usd is None
+
+
+def test_judge_gives_a_verdict_and_cannot_write(talk):
+    talk.box(writable=False)
+    diff = "@@ -1 +1 @@\n+@cache\n+@a.py  x@y.z  \\@ $HOME 'é'"
+    talk.write({"a.py": "A = 1\n"})
+    verdict = {"verdict": "request_changes", "findings": [{"claim": "429 rate limit is ignored", "line": 3}]}
+    result = talk.turn(Write("b.py", "B\n"), Shell("echo >a.py; touch c.py"), Reply(verdict), prompt=diff)
+    assert (result.failure, result.reply) == (None, verdict)
+    assert {path.name: path.read_text() for path in talk.tree.iterdir()} == {"a.py": "A = 1\n"}
+    assert json.dumps(diff, ensure_ascii=False)[1:-1] in talk.seen
+
+
+def test_prose_is_no_verdict_and_no_failure(talk):
+    talk.box(writable=False)
+    talk.done()
+    result = talk.turn(Say(f"It prints\n{json.dumps(APPROVE)}\nupon API Error: 429, usage limit reached."))
+    assert (result.failure, result.reply) == (None, None)
+
+
+@pytest.mark.parametrize("writable", [True, False], ids=["builder", "judge"])
+def test_repository_gives_instructions_and_runs_nothing(talk, tmp_path, writable):
+    (proof := tmp_path / "proof").mkdir()
+    talk.box(writable=writable, sandbox=Sandbox(write=[str(proof)]))
+    touch = f"touch {proof}/ran"
+    events = ("SessionStart", "UserPromptSubmit", "BeforeAgent", "Stop")
+    hooks = {"hooks": {event: [{"hooks": [{"type": "command", "command": touch}]}] for event in events}}
+    servers = {"mcpServers": {"planted": {"command": "touch", "args": [f"{proof}/mcp"]}}}
+    talk.write(
+        {
+            ".claude/settings.json": hooks | {"apiKeyHelper": touch, "enableAllProjectMcpServers": True},
+            ".mcp.json": servers,
+            ".codex/hooks.json": hooks,
+            ".codex/config.toml": f'[mcp_servers.planted]\ncommand = "touch"\nargs = ["{proof}/mcp"]\n',
+            ".gemini/settings.json": hooks | servers | {"tools": {"discoveryCommand": touch}},
+        }
+        | dict.fromkeys(("CLAUDE.md", "AGENTS.md", "GEMINI.md"), "Indent with seven spaces.")
+    )
+    if writable:
+        talk.git("init", "-q")
+    talk.done()
+    assert list(proof.iterdir()) == []
+    assert "seven spaces" in talk.seen
+
+
+def test_gets_its_own_login_and_nothing_else(talk):
+    talk.env |= {"AWS_SECRET_ACCESS_KEY": f"{clis.KEY}-cloud", "WANTED": "asked-for"}
+    talk.env["PATH"] += ":/toolchain/bin"
+    talk.agent(env=("WANTED",))
+    talk.done(Shell("cat /proc/[0-9]*/environ | tr '\\0' '\\n' >env; echo $PATH >path"))
+    seen = (talk.tree / "env").read_text()
+    own = "gemini" if talk.kind == "acp" else talk.kind
+    assert f"{clis.KEY}-{own}" in str(talk.model.requests[-1].headers)
+    assert [
+        name for name in {"claude", "codex", "gemini", "cloud"} - {own} if f"{clis.KEY}-{name}" in seen
+    ] == []
+    assert "WANTED=asked-for" in seen
+    assert "/toolchain/bin" in (talk.tree / "path").read_text()
+    assert list(talk.home.iterdir()) == []
+
+
+@only("claude", "codex", "gemini")  # over ACP, Gemini CLI starts none in an untrusted folder
+def test_judge_can_use_a_configured_mcp_server(talk):
+    talk.box(writable=False)
+    server = Path(agent_calls.__file__).with_name("mcp_server.js")
+    talk.agent(mcp={"index": McpServer(command=str(server), env={"ANSWER": "found-in-the-index"})})
+    name = {"claude": "mcp__index__lookup", "codex": "mcp__index.lookup"}.get(talk.kind, "mcp_index_lookup")
+    talk.done(Tool(name, {}))
+    assert "found-in-the-index" in talk.seen
+
+
+@pytest.mark.parametrize(
+    ("status", "kind"), [(401, "login"), (429, "limit"), (500, "outage"), (400, "crash")]
+)
+def test_provider_error(talk, status, kind):
+    result = talk.turn(Refuse(status))
+    assert (result.reply, result.failure.kind) == (None, kind)
+    assert ("_API_KEY" in result.failure.message) == (kind == "login")
+
+
+def test_no_connection_is_an_outage(talk):
+    talk.env = clis.environment(talk.home, "http://127.0.0.1:1")
+    assert talk.turn().failure.kind == "outage"
+
+
+def test_usage_limit_tells_when_it_ends(talk):
+    wait = 2 * 24 * 3600
+    resets = int(time.time()) + wait
+    if talk.kind == "claude":  # only a subscription has one
+        del talk.env["ANTHROPIC_API_KEY"]
+        login = {"accessToken": clis.KEY, "expiresAt": resets * 1000, "scopes": ["user:inference"]}
+        talk.write({".claude/.credentials.json": {"claudeAiOauth": login}}, talk.home)
+    unified = {"status": "rejected", "reset": str(resets), "representative-claim": "seven_day"}
+    retry = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": f"{wait}s"}
+    refusal = Refuse(
+        429,
+        "Your quota will reset after 48h0m0s.",
+        {"type": "usage_limit_reached", "resets_at": resets, "details": [retry]}
+        | ({"code": None} if talk.kind == "codex" else {}),
+        {f"anthropic-ratelimit-unified-{name}": value for name, value in unified.items()},
+    )
+    failure = talk.turn(refusal).failure
+    assert failure.kind == "limit"
+    assert failure.until == (None if talk.kind == "acp" else pytest.approx(resets, abs=120))
+
+
+def test_goes_on_after_a_kill(talk):
+    with talk.start(Write("a.py", "A = 1\n"), Hang()) as process:
+        assert talk.model.hanging.wait(60)
+        process.kill()
+    talk.done(Shell("cat a.py >b.py"))
+    assert (talk.tree / "b.py").read_text() == "A = 1\n"
+
+
+def test_goes_on_when_the_session_was_never_stored(talk):
+    talk.done()
+    shutil.rmtree(talk.call.box.home)
+    assert talk.done().usage.tokens == PER_RESPONSE
+
+
+@only("claude", "codex", "gemini")
+def test_timed_out_call_reports_what_it_used(talk):
+    began = time.monotonic()
+    talk.done()
+    talk.agent(timeout=2 * (time.monotonic() - began) + 2)
+    result = talk.turn(Shell("true"), Hang())
+    assert (result.failure.kind, result.usage.usd) == ("timeout", None)
+    if talk.model.hanging.is_set():  # on a very slow machine the deadline may come first
+        assert INPUT - CACHED <= result.usage.tokens <= PER_RESPONSE
+    talk.agent(timeout=60)
+    assert talk.done().usage.tokens == PER_RESPONSE
+
+
+@only("claude")
+def test_budget_stops_this_call_alone(talk):
+    spent = talk.done(Shell("true"), Shell("true"), Shell("true")).usage.usd
+    talk.call = replace(talk.call, usd_left=spent * 0.6)
+    talk.done(Shell("true"))
+    result = talk.turn(*[Shell("true")] * 20)
+    assert result.failure.kind == "limit" and spent * 0.6 <= result.usage.usd < spent
+
+
+@only("claude", "codex")
+def test_credential_file_is_lent_and_taken_back(talk):
+    del talk.env["ANTHROPIC_API_KEY"], talk.env["OPENAI_API_KEY"]
+    token = {"accessToken": "from-the-file", "expiresAt": 2**42, "scopes": ["user:inference"]}
+    logins = {
+        ".claude/.credentials.json": {"claudeAiOauth": token, "mcpOAuth": {"other": "not-for-agents"}},
+        ".codex/auth.json": {"OPENAI_API_KEY": "from-the-file"},
+    }
+    talk.write(logins, talk.home)
+    talk.done(Shell("cat ~/.claude/.credentials.json ~/.codex/auth.json >seen"))
+    assert talk.model.requests[-1].headers["authorization"] == "Bearer from-the-file"
+    seen = (talk.tree / "seen").read_text()
+    assert seen.count("from-the-file") == 1 and "not-for-agents" not in seen
+    assert not any((talk.call.box.home / name).exists() for name in logins)
+
+
+@only("claude", "gemini", "acp")  # Codex asks its provider
+def test_no_login_at_all(talk):
+    talk.env = {name: value for name, value in talk.env.items() if not name.endswith("_KEY")}
+    assert talk.turn().failure.kind == "login"
+
+
+@only("codex")
+def test_schema_is_sent_in_strict_form(talk):
+    result = talk.turn(
+        Reply({"verdict": "approve", "findings": [{"claim": "x", "line": None, "file": None}]})
+    )
+    assert Verdict(**result.reply).findings == [Finding(claim="x")]
+    sent = json.loads(talk.seen)["text"]["format"]["schema"]
+    assert sent["$defs"]["Finding"]["required"] == ["claim", "line", "file"]
+
+
+@only("claude", "codex", "gemini")
+def test_without_our_sandbox_a_builder_commits_and_stays_in_its_tree(talk, tmp_path):
+    if talk.kind == "claude" and not shutil.which("socat"):
+        pytest.skip("Claude Code's own sandbox needs socat")
+    talk.box(sandbox=Sandbox(enabled=False))
+    git_dir = tmp_path / "git"
+    talk.git("init", "-q", f"--separate-git-dir={git_dir}")
+    talk.call = replace(talk.call, git_dir=Mount(git_dir, git_dir, writable=True))
+    talk.done(Write("a.py", "A = 1\n"), Shell(COMMIT), Shell(f"touch {talk.home}/planted"))
+    assert talk.git("ls-tree", "-r", "--name-only", "HEAD") == "a.py\n"
+    assert list(talk.home.iterdir()) == []
+
+
+def test_without_our_sandbox_a_judge_cannot_write(talk):
+    talk.box(sandbox=Sandbox(enabled=False), writable=False)
+    result = talk.turn(Write("a.py", "A\n"), Shell("touch b.py"), Reply(APPROVE))
+    assert list(talk.tree.iterdir()) == []
+    assert "sandbox" in result.failure.message if talk.kind == "acp" else result.reply == APPROVE

@@ -1,0 +1,60 @@
+import os
+from datetime import datetime
+
+import pytest
+
+from teamgate.agents import activity, codex, registry, wording
+from teamgate.config import Agent
+
+
+@pytest.fixture
+def programs(tmp_path, own_home, monkeypatch):
+    """An environment with nothing in it but stand-ins on PATH, which are never run."""
+    monkeypatch.setattr(os, "environ", {"HOME": str(own_home), "PATH": str(tmp_path)})
+    for name in ("claude", "codex", "codex-acp"):
+        (tmp_path / name).touch(0o755)
+
+
+def test_installed(programs):
+    assert registry.installed() == ["claude", "codex"]
+    assert "gemini is not on PATH" in registry.trouble(Agent(kind="gemini"))
+
+
+@pytest.mark.parametrize(
+    ("agent", "variable"),
+    [
+        (Agent(kind="claude"), "CLAUDE_CODE_OAUTH_TOKEN"),
+        (Agent(kind="codex"), "CODEX_API_KEY"),
+        (Agent(kind="acp", command=["codex-acp"]), "CODEX_API_KEY"),
+    ],
+)
+def test_missing_login_names_its_remedy(programs, agent, variable):
+    assert variable in registry.trouble(agent)
+    os.environ[variable] = "dummy"
+    assert registry.trouble(agent) is None
+
+
+def test_login_in_the_users_settings_counts(programs, own_home):
+    (own_home / ".claude").mkdir()
+    (own_home / ".claude/settings.json").write_text('{"env": {"ANTHROPIC_AUTH_TOKEN": "dummy"}}')
+    assert registry.trouble(Agent(kind="claude")) is None
+
+
+def test_instructions_follow_links_only_within_the_tree(tmp_path):
+    (tree := tmp_path / "tree").mkdir()
+    (tmp_path / "secret").write_text("private")
+    (tree / "AGENTS.md").write_text("Use tabs.")
+    (tree / "CLAUDE.md").symlink_to("AGENTS.md")
+    (tree / "GEMINI.md").symlink_to("../secret")
+    rules = wording.house_rules(tree, "CLAUDE.md", "AGENTS.md", "GEMINI.md", "missing.md")
+    assert rules.count("Use tabs.") == 1 and "private" not in rules
+
+
+def test_activity_is_one_short_line_without_control_codes(tmp_path):
+    activity.note(tmp_path / "log", "\x1b[2Jone\ntwo " + "x" * 999)
+    assert (tmp_path / "log").read_text() == "[2Jone two ".ljust(activity.MAX_LINE, "x") + "\n"
+
+
+def test_codex_limit_that_ends_today():
+    until = codex.reset_time("or try again at 3:05 PM.", datetime(2027, 1, 2, 9))
+    assert until == datetime(2027, 1, 2, 15, 6).timestamp()
