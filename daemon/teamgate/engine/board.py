@@ -1,0 +1,113 @@
+"""The scratch pad of one decision: the run as it is being advanced, and the jobs it needs."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from teamgate.config import Config, Review, Role
+from teamgate.engine.jobs import Ask, Job
+from teamgate.engine.phases import PHASES
+from teamgate.engine.state import Candidate, Run, Work
+
+R = TypeVar("R", bound=BaseModel)
+
+
+@dataclass
+class Board:
+    run: Run
+    jobs: list[Job] = field(default_factory=list)
+
+    @property
+    def config(self) -> Config:
+        return self.run.config
+
+    def put(self, work: Work) -> None:
+        """Store `work`. It holds a place in the merge queue for as long as it is being judged."""
+        run = self.run.with_work(work)
+        judged = work.phase == "build" and work.state in ("gating", "reviewing", "queued")
+        if judged != (work.id in run.queue):
+            others = tuple(id for id in run.queue if id != work.id)
+            run = replace(run, queue=(*others, work.id) if judged else others)
+        self.run = run
+
+    def checkpoint(self, name: str) -> None:
+        if name not in self.run.checkpoints:
+            self.run = replace(self.run, checkpoints=(*self.run.checkpoints, name))
+
+    def conversation(self, *names: object) -> str:
+        return str(uuid.uuid5(uuid.NAMESPACE_OID, ascii((self.run.id, *names))))
+
+    def player(self, role: str, specialist: str = "") -> tuple[str, str]:
+        """The agent and the model that play `role`."""
+        config, team = self.config, self.config.team
+        own = config.roles.get(specialist) or config.roles.get(role) or Role()
+        builds = role in ("teammate", "tester")
+        usual = team.teammate if builds else team.skeptic if role == "skeptic" else team.lead
+        return config.agent_name(own.agent or usual), own.model
+
+
+@dataclass(frozen=True, slots=True)
+class Heard(Generic[R]):
+    """A call that is over: its reply, or why there is none."""
+
+    reply: R | None
+    error: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Asker:
+    """Looks up answers, and asks for those that are missing. None means not yet."""
+
+    board: Board
+    work: Work
+    commit: str
+    subject: Candidate | None = None
+    part: int = 0
+    review: Review | None = None
+
+    def once(self, phase: str, key: str, shape: type[R], **extra: Any) -> Heard[R] | None:
+        key = f"{phase}.{key}"
+        if answer := self.work.answers.get(key):
+            return Heard(None if answer.reply is None else shape.model_validate(answer.reply), answer.error)
+        self.board.jobs.append(self._job(phase, key, extra))
+        return None
+
+    def twice(
+        self, phase: str, key: str, shape: type[R], fault: Callable[[R], str] | None = None, **extra: Any
+    ) -> Heard[R] | None:
+        """Like `once`, with a second try that is told what was wrong with the first."""
+        error = ""
+        for suffix in ("", ".again"):
+            heard = self.once(phase, key + suffix, shape, error=error, **extra)
+            if heard is None:
+                return None
+            error = heard.error if heard.reply is None else fault(heard.reply) if fault else ""
+            if heard.reply is not None and not error:
+                return heard
+        return Heard(None, error)
+
+    def _job(self, phase: str, key: str, extra: dict[str, Any]) -> Ask:
+        board, work = self.board, self.work
+        specialist = work.unit.steps[0].role if phase == "propose" else ""
+        agent, model = board.player(PHASES[phase].role, specialist)
+        conversation, standing = board.conversation(work.id, key), False
+        if self.review and PHASES[phase].role == "reviewer":
+            agent, model = board.config.agent_name(self.review.agent), self.review.model
+            if standing := self.review.keep_context and phase == "review":
+                conversation = board.conversation("standing", self.review.name)
+        return Ask(
+            work.id,
+            key,
+            phase,
+            agent,
+            model,
+            conversation,
+            self.commit,
+            extra,
+            self.subject,
+            self.part,
+            standing,
+        )

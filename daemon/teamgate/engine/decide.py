@@ -1,0 +1,109 @@
+"""From the state of a run to all that should be running."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+from teamgate.engine import (
+    admission,
+    building,
+    final,
+    planning,
+    queueing,
+    red_first,
+    rounds,
+    scheduling,
+    steering,
+)
+from teamgate.engine.board import Board
+from teamgate.engine.jobs import Ask, Finish, Job, Turn
+from teamgate.engine.state import OPEN, Outcome, Run
+from teamgate.plan.model import Plan
+
+Refine = Callable[[Plan], Plan]  # adds what only the code can tell, such as the order of imports
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    run: Run  # to be stored before any of the jobs starts
+    jobs: list[Job]
+    wake_at: float | None = None  # when to decide again, even if nothing happens
+
+
+def decide(run: Run, running: Collection[Job], now: float, refine: Refine = lambda plan: plan) -> Decision:
+    if run.state == "running" and not run.outcome:
+        run, wanted = _settle(run, refine)
+        if not run.outcome:
+            return _admit(run, wanted, running, now)
+    if run.state == "running" and run.outcome:
+        return Decision(run, [Finish(run.tip, run.outcome, run.ship_tries)])
+    if run.state in ("ready", "partial", "blocked") and run.ship_after is not None:
+        due = run.ship_after <= now
+        return Decision(
+            run, [Finish(run.tip, run.state, run.ship_tries)] * due, None if due else run.ship_after
+        )
+    return Decision(run, [])
+
+
+def _settle(run: Run, refine: Refine) -> tuple[Run, list[Job]]:
+    """Take steps until none is left that needs no job."""
+    while not run.outcome:
+        board = Board(run)
+        _step(board, refine)
+        if board.run is run:
+            return run, board.jobs
+        run = board.run
+    return run, []
+
+
+def _step(board: Board, refine: Refine) -> None:
+    """Stops at the first change, so that every part acts on what is so."""
+    run = board.run
+    if run.spec.plan is None:
+        _plan(board, refine)
+        return
+    scheduling.skip_dependents(board)
+    active = [work for work in run.tasks.values() if work.state in OPEN and work.state != "waiting"]
+    for work in active:
+        if board.run is not run:
+            return
+        if work.state == "working":
+            building.advance(board, work)
+        elif work.phase == "tests":
+            red_first.advance(board, work)
+    stack = queueing.advance(board) if board.run is run else {}
+    if board.run is run:
+        scheduling.start_one(board, stack)
+    settled = board.run is run and not any(work.state in OPEN for work in run.tasks.values())
+    if settled and (ending := final.advance(board)):
+        _end(board, *ending)
+
+
+def _plan(board: Board, refine: Refine) -> None:
+    planned = planning.advance(board)
+    if isinstance(planned, str):
+        _end(board, "partial" if board.run.landed else "blocked", rounds.shorten(planned))
+    elif planned:
+        steering.adopt(board, planned.plan if board.run.spec.written.complete else refine(planned.plan))
+        board.run = replace(board.run, spec=replace(board.run.spec, decisions=planned.decisions))
+        if not board.run.spec.written.complete:
+            board.checkpoint(f"after planning {board.run.spec.revision + 1}")
+
+
+def _end(board: Board, outcome: Outcome, why: str | None) -> None:
+    board.run = replace(board.run, outcome=outcome, reason=why)
+
+
+def _admit(run: Run, wanted: list[Job], running: Collection[Job], now: float) -> Decision:
+    jobs = admission.admit(run, wanted, running, now)
+    if why := admission.overtime(run) or (admission.overspent(run) if wanted and not jobs else ""):
+        return Decision(replace(run, state="paused", pause="limit", reason=why), [])
+    if not wanted:
+        stuck = ", ".join(work.id for work in run.tasks.values() if work.state in OPEN)
+        why = f"no progress is possible, as these tasks wait for each other: {stuck}; amend the plan"
+        return decide(replace(run, outcome="partial" if run.landed else "blocked", reason=why), running, now)
+    agents = {job.agent for job in wanted if isinstance(job, Ask | Turn)}
+    holds = [hold for agent, hold in run.holds.items() if agent in agents and hold.until > now]
+    if run.reason != (reason := holds[0].message if holds else run.deferred or None):
+        run = replace(run, reason=reason)
+    alarms = [now + admission.seconds_left(run), *(hold.until for hold in holds)]
+    return Decision(run, jobs, min(alarms))

@@ -1,0 +1,81 @@
+"""The final stage: every gate again, a review of the whole diff, and the tasks that mend what fails."""
+
+from dataclasses import replace
+
+from teamgate.engine import gating, reviewing, rounds
+from teamgate.engine.board import Board
+from teamgate.engine.state import STUCK, Candidate, GateResult, Outcome, Work, digest
+from teamgate.plan.model import Task, Unit
+
+MOST_FIXES = 2
+
+
+def advance(board: Board) -> tuple[Outcome, str | None] | None:
+    """How the run ends, once that is known. Every task has settled."""
+    run = board.run
+    stuck = [work.id for work in run.tasks.values() if work.state in STUCK]
+    left = f"not landed: {', '.join(stuck)}" if stuck else None
+    if not run.landed:
+        return ("blocked", left) if stuck else ("ready", "the plan leaves nothing for an agent to do")
+    if run.whole.head != run.tip:
+        number = run.whole.rounds + 1
+        board.put(replace(run.whole, head=run.tip, rounds=number, attempt=run.whole.attempt + 1))
+        return None
+    if (whole := gating.candidate_on(board, run.whole, run.base)) is None:
+        return None
+    if (results := _gate(board, whole)) is None:
+        return None
+    faults = gating.red(results)
+    if errors := [fault for fault in faults if fault.result == "error"]:
+        return "partial", f"at the end, {gating.describe(errors[0])}"
+    if faults:
+        return _mend(board, [f"The check `{fault.command}` fails:\n\n{fault.output}" for fault in faults])
+
+    board.checkpoint(f"before final review {run.whole.rounds}")
+    if (rulings := reviewing.panel(board, run.whole, whole, "final")) is None:
+        return None
+    board.checkpoint(f"after final review {run.whole.rounds}")
+    flagged = [each.finding for ruling in rulings for each in ruling.flagged]
+    found = reviewing.standing(rulings)
+    if to_fix := [f"The {name} review found: {finding}" for name, finding in found if finding not in flagged]:
+        return _mend(board, to_fix)
+    if found:
+        return "partial", f"a finding outside the plan needs you: {found[0][1]}"
+    if mute := [ruling for ruling in rulings if ruling.required and ruling.verdict != "approve"]:
+        return "partial", f"the final {mute[0].name} review gave no verdict: {mute[0].error}"
+    return ("partial", left) if stuck else ("ready", None)
+
+
+def _gate(board: Board, whole: Candidate) -> list[GateResult] | None:
+    """All at once, and never from the cache."""
+    run, work = board.run, board.run.whole
+    known = {
+        (result.name, result.command): result for result in work.results if result.attempt == work.attempt
+    }
+    gates = gating.final_gates(run.config, (run.tasks[id].unit for id in run.landed))
+    missing = [gate for gate in gates if (gate.name, gate.run) not in known]
+    board.jobs += (
+        gating.check_of(board, work, gate, whole, "final") for gate in missing[: 2 * run.config.limits.gates]
+    )
+    return None if missing else [known[gate.name, gate.run] for gate in gates]
+
+
+def _mend(board: Board, faults: list[str]) -> tuple[Outcome, str] | None:
+    run = board.run
+    last = run.tasks.get(f"fix-{run.fixes}")
+    if run.fixes - run.fixes_before >= MOST_FIXES or (last and last.state == "blocked"):
+        return "partial", rounds.shorten(f"the final stage fails. {faults[0]}")
+    id, title, text = f"fix-{run.fixes + 1}", "Mend what the final stage found", "\n\n".join(faults)
+    merged = [run.tasks[id] for id in run.landed]
+    files = tuple(dict.fromkeys(path for work in merged for path in work.unit.files))
+    granted = tuple(dict.fromkeys(path for work in merged for path in work.granted))
+    frozen = {path: blob for work in merged for path, blob in work.frozen.items()}
+    # Tests that were frozen stay so, unless a later task changed them with its reviewer's approval.
+    now = dict(run.whole.candidate.blobs) if run.whole.candidate else {}
+    frozen = {path: blob for path, blob in frozen.items() if now.get(path) == blob}
+    unit = Unit(
+        id, (Task(id, title, text, files),), title, files, restricted=(), verify=(), needs=(), follows=()
+    )
+    board.run = replace(run, fixes=run.fixes + 1)
+    board.put(Work(unit, intent=digest(text), granted=granted, frozen=frozen))
+    return None

@@ -1,0 +1,104 @@
+"""Which gate commands a tree must pass, and what is known of each."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from teamgate.config import Config, Gate
+from teamgate.engine.board import Board
+from teamgate.engine.jobs import Check, Stack
+from teamgate.engine.state import Candidate, GateResult, Stage, Work
+from teamgate.plan.model import Unit
+
+VERIFY, BENCHMARK = "verify", "benchmark"
+
+
+@lru_cache(maxsize=4096)
+def plan_gate(name: str, command: str) -> Gate:
+    return Gate(name=name, run=command, exclusive=name == BENCHMARK)
+
+
+def task_gates(config: Config, unit: Unit) -> list[Gate]:
+    """Cheapest first: the task's own checks, the project's, then its benchmark."""
+    return [
+        *(plan_gate(VERIFY, command) for command in dict.fromkeys(unit.verify)),
+        *(gate for gate in config.gate if gate.stage == "task"),
+        *(plan_gate(BENCHMARK, step.benchmark) for step in unit.steps if step.benchmark),
+    ]
+
+
+def final_gates(config: Config, merged: Iterable[Unit]) -> list[Gate]:
+    commands = dict.fromkeys(command for unit in merged for command in unit.verify)
+    return [*config.gate, *(plan_gate(VERIFY, command) for command in commands)]
+
+
+def candidate_on(board: Board, work: Work, parent: str) -> Candidate | None:
+    candidate = work.candidate
+    if candidate and (candidate.head, candidate.parent) == (work.head, parent):
+        return candidate
+    board.jobs.append(Stack(work.id, work.head, parent, work.attempt, work.granted))
+    return None
+
+
+def check_of(board: Board, work: Work, gate: Gate, candidate: Candidate, stage: Stage = "task") -> Check:
+    return Check(
+        task=work.id,
+        gate=gate,
+        tree=candidate.tree,
+        against=candidate.parent_tree if gate.junit or gate.name == BENCHMARK else "",
+        stage=stage,
+        attempt=work.attempt,
+        settings=board.run.spec.settings,
+        commit=candidate.commit,
+        against_commit=candidate.parent,
+        subject=candidate.head,
+        speculative=work.state == "working",
+    )
+
+
+def outcome(board: Board, work: Work, gate: Gate, candidate: Candidate) -> GateResult | None:
+    """This round's result, or a pass of the same tree from any round. Asks for one if there is none."""
+    check = check_of(board, work, gate, candidate)
+    own = [result for result in work.results if _answers(result, check)]
+    if own and (own[-1].attempt == work.attempt or own[-1].result == "pass"):
+        return own[-1]
+    # Only the tip and the queue can have met this tree before.
+    for id in (*board.run.landed[-1:], *board.run.queue):
+        for result in board.run.tasks[id].results:
+            if result.result == "pass" and not own and _answers(result, check):
+                return result
+    board.jobs.append(check)
+    return None
+
+
+def outcome_before(board: Board, work: Work, gate: Gate, candidate: Candidate) -> GateResult | None:
+    """The same gate, without this task's change."""
+    parent, tree = candidate.parent, candidate.parent_tree
+    return outcome(board, work, gate, Candidate(parent, parent, tree, commit=parent, tree=tree))
+
+
+def progress(board: Board, work: Work, candidate: Candidate) -> tuple[list[GateResult], Gate | None]:
+    """The commands' results so far, and the gate that is pending or, if it has a result, red."""
+    results = []
+    for gate in task_gates(board.config, work.unit):
+        result = outcome(board, work, gate, candidate)
+        if result:
+            results.append(result)
+        if not result or result.result != "pass":
+            return results, gate
+    return results, None
+
+
+def red(results: Iterable[GateResult]) -> list[GateResult]:
+    return [result for result in results if result.result != "pass"]
+
+
+def describe(result: GateResult) -> str:
+    name = f"`{result.command}`" if result.name == VERIFY else f"the gate {result.name}"
+    verb = "could not run" if result.result == "error" else "fails"
+    return f"{name} {verb}: {result.output}" if result.output else f"{name} {verb}"
+
+
+def _answers(result: GateResult, check: Check) -> bool:
+    return (result.tree, result.name, result.command, result.against, result.stage, result.settings) == (
+        check.tree, check.gate.name, check.gate.run, check.against, check.stage, check.settings,
+    )  # fmt: skip

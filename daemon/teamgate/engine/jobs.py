@@ -1,0 +1,149 @@
+"""What the engine asks the service to do, and what comes of it.
+
+Two jobs are equal if they would find out the same thing, so a job that is still wanted keeps running.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from teamgate.config import Gate
+from teamgate.engine.state import Answer, Candidate, GateResult, Outcome, Ruling, Stage
+from teamgate.engine.usage import Trouble
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """A read-only agent call."""
+
+    task: str
+    key: str  # names the answer and its artifact
+    phase: str
+    agent: str = field(compare=False)
+    model: str = field(compare=False)
+    conversation: str = field(compare=False)
+    commit: str = field(compare=False)  # whose files it sees
+    extra: Mapping[str, Any] = field(compare=False)  # for the brief
+    subject: Candidate | None = field(default=None, compare=False)
+    part: int = field(default=0, compare=False)
+    standing: bool = field(default=False, compare=False)  # the conversation outlives the call
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """A teammate's or tester's turn in its worktree."""
+
+    task: str
+    key: str
+    phase: str
+    agent: str = field(compare=False)
+    model: str = field(compare=False)
+    extra: Mapping[str, Any] = field(compare=False)
+    speculative: bool = field(default=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Stack:
+    """Make the commit that would land `head` on `parent`, and run the built-in gates on it."""
+
+    task: str
+    head: str
+    parent: str
+    attempt: int
+    granted: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """Run one gate command on one tree."""
+
+    task: str
+    gate: Gate
+    tree: str
+    against: str
+    stage: Stage
+    attempt: int
+    settings: int
+    commit: str = field(compare=False)
+    against_commit: str = field(compare=False)
+    subject: str = field(compare=False)
+    speculative: bool = field(default=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Land:
+    """Move the team branch to a candidate, on this evidence."""
+
+    task: str
+    candidate: Candidate
+    gates: tuple[GateResult, ...] = field(compare=False)
+    rulings: tuple[Ruling, ...] = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Finish:
+    """Write the report, and push if `.teamrc` says so."""
+
+    tip: str
+    outcome: Outcome
+    tries: int
+    task: str = ""
+
+
+Job = Ask | Turn | Stack | Check | Land | Finish
+
+
+@dataclass(frozen=True, slots=True)
+class Turned:
+    answer: Answer
+    head: str
+    base: str
+    context: int = 0
+    left_out: tuple[str, ...] = ()
+    unmerged: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Committed:
+    """The teammate made a commit and works on."""
+
+    head: str
+    base: str
+
+
+@dataclass(frozen=True, slots=True)
+class Refused:
+    """The provider turned the call away. No round is spent."""
+
+    answer: Answer
+    kind: Trouble
+    until: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Landed:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Deferred:
+    """The team branch is checked out. The job waits on."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    pull_request: str = ""
+    error: str = ""
+    passing: bool = False  # the error may go away by itself
+
+
+@dataclass(frozen=True, slots=True)
+class Broken:
+    """The job could not be carried out, through no fault of the work."""
+
+    reason: str
+
+
+Event = Answer | Turned | Committed | Refused | Candidate | GateResult | Landed | Deferred | Finished | Broken

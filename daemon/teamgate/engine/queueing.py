@@ -1,0 +1,124 @@
+"""The merge queue. Each candidate is stacked on those ahead and judged as if they had landed."""
+
+from dataclasses import replace
+
+from teamgate.config import Gate
+from teamgate.engine import gating, reviewing, rounds
+from teamgate.engine.board import Board
+from teamgate.engine.building import unlanded_needs
+from teamgate.engine.jobs import Land
+from teamgate.engine.state import Candidate, Feedback, GateResult, Ruling, TaskState, Work
+from teamgate_gates.paths import matches
+
+
+def advance(board: Board) -> dict[str, Candidate]:
+    """Judge every task in the queue. Returns the candidates that are expected to land, in order."""
+    stack: dict[str, Candidate] = {}
+    parent: str | None = board.run.tip
+    for id in board.run.queue:
+        work, before = board.run.tasks[id], board.run
+        candidate = None
+        if parent and _fits_on(board, work, stack):
+            candidate = gating.candidate_on(board, work, parent)
+            parent = parent if candidate else None  # those behind wait to learn their parent
+        if _judge(board, work, candidate) and candidate:
+            stack[id], parent = candidate, candidate.commit
+        if board.run is not before:
+            return stack
+    for work in board.run.tasks.values():
+        if parent and work.state == "working" and work.phase == "build" and work.head != work.turn_start:
+            _gate_in_passing(board, work, parent, stack)
+    return stack
+
+
+def _fits_on(board: Board, work: Work, stack: dict[str, Candidate]) -> bool:
+    return all(need.id in stack for need in unlanded_needs(board, work))
+
+
+def _gate_in_passing(board: Board, work: Work, parent: str, stack: dict[str, Candidate]) -> None:
+    """Gate a commit while its author works on. Red costs nothing here."""
+    candidate = gating.candidate_on(board, work, parent) if _fits_on(board, work, stack) else None
+    if candidate and not candidate.conflicts and not gating.red(candidate.built_in):
+        gating.progress(board, work, candidate)
+
+
+def _judge(board: Board, work: Work, candidate: Candidate | None) -> bool:
+    """Take `work` one step on. False if those behind should not count on `candidate`."""
+    passes: list[GateResult] | None = None
+    if candidate:
+        if candidate.conflicts or gating.red(candidate.built_in):
+            reject(board, work, candidate)
+            return False
+        results, gate = gating.progress(board, work, candidate)
+        if gate and gating.red(results):
+            # Until those ahead have landed, the fault may be theirs.
+            if candidate.parent == board.run.tip:
+                _fail(board, work, candidate, gate, results[-1])
+            return False
+        passes = None if gate else results
+        if passes is not None and (not work.cleared or work.cleared.change != candidate.change):
+            board.put(replace(work, cleared=candidate))
+            return True
+    before = board.run
+    rulings = _review(board, work)
+    if board.run is not before:
+        return True
+    state: TaskState = "gating" if passes is None else "reviewing" if rulings is None else "queued"
+    if state != work.state:
+        board.put(replace(work, state=state))
+    elif candidate and candidate.parent == board.run.tip and passes is not None and rulings is not None:
+        board.jobs.append(Land(work.id, candidate, (*candidate.built_in, *passes), tuple(rulings)))
+    return True
+
+
+def _review(board: Board, work: Work) -> list[Ruling] | None:
+    """The rulings, if they let the change land. A review goes on while the change is gated anew."""
+    rulings = reviewing.panel(board, work, work.cleared, "task") if work.cleared else None
+    if rulings is None:
+        return None
+    if found := reviewing.standing(rulings):
+        news = (Feedback("review", str(finding), name) for name, finding in found)
+        rounds.send_back(board, work, f"the {found[0][0]} review objects: {found[0][1]}", *news)
+    elif mute := [ruling for ruling in rulings if ruling.required and ruling.verdict != "approve"]:
+        rounds.block(board, work, f"the {mute[0].name} review gave no verdict: {mute[0].error}", built=True)
+    else:
+        return rulings
+    return None
+
+
+def reject(board: Board, work: Work, candidate: Candidate) -> None:
+    """Act on a conflict or a red built-in gate."""
+    faults = gating.red(candidate.built_in)
+    if errors := [fault for fault in faults if fault.result == "error"]:
+        rounds.block(board, work, gating.describe(errors[0]), built=True)
+    elif faults:
+        news = (Feedback("gate", fault.output, fault.name) for fault in faults)
+        rounds.send_back(board, work, gating.describe(faults[0]), *news)
+    elif candidate.parent == board.run.tip:
+        paths = "\n".join(candidate.conflicts)
+        why = f"it conflicts with what has landed, in {paths}"
+        rounds.send_back(board, work, why, Feedback("conflict", paths), merge=candidate.parent)
+
+
+def _fail(board: Board, work: Work, candidate: Candidate, gate: Gate, result: GateResult) -> None:
+    """Send a red command back to the author, unless no change of theirs could mend it."""
+    why = gating.describe(result)
+    if gate not in board.config.gate:
+        program = gate.run.split()[0]
+        theirs_to_write = "/" in program and matches(work.unit.files, program.removeprefix("./"))
+        hopeless = result.result == "error" and not theirs_to_write
+    elif result.result == "fail" and (board.run.spec.written.red_base or work.id == f"fix-{board.run.fixes}"):
+        hopeless = False
+    elif before := gating.outcome_before(board, work, gate, candidate):
+        hopeless = before.result != "pass"
+        if hopeless and result.result == "fail":
+            why = f"red before this task: {gating.describe(before)}"
+    else:
+        return
+    if hopeless:
+        rounds.block(board, work, why, built=True)
+    else:
+        news = Feedback("gate", f"$ {gate.run}\n{result.output}", gate.name)
+        rounds.send_back(
+            board, work, why, news, merge=candidate.parent if work.base != candidate.parent else ""
+        )

@@ -1,0 +1,128 @@
+"""Files the outcome of a job in the run. What follows from it is for `decide`."""
+
+from dataclasses import replace
+
+from teamgate.engine import rounds
+from teamgate.engine.board import Board
+from teamgate.engine.jobs import (
+    Ask,
+    Broken,
+    Committed,
+    Deferred,
+    Event,
+    Finish,
+    Finished,
+    Job,
+    Land,
+    Landed,
+    Refused,
+    Turn,
+    Turned,
+)
+from teamgate.engine.state import WHOLE, Answer, Candidate, GateResult, Hold, Run, Work
+
+FIRST_WAIT, LONGEST_WAIT = 5, 900  # seconds
+PATIENCE = {"limit": 100, "outage": 12}  # refusals in a row: about a day, and about 80 minutes
+MOST_SHIP_TRIES = 100
+
+
+def record(run: Run, job: Job, event: Event, now: float) -> Run:
+    work = run.work(job.task)
+    match job, event:
+        case Ask() | Turn(), Answer():
+            return _answered(run, work, job.key, event)
+        case Turn(), Turned():
+            work = replace(_moved(work, event), left_out=event.left_out, unmerged=event.unmerged)
+            return _answered(run, replace(work, context=event.context), job.key, event.answer)
+        case Turn(), Committed():
+            return run.with_work(_moved(work, event))
+        case Ask() | Turn(), Refused():
+            return _refused(run, work, job, event, now)
+        case _, Candidate():
+            return run.with_work(replace(work, candidate=event, results=work.results + event.built_in))
+        case _, GateResult():
+            return run.with_work(replace(work, results=(*work.results, event)))
+        case Land(), Landed():
+            commit = job.candidate.commit
+            board = Board(replace(run, tip=commit, former_tip="", landed=(*run.landed, work.id), deferred=""))
+            board.put(replace(work, state="merged", reason=None, commit=commit, cleared=None))
+            return board.run
+        case Land(), Deferred():
+            return replace(run, deferred=event.reason)
+        case Finish(), Finished():
+            return _finished(run, job, event, now)
+        case Finish(), Broken():
+            return _finished(run, job, Finished(error=event.reason), now)
+        case _, Broken():
+            return _broken(run, work, job, event.reason)
+    raise TypeError(f"{type(event).__name__} is no outcome of {type(job).__name__}")
+
+
+def stop(run: Run, why: str) -> Run:
+    """End the run here and now. Nothing is shipped."""
+    return replace(
+        run, state="partial" if run.landed else "blocked", reason=why, outcome=None, pause=None, deferred=""
+    )
+
+
+def _moved(work: Work, event: Turned | Committed) -> Work:
+    return replace(
+        work, head=event.head, base=event.base, tips=tuple(dict.fromkeys((*work.tips, event.head)))
+    )
+
+
+def _answered(run: Run, work: Work, key: str, answer: Answer) -> Run:
+    run = run.with_work(replace(work, answers=work.answers | {key: answer}))
+    holds = {
+        agent: hold
+        for agent, hold in run.holds.items()
+        if agent != answer.agent or hold.until > answer.started
+    }
+    usage = answer.usage
+    return replace(run, holds=holds, tokens=run.tokens + (usage.tokens or 0), usd=run.usd + (usage.usd or 0))
+
+
+def _refused(run: Run, work: Work, job: Ask | Turn, event: Refused, now: float) -> Run:
+    agent, said, hold = (
+        event.answer.agent,
+        rounds.shorten(event.answer.error),
+        run.holds.get(event.answer.agent),
+    )
+    # Under a key of its own, so that it is paid for and the call is still to be made.
+    run = _answered(run, work, f"{job.key}.refused-{len(work.answers)}", event.answer)
+    strikes = 1 if hold is None else hold.strikes + (hold.until <= now)
+    if event.kind not in PATIENCE or strikes > PATIENCE[event.kind]:
+        why = f"the agent {agent} cannot work: {said} Then run `teamgate retry {run.name}`."
+        return replace(run, state="paused", pause="agent", reason=why)
+    until = max(
+        event.until or 0, now + min(FIRST_WAIT * 2 ** (strikes - 1), LONGEST_WAIT), hold.until if hold else 0
+    )
+    trouble = "is at its limit" if event.kind == "limit" else "is out of reach"
+    message = f"the agent {agent} {trouble}, and will be called again: {said}"
+    return replace(run, holds=run.holds | {agent: Hold(until, strikes, message)})
+
+
+def _finished(run: Run, job: Finish, event: Finished, now: float) -> Run:
+    again = event.passing and job.tries < MOST_SHIP_TRIES
+    board = Board(
+        replace(
+            run,
+            state=job.outcome,
+            outcome=None,
+            pull_request=event.pull_request or run.pull_request,
+            ship_error=event.error,
+            ship_tries=job.tries + 1,
+            ship_after=now + min(FIRST_WAIT * 2**job.tries, LONGEST_WAIT) if again else None,
+        )
+    )
+    if event.pull_request:
+        board.checkpoint(f"after pull request {run.whole.rounds}")
+    return board.run
+
+
+def _broken(run: Run, work: Work, job: Job, why: str) -> Run:
+    if work.id == WHOLE or isinstance(job, Land):
+        return stop(run, why)
+    board = Board(run)
+    rounds.block(board, work, why, built=work.state != "working")
+    return board.run

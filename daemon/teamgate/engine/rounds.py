@@ -1,0 +1,62 @@
+"""A task's rounds: starting one, sending work back, and giving up."""
+
+from dataclasses import replace
+
+from teamgate.engine.board import Board
+from teamgate.engine.state import Feedback, Work
+
+REASON_LENGTH = 600
+
+
+def used(work: Work) -> int:
+    return work.rounds - work.rounds_before
+
+
+def begin_turn(board: Board, work: Work, merge: str = "") -> None:
+    attempt = work.attempt + 1
+    if not work.conversation or used(work) == board.config.team.fresh_after:
+        work = replace(work, conversation=board.conversation(work.id, attempt), context=0)
+    board.put(
+        replace(
+            work,
+            state="working",
+            reason=None,
+            rounds=work.rounds + 1,
+            attempt=attempt,
+            turn_start=work.head,
+            merge=merge,
+            candidate=None,
+            cleared=None,
+        )
+    )
+
+
+def tell(work: Work, *news: Feedback) -> Work:
+    stamped = (replace(each, attempt=work.attempt, round=work.rounds) for each in news)
+    return replace(work, feedback=(*work.feedback, *stamped))
+
+
+def send_back(board: Board, work: Work, why: str, *news: Feedback, merge: str = "") -> None:
+    """Start the next round, or block the task for `why` if it has had its last."""
+    work = tell(work, *news)
+    if work.by_person:
+        block(board, work, f"your commit did not pass: {why}")
+    elif used(work) >= board.config.team.rounds:
+        block(board, work, f"after {used(work)} round{'s' * (used(work) > 1)}, {why}")
+    else:
+        begin_turn(board, work, merge)
+
+
+def block(board: Board, work: Work, why: str, *, built: bool = False) -> None:
+    """`built` says that the trouble is the judges', so a retry needs no new turn."""
+    board.put(replace(work, state="blocked", reason=shorten(why), built=built, candidate=None, cleared=None))
+
+
+def submit(board: Board, work: Work) -> None:
+    board.put(replace(work, state="gating", reason=None, built=False))
+
+
+def shorten(text: str) -> str:
+    """One line that keeps both ends: what happened, and the last words of the output."""
+    line, half = " ".join(text.split()), REASON_LENGTH // 2
+    return line if len(line) <= REASON_LENGTH else f"{line[:half]} … {line[-half:]}"

@@ -1,0 +1,236 @@
+"""All that is known of a run. It is stored whole in the run's ref, so a restart knows the same."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from teamgate.config import Config
+from teamgate.engine.replies import Finding
+from teamgate.engine.usage import Usage
+from teamgate.plan.model import Plan, Unit
+
+Outcome = Literal["ready", "partial", "blocked", "cancelled"]
+RunState = Literal["running", "paused"] | Outcome
+TaskState = Literal[
+    "waiting", "working", "gating", "reviewing", "queued",
+    "merged", "blocked", "skipped", "done", "manual", "withdrawn",
+]  # fmt: skip
+Stage = Literal["task", "final"]
+
+IN_FLIGHT = frozenset({"working", "gating", "reviewing", "queued"})
+STUCK = frozenset({"blocked", "skipped"})
+OPEN = IN_FLIGHT | {"waiting"}
+WHOLE = ""  # the task id of planning and of the final stage
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """One finished agent call. Without a reply, `error` says why."""
+
+    phase: str
+    agent: str
+    round: int
+    reply: dict[str, Any] | None
+    error: str = ""
+    usage: Usage = field(default_factory=Usage)
+    started: float = 0
+    seconds: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class GateResult:
+    name: str
+    result: Literal["pass", "fail", "error"]
+    tree: str
+    subject: str  # the commit whose note records it
+    command: str = ""  # empty for a built-in gate
+    against: str = ""  # the tree that it was compared with, for junit and benchmark gates
+    output: str = ""
+    by_assertion: bool = False
+    stage: Stage = "task"
+    attempt: int = 0
+    settings: int = 0  # Spec.settings when it ran
+    started: float = 0
+    seconds: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A task's work as the one commit that would land on `parent`."""
+
+    head: str
+    parent: str
+    parent_tree: str
+    commit: str = ""  # empty if there are conflicts
+    tree: str = ""
+    change: str = ""  # hash of (path, mode, old blob, new blob) over the diff
+    blobs: tuple[tuple[str, str], ...] = ()  # each changed path, with its new blob's id if it has one
+    parts: int = 1  # how many reviews it takes to read the diff
+    built_in: tuple[GateResult, ...] = ()
+    conflicts: tuple[str, ...] = ()
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for path, _ in self.blobs]
+
+
+@dataclass(frozen=True, slots=True)
+class Dismissal:
+    finding: Finding
+    evidence: str
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """One reviewer's last word on one change."""
+
+    name: str
+    verdict: Literal["approve", "request_changes", "error"]
+    change: str
+    intent: str
+    subject: str  # the commit whose note records it
+    stage: Stage
+    attempt: int
+    round: int
+    required: bool = True
+    findings: tuple[Finding, ...] = ()  # those that stand, minor ones too
+    dismissed: tuple[Dismissal, ...] = ()
+    flagged: tuple[Dismissal, ...] = ()  # standing findings that the lead put outside the plan, with why
+    error: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Feedback:
+    """Something the next turn must know. The prompt templates put each kind into words."""
+
+    kind: Literal["gate", "review", "conflict", "unmerged", "crash", "answer", "note", "amended", "tests"]
+    text: str
+    name: str = ""
+    attempt: int = 0
+    round: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """How far one unit of the plan has come."""
+
+    unit: Unit
+    intent: str = ""  # hash of what it was asked to do
+    priority: int = 0
+    state: TaskState = "waiting"
+    reason: str | None = None
+    phase: Literal["approach", "tests", "build"] = "build"
+    step: int = 0  # which of the unit's steps is being built
+    rounds: int = 0
+    rounds_before: int = 0  # those spent before the last retry or amendment
+    attempt: int = 0  # counts every turn and every fresh judgment; never goes back
+    seat: int | None = None  # which worktree
+    conversation: str = ""
+    context: int = 0  # tokens in that conversation
+    base: str = ""  # where its diff starts
+    head: str = ""
+    tips: tuple[str, ...] = ()  # every head it has had
+    turn_start: str = ""  # the head when this turn began
+    merge: str = ""  # to be merged into the worktree before the turn
+    left_out: tuple[str, ...] = ()
+    unmerged: tuple[str, ...] = ()
+    by_person: bool = False  # the head is a person's commit, which no teammate reworks unasked
+    built: bool = False  # when it next starts, its head is judged with no new turn
+    approach: str = ""
+    granted: tuple[str, ...] = ()
+    frozen: dict[str, str] = field(default_factory=dict)
+    candidate: Candidate | None = None
+    cleared: Candidate | None = None  # one that passed the gates, and so is worth a review
+    commit: str = ""  # as it landed; kept while it is replayed on a new base
+    feedback: tuple[Feedback, ...] = ()
+    answers: dict[str, Answer] = field(default_factory=dict)
+    results: tuple[GateResult, ...] = ()
+    rulings: tuple[Ruling, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return self.unit.id
+
+
+@dataclass(frozen=True, slots=True)
+class Spec:
+    """The plan and the config, as one commit supplied them."""
+
+    commit: str
+    path: str
+    fingerprint: str
+    config: Config
+    written: Plan
+    plan: Plan | None = None  # with the lead's additions; None until planning is over
+    revision: int = 0  # counts changes to `written`
+    settings: int = 0  # counts changes to how gates run; each voids the cached passes
+    decisions: tuple[str, ...] = ()  # the lead's
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """An agent that its provider has turned away."""
+
+    until: float
+    strikes: int
+    message: str
+
+
+NO_UNIT = Unit(WHOLE, (), "", (), (), (), (), ())
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    id: str
+    name: str
+    source: str  # the branch on which the plan was committed
+    base: str
+    tip: str
+    spec: Spec
+    started: float
+    state: RunState = "running"
+    reason: str | None = None
+    pause: Literal["config", "limit", "agent"] | None = None
+    outcome: Outcome | None = None  # known, but not yet reported and shipped
+    former_tip: str = ""  # where the team branch stood before the base moved
+    tasks: dict[str, Work] = field(default_factory=dict)  # by unit id, dependencies first
+    whole: Work = Work(NO_UNIT)
+    queue: tuple[str, ...] = ()  # the merge queue, front first
+    landed: tuple[str, ...] = ()
+    fixes: int = 0
+    fixes_before: int = 0  # those made before the last retry or amendment
+    checkpoints: tuple[str, ...] = ()
+    holds: dict[str, Hold] = field(default_factory=dict)
+    deferred: str = ""  # why landing waits
+    warning: str = ""  # such as an amendment that was refused
+    tokens: int = 0  # of the calls that reported any
+    usd: float = 0
+    seconds: float = 0  # spent running
+    pull_request: str = ""
+    ship_error: str = ""
+    ship_tries: int = 0
+    ship_after: float | None = None
+
+    @property
+    def config(self) -> Config:
+        return self.spec.config
+
+    @property
+    def branch(self) -> str:
+        return f"team/{self.name}"
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("running", "paused")
+
+    def work(self, id: str) -> Work:
+        return self.whole if id == WHOLE else self.tasks[id]
+
+    def with_work(self, work: Work) -> "Run":
+        if work.id == WHOLE:
+            return replace(self, whole=work)
+        return replace(self, tasks=self.tasks | {work.id: work})
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()

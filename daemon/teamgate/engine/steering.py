@@ -1,0 +1,142 @@
+"""What a person can do to a run: amend, retry, move its base, commit on a task's branch, cancel."""
+
+from collections.abc import Mapping
+from dataclasses import astuple, replace
+
+from teamgate.config import Config
+from teamgate.engine import rounds
+from teamgate.engine.board import Board
+from teamgate.engine.state import IN_FLIGHT, Feedback, Run, Spec, TaskState, Work, digest
+from teamgate.plan.graph import priorities, units
+from teamgate.plan.model import Plan, Unit
+
+
+def adopt(board: Board, plan: Plan) -> None:
+    """Make `plan` the one that runs. Merged tasks stay as they are; removed ones never land."""
+    run, graph = board.run, units(plan)
+    tasks, priority = {id: work for id, work in run.tasks.items() if work.commit}, priorities(graph)
+    landed = {id: work.id for work in tasks.values() for id in work.unit.task_ids}
+    graph = tuple(unit for unit in graph if unit.id not in landed)
+    known = {unit.id for unit in graph}
+    for unit in graph:
+        needs, follows = (tuple(landed.get(id, id) for id in ids) for ids in (unit.needs, unit.follows))
+        new = Work(
+            replace(unit, needs=needs, follows=follows), _intent(plan, unit), priority[unit.id], _idle(unit)
+        )
+        tasks[unit.id] = _carry_over(run.tasks.get(unit.id), new, known)
+    for id, work in run.tasks.items():
+        if id not in tasks:
+            tasks[id] = replace(work, state="withdrawn", reason=None)
+    queue = tuple(id for id in run.queue if tasks[id].state in IN_FLIGHT)
+    whole = replace(run.whole, intent=digest(plan.text, [work.intent for work in tasks.values()]))
+    board.run = replace(run, spec=replace(run.spec, plan=plan), tasks=tasks, queue=queue, whole=whole)
+
+
+def _idle(unit: Unit) -> TaskState:
+    if all(step.done for step in unit.steps):
+        return "done"
+    return "manual" if all(step.kind == "manual" for step in unit.steps) else "waiting"
+
+
+def _intent(plan: Plan, unit: Unit) -> str:
+    return digest(plan.text, [astuple(replace(step, line=0, depends_on=())) for step in unit.steps])
+
+
+def _carry_over(old: Work | None, new: Work, unlanded: set[str]) -> Work:
+    if old is None:
+        return new
+    work = replace(old, unit=new.unit, intent=new.intent, priority=new.priority)
+    if new.state != "waiting":
+        return replace(work, state=new.state, reason=None)
+    if old.intent != new.intent:
+        work = replace(_renew(work), step=0, approach="", frozen={})
+        return rounds.tell(work, Feedback("amended", "")) if old.rounds else work
+    needs_more = unlanded.intersection(new.unit.needs).difference(old.unit.needs)
+    goes_on = old.state in ("waiting", "blocked") or (old.state in IN_FLIGHT and not needs_more)
+    return work if goes_on else _renew(work)
+
+
+def _renew(work: Work) -> Work:
+    """Back to waiting with new rounds. What it has built stays."""
+    return replace(
+        work, state="waiting", reason=None, rounds_before=work.rounds, conversation="", candidate=None,
+        cleared=None, by_person=False, built=False,
+    )  # fmt: skip
+
+
+def reopen(run: Run) -> Run:
+    """Let an ended or paused run go on. The final stage runs anew."""
+    if run.ended or run.outcome:
+        run = replace(
+            run, whole=replace(run.whole, head=""), fixes_before=run.fixes, ship_after=None, ship_tries=0
+        )
+    return replace(run, state="running", reason=None, pause=None, outcome=None, holds={})
+
+
+def respecify(run: Run, spec: Spec) -> Run:
+    """Take the plan and the config from another commit."""
+    old, replanned = run.spec, spec.written != run.spec.written
+    spec = replace(
+        spec,
+        plan=None if replanned else old.plan,
+        decisions=old.decisions,
+        revision=old.revision + replanned,
+        settings=old.settings + (_gate_settings(spec.config) != _gate_settings(old.config)),
+    )
+    run = replace(run, spec=spec, warning="")
+    if spec.config == old.config:
+        return run
+    # Built-in gates have judged these by the old config.
+    for work in run.tasks.values():
+        if work.state in IN_FLIGHT:
+            run = run.with_work(replace(work, candidate=None))
+    return replace(run, whole=replace(run.whole, head="")) if spec.settings != old.settings else run
+
+
+def _gate_settings(config: Config) -> object:
+    return config.gate, config.setup, config.sandbox
+
+
+def retry(run: Run, task: str | None, note: str) -> Run:
+    board = Board(reopen(run))
+    if run.spec.plan is None and run.ended:  # the planning failed, so it starts over
+        board.run = replace(board.run, spec=replace(run.spec, revision=run.spec.revision + 1))
+    for work in run.tasks.values():
+        chosen = task is None or task == work.id or task in work.unit.task_ids
+        if note and chosen and (task or work.state == "blocked"):
+            work = replace(rounds.tell(work, Feedback("note", note)), built=False)
+            board.put(work)
+        if work.state == "skipped" or (work.state == "blocked" and chosen):
+            board.put(replace(_renew(work), built=work.built, attempt=work.attempt + 1))
+    return board.run
+
+
+def take_commit(run: Run, id: str, head: str) -> Run:
+    """A person has committed on a task's branch: judge it like any other."""
+    board = Board(reopen(run) if run.ended else replace(run, outcome=None))
+    for other in run.tasks.values():
+        if other.state == "skipped":
+            board.put(_renew(other))
+    work = _renew(run.tasks[id])
+    work = replace(work, head=head, tips=(*work.tips, head), attempt=work.attempt + 1, phase="build")
+    board.put(replace(work, built=True, by_person=True))
+    return board.run
+
+
+def move_base(run: Run, base: str, parents: Mapping[str, str]) -> Run:
+    """Replay what has landed on `base`, through the gates. `parents` are those of the landed commits."""
+    whole = replace(run.whole, head="")
+    board = Board(replace(reopen(run), base=base, tip=base, former_tip=run.tip, landed=(), whole=whole))
+    for work in run.tasks.values():
+        if work.state in IN_FLIGHT:
+            board.put(replace(_renew(work), built=work.state != "working"))
+    for position, id in enumerate(run.landed):
+        work = run.tasks[id]
+        unit = replace(work.unit, follows=run.landed[position - 1 : position])
+        work = replace(_renew(work), unit=unit, head=work.commit, base=parents[work.commit], built=True)
+        board.put(replace(work, tips=(*work.tips, work.head)))
+    return board.run
+
+
+def cancel(run: Run, why: str) -> Run:
+    return replace(run, state="cancelled", reason=why, pause=None, outcome=None, ship_after=None)
