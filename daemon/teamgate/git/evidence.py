@@ -1,0 +1,93 @@
+"""What a note says, and whether it proves a commit. Landing and `verify` ask the same question here."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from teamgate.engine.state import GateResult, Ruling
+from teamgate.git import notes, trees
+from teamgate.git.repo import Repo
+from teamgate.text import one_line, plain, tail
+
+NOTE_OUTPUT = 1500  # characters of a red gate's output; the run's ref has more
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """The `[[landed]]` entry: what this commit had to pass."""
+
+    plan: str
+    task: str
+    base: str
+    spec: str  # the commit whose plan and `.teamrc` set the bar
+    intent: str
+    gates: list[str]  # see `gate_label`
+    reviews: list[str]
+    sandbox: bool
+    removes_tests: bool
+
+    def statement(self, commit: str) -> str:
+        """What a signature covers. The commit's id fixes its tree, its parent and so its change."""
+        return json.dumps({"teamgate": notes.FORMAT, "commit": commit, **asdict(self)}, sort_keys=True) + "\n"
+
+
+def gate_label(name: str, command: str) -> str:
+    return plain(f"{name}: {command}" if command else name)
+
+
+def gate_item(result: GateResult, sandbox: bool) -> notes.Item:
+    values = {
+        "name": result.name,
+        "run": plain(result.command),
+        "result": result.result,
+        "tree": result.tree,
+        "stage": "final" if result.stage == "final" else "",
+        "seconds": round(result.seconds, 2) if result.command else "",
+        "sandbox": False if result.command and not sandbox else "",
+        "output": tail(plain(result.output), NOTE_OUTPUT),
+    }
+    return "gate", {key: value for key, value in values.items() if value != ""}
+
+
+def review_item(ruling: Ruling) -> notes.Item:
+    values = {
+        "name": ruling.name,
+        "verdict": ruling.verdict,
+        "change": ruling.change,
+        "intent": ruling.intent[:16],
+        "stage": "final" if ruling.stage == "final" else "",
+        "findings": [one_line(f"{finding.severity}: {finding}") for finding in ruling.findings],
+        "refuted": [one_line(f"{each.finding} ({each.evidence})") for each in ruling.dismissed],
+        "error": one_line(ruling.error),
+    }
+    # These do not decide whether this commit may land, so they stand apart from the reviews that do.
+    aside = ruling.verdict != "approve" and (ruling.stage == "final" or not ruling.required)
+    return "objection" if aside else "review", {key: value for key, value in values.items() if value}
+
+
+def shortfall(repo: Repo, commit: str, note: Mapping[str, Any], claim: Claim) -> str:
+    """What `note` lacks to prove `commit`, or the empty string."""
+    parents = repo.parents(commit)
+    if len(parents) != 1:
+        return "it is not a plain commit with one parent"
+    tree = repo.tree_of(commit)
+    change = trees.change_id(list(trees.differences(repo, parents[0], commit)))
+    # The newest entry counts. The final stage judges the whole branch, not this commit's right to be on it.
+    gates = {
+        gate_label(gate["name"], gate.get("run", "")): gate["result"]
+        for gate in note.get("gate", ())
+        if gate["tree"] == tree and gate.get("stage") != "final"
+    }
+    reviews = {
+        review["name"]: review["verdict"]
+        for review in note.get("review", ())
+        if (review["change"], review.get("intent"), review.get("stage")) == (change, claim.intent, None)
+    }
+    missing = [
+        f"no pass of the gate `{label}` for its tree" for label in claim.gates if gates.get(label) != "pass"
+    ]
+    missing += [
+        f"no {name} approval for its change" for name in claim.reviews if reviews.get(name) != "approve"
+    ]
+    return "; ".join(missing)

@@ -1,0 +1,60 @@
+"""A change as text, for reviewers and for the report."""
+
+from collections.abc import Iterator
+
+import pygit2
+from pygit2.enums import DiffOption
+
+from teamgate.git.repo import Repo
+from teamgate.git.trees import SUBMODULE, Difference, Entry
+from teamgate.text import one_line
+
+PART = 200_000  # characters of diff that one review reads
+
+
+def by_file(repo: Repo, changed: list[Difference]) -> Iterator[tuple[str, str]]:
+    """(path, patch) for each file. One that only moved is named, not shown twice."""
+    removed = {each.old: each.path for each in changed if not each.new}
+    moves = {each.path: removed.pop(each.new) for each in changed if not each.old and each.new in removed}
+    sources = set(moves.values())
+    for path, old, new in changed:
+        if path in moves:
+            yield path, f"diff {one_line(path)}\nmoved here unchanged from {one_line(moves[path])}\n"
+        elif path not in sources:
+            modes = " -> ".join(f"{side.mode:o}" if side else "absent" for side in (old, new))
+            header = f"diff {one_line(path)}" + (
+                f" ({modes})" if not old or not new or old.mode != new.mode else ""
+            )
+            yield path, f"{header}\n{_hunks(_content(repo, old), _content(repo, new))}"
+
+
+def parts(repo: Repo, changed: list[Difference]) -> list[str]:
+    """The whole diff, in pieces of at most about PART characters. Nothing is cut off."""
+    pieces = [""]
+    for path, patch in by_file(repo, changed):
+        for start in range(0, len(patch), PART):
+            slice = f"diff {one_line(path)} (continued)\n" * bool(start) + patch[start : start + PART]
+            if pieces[-1] and len(pieces[-1]) + len(slice) > PART:
+                pieces.append("")
+            pieces[-1] += slice
+    return pieces
+
+
+def _content(repo: Repo, side: Entry | None) -> bytes:
+    if side is None:
+        return b""
+    return f"Subproject commit {side.id}\n".encode() if side.mode == SUBMODULE else repo.blob(side.id)
+
+
+def _hunks(old: bytes, new: bytes) -> str:
+    # One NUL byte makes git call a file binary, and would hide source code from its reviewer.
+    if b"\0" in (new or old) and _is_mostly_binary(new or old):
+        return f"binary: {len(old):,} -> {len(new):,} bytes\n"
+    data = pygit2.Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT).data
+    start = data.find(b"\n@@ ")
+    return data[start + 1 :].decode(errors="replace").replace("\0", "\\0") if start >= 0 else ""
+
+
+def _is_mostly_binary(data: bytes) -> bool:
+    text = data.decode(errors="replace")
+    return text.count("\0") + text.count("\ufffd") > len(text) / 10

@@ -1,0 +1,160 @@
+"""The git directory that a teammate or a gate sees. It borrows the real objects and owns nothing else.
+
+All in it is the teammate's to forge, so it is read as data and git never runs with its config.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from teamgate.git import program
+from teamgate.git.checkout import Checkout, remove
+from teamgate.git.repo import HEADS
+
+INSIDE = Path("/run/teamgate")  # where the sandbox shows `git`, and the real `objects` and `lfs`
+IMPORT_PATIENCE = 600  # seconds
+_CARRIED_OVER = re.compile(r"filter\..+|merge\..+\.driver|core\.(autocrlf|eol|symlinks|filemode|ignorecase)")
+_ID = re.compile(r"[0-9a-f]{40}")
+
+
+class PrivateGit:
+    def __init__(self, checkout: Checkout, sandboxed: bool) -> None:
+        self.checkout, self.repo, self.sandboxed = checkout, checkout.repo, sandboxed
+        self.path, self.pointer = checkout.folder / "git", checkout.tree / ".git"
+
+    def create(self, head: str, branch: str = "", merging: str = "", stages: Sequence[str] = ()) -> None:
+        """Start afresh at `head`, with the checkout's index. `merging` leaves a merge in progress."""
+        remove(self.path)
+        real = self.repo.git_dir
+        files = {
+            "HEAD": f"ref: {HEADS}{branch}" if branch else head,
+            "config": self._config(),
+            "objects/info/alternates": str((INSIDE if self.sandboxed else real) / "objects"),
+            HEADS + (branch or "start"): head,
+        }
+        if merging:
+            files |= {"MERGE_HEAD": merging, "MERGE_MSG": "Merge what has landed"}
+        for name, text in files.items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_bytes(os.fsencode(text + "\n"))
+        self._copy_rules()
+        shutil.copy2(self.checkout.index, self.path / "index")
+        if stages:
+            cleared = {f"0 {'0' * 40}\t{stage.partition(chr(9))[2]}" for stage in stages}
+            entries = program.joined([*cleared, *stages])
+            self.checkout.git("update-index", "-z", "--index-info", stdin=entries, index=self.path / "index")
+        remove(self.pointer)
+        self.pointer.write_bytes(
+            b"gitdir: " + os.fsencode(INSIDE / "git" if self.sandboxed else self.path) + b"\n"
+        )
+
+    def _config(self) -> str:
+        name, email = self.repo.identity
+        settings = {key: value for key, value in self.repo.settings.items() if _CARRIED_OVER.fullmatch(key)}
+        settings |= {"core.bare": "false", "user.name": name, "user.email": email, "gc.auto": "0"}
+        settings |= {"maintenance.auto": "false", "core.editor": "true", "core.fsync": "none"}
+        lines = []
+        for key, value in settings.items():
+            section, _, rest = key.partition(".")
+            subsection, _, variable = rest.rpartition(".")
+            lines.append(
+                f"[{section}{f' {_quoted(subsection)}' * bool(subsection)}]\n{variable} = {_quoted(value)}"
+            )
+        return "\n".join(lines)
+
+    def _copy_rules(self) -> None:
+        """What git would ignore or treat specially in the user's checkout, it does here too."""
+        real, user = self.repo.git_dir, Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config") / "git"
+        sources: dict[str, list[Path | str]] = {
+            "shallow": [real / "shallow"],
+            "info/exclude": [
+                self.repo.settings.get("core.excludesfile", user / "ignore"),
+                real / "info/exclude",
+            ],
+            "info/attributes": [real / "info/attributes"],
+        }
+        for name, paths in sources.items():
+            if found := [path for path in (Path(each).expanduser() for each in paths) if path.is_file()]:
+                (self.path / name).parent.mkdir(exist_ok=True)
+                (self.path / name).write_bytes(b"\n".join(path.read_bytes() for path in found))
+
+    def ref(self, name: str) -> str | None:
+        value = self._read(name).strip()
+        if name == "HEAD" and value.startswith("ref: refs/"):
+            return self.ref(value.removeprefix("ref: "))
+        if not value and (
+            packed := re.search(rf"^(\w+) {re.escape(name)}$", self._read("packed-refs"), re.M)
+        ):
+            value = packed[1]
+        return value if _ID.fullmatch(value) else None
+
+    def _read(self, name: str) -> str:
+        path = self.path / name
+        if not self._is_own_file(path) or path.stat().st_size > 1_000_000:
+            return ""
+        try:
+            return os.fsdecode(path.read_bytes())
+        except OSError:  # the teammate's git is replacing it
+            return ""
+
+    def _is_own_file(self, path: Path) -> bool:
+        return "\0" not in str(path) and path.is_file() and path.resolve().is_relative_to(self.path.resolve())
+
+    def fetch(self, commit: str, known: str) -> None:
+        """Copy `commit` and what it needs beyond `known` into the real repository, checking each object."""
+        real = {"GIT_DIR": str(self.repo.git_dir)}
+        objects = str(self.repo.git_dir / "objects").replace("\\", "\\\\").replace('"', '\\"')
+        borrowed = {
+            "GIT_OBJECT_DIRECTORY": str(self.path / "objects"),
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{objects}"',
+        }
+        packing = ("-c", "core.commitGraph=false", "pack-objects", "-q", "--revs", "--stdout", "--window=0")
+        pipe = subprocess.PIPE
+        with subprocess.Popen(
+            program.command("unpack-objects", "-q", "--strict"),
+            env=program.environment(real), cwd=self.repo.git_dir, stdin=pipe, stderr=pipe, start_new_session=True,
+        ) as unpack:  # fmt: skip
+            packed = subprocess.run(
+                program.command(*packing), env=program.environment(real | borrowed), cwd=self.repo.git_dir,
+                input=f"{commit}\n^{known}\n".encode(), stdout=unpack.stdin, stderr=pipe, timeout=IMPORT_PATIENCE,
+                start_new_session=True,
+            )  # fmt: skip
+            _, complaint = unpack.communicate()
+        if packed.returncode or unpack.returncode:
+            raise program.GitError(os.fsdecode(packed.stderr if packed.returncode else complaint).strip())
+        self._fetch_large_files()
+
+    def _fetch_large_files(self) -> None:
+        for source in self.path.glob("lfs/objects/*/*/*"):
+            name = source.name
+            target = self.repo.git_dir / "lfs/objects" / name[:2] / name[2:4] / name
+            if self._is_own_file(source) and not target.exists():
+                data = source.read_bytes()
+                if hashlib.sha256(data).hexdigest() == name:
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    target.with_suffix(".part").write_bytes(data)
+                    target.with_suffix(".part").rename(target)
+
+    def unmerged(self) -> list[str]:
+        if not self._is_own_file(self.path / "index"):
+            return []
+        try:
+            listed = self.checkout.git("ls-files", "-z", "--unmerged", index=self.path / "index")
+        except program.GitError:  # an index that cannot be read proves nothing resolved
+            return ["(the index)"] if self.ref("MERGE_HEAD") else []
+        return list(dict.fromkeys(line.partition("\t")[2] for line in program.fields(listed)))
+
+    def clear_locks(self) -> None:
+        """A turn that was killed may have left them, and nothing runs here now."""
+        for folder, _, names in os.walk(self.path):
+            for name in names:
+                if name.endswith(".lock"):
+                    Path(folder, name).unlink()
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -1,0 +1,246 @@
+"""The user's repository: its objects, its settings and its refs."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import pygit2
+
+from teamgate.errors import UserError
+from teamgate.git.program import GitError, fields, git
+
+LOCK_PATIENCE = 10  # seconds; `git gc` and `git pack-refs` hold a ref's lock for a moment
+HEADS = "refs/heads/"
+
+
+class MovedError(Exception):
+    """A ref is not where it was expected: someone else has moved it."""
+
+
+class Repo:
+    def __init__(self, git_dir: Path, project: Path | None = None, own_git_dir: Path | None = None) -> None:
+        self.git_dir = git_dir  # the one that all linked worktrees share
+        self.own_git_dir = own_git_dir or git_dir  # the one that knows this checkout's HEAD
+        self.project = project or git_dir
+        self.bare = project is None
+        self.objects = pygit2.Repository(str(git_dir), pygit2.enums.RepositoryOpenFlag.NO_SEARCH)
+
+    @classmethod
+    def find(cls, start: Path | None = None) -> "Repo":
+        start = start or Path.cwd()
+        asked = (
+            "--path-format=absolute",
+            "--git-common-dir",
+            "--git-dir",
+            "--is-inside-work-tree",
+            "--show-cdup",
+        )
+        try:
+            common, own, inside, *up = os.fsdecode(git("rev-parse", *asked, cwd=start)).split("\n")
+        except FileNotFoundError as error:
+            raise UserError("git is not on PATH; install git 2.39 or later") from error
+        except GitError as error:
+            raise UserError(
+                f"{error}\nRun teamgate inside a git repository; `git init` makes one."
+            ) from error
+        try:
+            return cls(Path(common), (start / up[0]).resolve() if inside == "true" else None, Path(own))
+        except (pygit2.GitError, ValueError) as error:
+            raise UserError(_why_unreadable(Path(common), str(error))) from error
+
+    def git(
+        self,
+        *args: str,
+        env: Mapping[str, str] = {},
+        stdin: bytes = b"",
+        accept: tuple[int, ...] = (0,),
+        timeout: float | None = None,
+    ) -> bytes:
+        env = {"GIT_DIR": str(self.own_git_dir), **env}
+        return git(*args, cwd=self.project, env=env, stdin=stdin, accept=accept, timeout=timeout)
+
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        """As git reads them, with includes; libgit2 misses some."""
+        pairs = (entry.partition("\n") for entry in fields(self.git("config", "--list", "-z")))
+        return {key: value if has_value else "true" for key, has_value, value in pairs}
+
+    @cached_property
+    def borrowed_stores(self) -> list[Path]:
+        """Other repositories' objects that this one uses, as after `git clone --reference`."""
+        listing = self.git_dir / "objects/info/alternates"
+        lines = os.fsdecode(listing.read_bytes()).splitlines() if listing.exists() else []
+        return [(self.git_dir / "objects" / line).resolve() for line in lines if line and line[0] != "#"]
+
+    def reread_settings(self) -> None:
+        self.__dict__.pop("settings", None)
+
+    def is_on(self, setting: str) -> bool:
+        return self.settings.get(setting, "").lower() in ("true", "yes", "on", "1")
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.settings.get("user.name") or "teamgate", self.settings.get(
+            "user.email"
+        ) or "teamgate@localhost"
+
+    def require_support(self) -> None:
+        """Refuse what would otherwise go wrong later, or silently."""
+        version = self.git("version").decode().split()[2]
+        if [int(part) for part in version.split(".")[:2]] < [2, 39]:
+            raise UserError(f"git {version} is too old; install git 2.39 or later")
+        partial = [key for key in self.settings if key.endswith(".promisor") and self.is_on(key)]
+        if partial or "extensions.partialclone" in self.settings:
+            raise UserError(
+                "this is a partial clone, which lacks files that agents need; clone it without --filter"
+            )
+
+    # Objects
+
+    def commit(self, id: str) -> pygit2.Commit:
+        return self.objects[id].peel(pygit2.Commit)
+
+    def has(self, id: str) -> bool:
+        return id in self.objects
+
+    def tree_of(self, commit: str) -> str:
+        return str(self.commit(commit).tree_id)
+
+    def parents(self, commit: str) -> list[str]:
+        return [str(id) for id in self.commit(commit).parent_ids]
+
+    def blob(self, id: str) -> bytes:
+        return self.objects[id].peel(pygit2.Blob).data
+
+    def size(self, blob: str) -> int:
+        return self.objects.odb.read_header(blob)[1]
+
+    def write_blob(self, data: bytes) -> str:
+        return str(self.objects.create_blob(data))
+
+    def write_commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        who = pygit2.Signature(*self.identity)
+        return str(self.objects.create_commit(None, who, who, message, tree, list(parents)))
+
+    def write_signed_commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        lineage = (word for parent in parents for word in ("-p", parent))
+        name, email = self.identity
+        who = ("-c", f"user.name={name}", "-c", f"user.email={email}")
+        try:
+            made = self.git(*who, "commit-tree", "-S", *lineage, tree, stdin=message.encode(), timeout=60)
+        except GitError as error:
+            raise UserError(
+                f"signing failed: {error}. Make `git commit -S` work without a prompt."
+            ) from error
+        return made.decode().strip()
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        found = self.objects.merge_base(one, other)
+        return str(found) if found else None
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return (
+            commit == ancestor
+            or ancestor in self.parents(commit)
+            or self.objects.descendant_of(commit, ancestor)
+        )
+
+    def resolve(self, revision: str) -> str | None:
+        asked = ("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        return self.git(*asked, accept=(0, 1, 128)).decode().strip() or None
+
+    # Refs
+
+    def ref(self, name: str) -> str | None:
+        found = self.objects.references.get(name) if pygit2.reference_is_valid_name(name) else None
+        return str(found.resolve().target) if found else None
+
+    def refs(self, *patterns: str) -> dict[str, str]:
+        """By the git program, which reads only that part of a large refs store."""
+        lines = os.fsdecode(self.git("for-each-ref", "--format=%(refname) %(objectname)", *patterns))
+        return dict(line.rsplit(" ", 1) for line in lines.split("\n") if line)
+
+    def update(self, name: str, new: Callable[[str | None], str | None]) -> None:
+        """Set `name` to `new(its value)` under its lock; None deletes it."""
+        deadline = time.monotonic() + LOCK_PATIENCE
+        while True:
+            with self.objects.transaction() as transaction:
+                try:
+                    transaction.lock_ref(name)
+                except (pygit2.GitError, OSError):
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.01)
+                    continue
+                old = self.ref(name)
+                if (target := new(old)) is None:
+                    if old:
+                        transaction.remove(name)
+                elif not self.has(target):
+                    raise GitError(f"{name} would point at {target}, which is gone")
+                elif target != old:
+                    transaction.set_target(name, target, message="teamgate")
+            return
+
+    def swap(self, name: str, old: str | None, new: str | None) -> None:
+        def checked(actual: str | None) -> str | None:
+            if actual not in (old, new):
+                raise MovedError(name)
+            return new
+
+        self.update(name, checked)
+
+    def clear_locks(self, patterns: Iterable[str]) -> None:
+        """Remove what a killed teamgate left on its own refs. A live git lets go within the second."""
+        for lock in [lock for pattern in patterns for lock in self.git_dir.glob(f"{pattern}.lock")]:
+            try:
+                time.sleep(min(1, max(0, lock.stat().st_mtime + 1 - time.time())))
+                if time.time() - lock.stat().st_mtime >= 0.9:
+                    lock.unlink()
+            except FileNotFoundError:
+                pass
+
+    def checked_out(self) -> set[str]:
+        """The refs that some checkout is on, or is rebasing or bisecting."""
+        places = list(self.git_dir.glob("worktrees/*"))
+        names = set()
+        for place in places if self.objects.is_bare else (self.git_dir, *places):
+            for file in ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"):
+                try:
+                    name = os.fsdecode((place / file).read_bytes()).strip().removeprefix("ref: ")
+                except OSError:
+                    continue
+                names.add(name if name.startswith("refs/") else HEADS + name)
+        return names
+
+    def is_edited(self, path: str) -> bool:
+        """Whether the user's checkout has another text at `path` than HEAD."""
+        if self.bare or not (self.project / path).is_file():
+            return False
+        return self.git("hash-object", "--", path) != self.git("rev-parse", f"HEAD:{path}")
+
+    def current_branch(self) -> str:
+        name = os.fsdecode(self.git("symbolic-ref", "--quiet", "HEAD", accept=(0, 1))).strip()
+        return name.removeprefix(HEADS)
+
+    def default_branch(self) -> str:
+        remote = self.objects.references.get("refs/remotes/origin/HEAD")
+        told = [str(remote.target).removeprefix("refs/remotes/origin/")] if remote else []
+        current = self.current_branch()
+        usual = [self.settings.get("init.defaultbranch", "main"), "main", "master", "trunk"]
+        for name in [current, *usual] if self.objects.is_bare else [*told, *usual]:
+            if self.ref(HEADS + name):
+                return name
+        return current
+
+
+def _why_unreadable(git_dir: Path, error: str) -> str:
+    if "refstorage" in error.lower() or (git_dir / "reftable").is_dir():
+        return "this repository keeps its refs in a reftable; convert it with `git refs migrate --ref-format=files`"
+    if "sha256" in error.lower() or "objectformat" in error.lower():
+        return (
+            "this repository uses SHA-256, which teamgate cannot read; use one made with --object-format=sha1"
+        )
+    return f"cannot open {git_dir}: {error}"

@@ -1,0 +1,88 @@
+"""The stored runs, read with the standard library alone, so that `status` answers at once."""
+
+import json
+import tomllib
+from typing import Any
+
+from teamgate.errors import UserError
+from teamgate.git import trees
+from teamgate.git.repo import Repo
+
+RUNS = "refs/teamgate/runs/"
+FORMAT = 1
+
+
+def names(repo: Repo) -> list[str]:
+    return [ref.removeprefix(RUNS) for ref in repo.refs(RUNS)]
+
+
+def no_such_run(repo: Repo, plan: str) -> UserError:
+    known = ", ".join(names(repo))
+    return UserError(
+        f"there is no run {plan}; " + (f"the runs are {known}" if known else "`teamgate run PLAN` starts one")
+    )
+
+
+def header(repo: Repo, commit: str) -> dict[str, Any]:
+    values = tomllib.loads((trees.read(repo, commit, "run.toml") or b"").decode())
+    if values.pop("format", None) != FORMAT:
+        raise UserError(f"the run at {commit[:12]} was stored by a newer teamgate; upgrade to read it")
+    return values
+
+
+def journal(repo: Repo, commit: str, since: str | None = None) -> list[tuple[int, str]]:
+    """(time, line) of all that happened after `since`, oldest first."""
+    entries = []
+    while commit != since and (parents := repo.parents(commit)):
+        state = repo.commit(commit)
+        entries += [(state.commit_time, line) for line in reversed(state.message.splitlines()) if line]
+        commit = parents[0]
+    return entries[::-1]
+
+
+def document(repo: Repo, commit: str, path: str) -> Any:
+    return json.loads(trees.read(repo, commit, path) or b"null")
+
+
+def tasks(repo: Repo, commit: str) -> list[dict[str, Any]]:
+    """Each unit's progress, in the plan's order."""
+    stored = trees.files(repo, commit, "tasks")
+    by_id = {
+        work["unit"]["id"]: work for work in (json.loads(repo.blob(each.id)) for each in stored.values())
+    }
+    return [by_id[id] for id in document(repo, commit, "order.json")["tasks"]]
+
+
+def status(repo: Repo, name: str) -> dict[str, Any] | None:
+    """One run, as `status --json` shows it."""
+    if (commit := repo.ref(RUNS + name)) is None:
+        return None
+    run = header(repo, commit)
+    rows = [
+        {
+            "id": id,
+            "title": step["title"],
+            "state": _shown_state(work["state"], run["state"]),
+            "rounds": work["rounds"],
+            "commit": work["commit"] if work["state"] == "merged" else None,
+            "reason": work["reason"],
+        }
+        for work in tasks(repo, commit)
+        for step in work["unit"]["steps"]
+        for id in step["covers"] or [step["id"]]
+        if work["state"] != "withdrawn"
+    ]
+    return {
+        "plan": name,
+        "state": run["state"],
+        "branch": f"team/{name}",
+        "reason": run.get("reason") or run["warning"] or None,
+        "warning": run["warning"] or run["ship_error"] or None,
+        "pull_request": run["pull_request"] or None,
+        "tasks": rows,
+    }
+
+
+def _shown_state(task: str, run: str) -> str:
+    """Nothing is at work in a run that has stopped, though each task keeps its place."""
+    return "waiting" if run != "running" and task in ("working", "gating", "reviewing", "queued") else task

@@ -1,0 +1,131 @@
+"""A teammate's worktree: preparing it for a turn, and taking what the turn left."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from teamgate.git import merging
+from teamgate.git.checkout import Checkout
+from teamgate.git.private import PrivateGit
+from teamgate.git.program import GitError
+from teamgate.git.repo import Repo
+
+
+@dataclass
+class Tenancy:
+    """Whose work is in the worktree. It is kept beside it, to outlast a crash."""
+
+    task: str = ""
+    heads: list[str] = field(default_factory=list)  # all are in the real repository; the last is the newest
+    merged: str = ""  # the tip that was last merged in
+    furnished: bool = False  # `setup` has run
+    unsaved: bool = False  # it may hold work that git does not
+    exact: str = ""  # the tree that its files are known to be, with nothing else but ignored ones
+
+
+@dataclass(frozen=True, slots=True)
+class Collected:
+    head: str
+    left_out: tuple[str, ...] = ()
+    unmerged: tuple[str, ...] = ()
+    saved: str = ""  # a tree of the files that are in no commit
+    also: tuple[str, ...] = ()  # other commits to keep, such as a stash
+
+
+class Worktree:
+    def __init__(self, repo: Repo, folder: Path, sandboxed: bool) -> None:
+        self.repo, self.checkout = repo, Checkout(repo, folder)
+        self.git = PrivateGit(self.checkout, sandboxed)
+        self._record = folder / "tenancy.json"
+        try:
+            self.tenancy = Tenancy(**json.loads(self._record.read_bytes()))
+        except (OSError, ValueError):
+            self.tenancy = Tenancy()
+
+    def _remember(self, tenancy: Tenancy) -> None:
+        self.tenancy = tenancy
+        self._record.parent.mkdir(parents=True, exist_ok=True)
+        self._record.with_suffix(".new").write_text(json.dumps(asdict(tenancy)))
+        self._record.with_suffix(".new").replace(self._record)
+
+    @property
+    def intact(self) -> bool:
+        return self.git.pointer.exists() and self.checkout.exists
+
+    def holds(self, task: str, head: str) -> bool:
+        return self.tenancy.task == task and head in self.tenancy.heads
+
+    def resume(self) -> None:
+        self.git.clear_locks()
+        self._remember(replace(self.tenancy, furnished=True, unsaved=True, exact=""))
+
+    def vacate(self) -> None:
+        self._remember(Tenancy())
+
+    def start(self, task: str, branch: str, head: str, base: str, merge: str, keep: tuple[str, ...]) -> str:
+        """Check out `head`, with `merge` merged in or, if they conflict, half merged. Returns the tree.
+
+        What was here is lost, so salvage it first.
+        """
+        repo, heads = self.repo, [head]
+        merged = merging.Merged(repo.tree_of(head))
+        if merge and not repo.contains(head, merge):
+            fork = merging.fork_point(repo, head, base, merge)
+            merged = merging.merge(repo, repo.tree_of(fork), merged.tree, repo.tree_of(merge))
+            if not merged.conflicts:
+                heads.append(repo.write_commit(merged.tree, [head, merge], "Merge what has landed\n"))
+        exact = self.tenancy.exact == merged.tree and self.intact
+        self.vacate()
+        if not exact:
+            self.checkout.reset(merged.tree, keep=keep)
+        self.git.create(heads[-1], branch, merge if merged.conflicts else "", merged.stages)
+        self._remember(Tenancy(task, heads, merge))
+        return merged.tree
+
+    def fetch(self) -> str:
+        """The teammate's newest commit, now in the real repository. Raises GitError if it is corrupt."""
+        head, tenancy = self.git.ref("HEAD"), self.tenancy
+        if head and head != tenancy.heads[-1]:
+            self.git.fetch(head, tenancy.heads[-1])
+            if self.repo.objects[head].type_str != "commit":
+                raise GitError(f"HEAD is {head}, which is not a commit")
+            self._remember(replace(tenancy, heads=[*tenancy.heads, head]))
+        return self.tenancy.heads[-1]
+
+    def collect(self, branch: str, owns: Callable[[str], bool]) -> Collected:
+        """Commit changes to tracked files and the new files that the task owns, unless a path is unmerged."""
+        head, tenancy = self.fetch(), self.tenancy
+        if not self.intact:  # its files are gone, and that is no change of the teammate's
+            return Collected(head)
+        changed, new = self.checkout.compare(head)
+        merging_in, stash = self.git.ref("MERGE_HEAD"), self._stash(head)
+        if (changed or new or merging_in) and (unmerged := self.git.unmerged()):
+            return Collected(head, (), tuple(unmerged), self.checkout.snapshot(changed + new), stash)
+        taken, left_out = [*changed, *filter(owns, new)], [path for path in new if not owns(path)]
+        parents = [head, tenancy.merged] if merging_in and merging_in == tenancy.merged else [head]
+        if taken or len(parents) > 1:
+            head = self.repo.write_commit(self.checkout.stage(taken), parents, "Commit what the turn left\n")
+            self._remember(replace(tenancy, heads=[*tenancy.heads, head]))
+            self.git.create(head, branch)
+        saved = self.checkout.snapshot(left_out) if left_out else ""
+        return Collected(head, tuple(left_out), (), saved, stash)
+
+    def mark_saved(self, collected: Collected) -> None:
+        """Call once the run's ref holds all of `collected`."""
+        exact = "" if collected.saved or not self.intact else self.repo.tree_of(collected.head)
+        self._remember(replace(self.tenancy, unsaved=False, exact=exact))
+
+    def salvage(self) -> Collected:
+        """All that an unfinished turn left, without committing any of it."""
+        try:
+            head = self.fetch()
+        except GitError:
+            head = self.tenancy.heads[-1]
+        paths = [path for group in self.checkout.compare(head) for path in group] if self.intact else []
+        return Collected(head, saved=self.checkout.snapshot(paths) if paths else "", also=self._stash(head))
+
+    def _stash(self, known: str) -> tuple[str, ...]:
+        if stash := self.git.ref("refs/stash"):
+            self.git.fetch(stash, known)
+        return (stash,) if stash else ()
