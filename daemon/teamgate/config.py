@@ -40,7 +40,7 @@ Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) 
 Strings = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
-Name = Annotated[str, Field(pattern=r"^\w[\w .:+-]{0,63}$")]
+Name = Annotated[str, Field(pattern=r"^\w[\w .+-]{0,63}$")]
 
 
 class Section(BaseModel):

@@ -39,9 +39,13 @@ def parser() -> argparse.ArgumentParser:
     sub = command("check", "show how a plan would run; calls no agent", json="print JSON")
     sub.add_argument("plan", metavar="PLAN", help="a plan file")
 
-    command("up", "start the daemon, which runs each plan you commit", foreground="stay attached and log here")
+    command(
+        "up", "start the daemon, which runs each plan you commit", foreground="stay attached and log here"
+    )
     command("down", "stop the daemon and all it started")
-    command("run", "run or resume a committed plan until it ends").add_argument("plan", metavar="PLAN", help=name)
+    command("run", "run or resume a committed plan until it ends").add_argument(
+        "plan", metavar="PLAN", help=name
+    )
     command("status", "show the runs and their tasks", json="print JSON", watch="keep showing them")
 
     sub = command("log", "show what happened")
@@ -73,7 +77,9 @@ def parser() -> argparse.ArgumentParser:
     sub = command("clean", "archive ended runs, remove their worktrees and free their names")
     sub.add_argument("plan", metavar="PLAN", nargs="?", help=name)
 
-    command("completion", "print a shell's completion script").add_argument("shell", choices=("bash", "zsh", "tcsh"))
+    command("completion", "print a shell's completion script").add_argument(
+        "shell", choices=("bash", "zsh", "tcsh")
+    )
     return top
 
 

@@ -1,0 +1,51 @@
+"""How a command reaches the service: through the one that is up, or by being it for a while."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from teamgate.errors import UserError
+from teamgate.git.repo import Repo
+from teamgate.service import lock, requests
+from teamgate.service.requests import Request
+
+
+def ask(
+    repo: Repo, request: Request, on_reply: Callable[[str], None] = lambda _: None, kind: str = "errand"
+) -> str:
+    """With no service up, this returns only when the work that the request set going has ended."""
+    while (held := lock.acquire(repo, kind)) is None:
+        if (reply := requests.send(repo, request)) is not None:
+            on_reply(reply)
+            return reply
+    with held:
+        from teamgate.service.loop import serve
+
+        return serve(repo, request, on_reply, daemon=kind == "daemon")
+
+
+def plan_argument(repo: Repo, given: str) -> str:
+    """A path as typed becomes one from the repository's root. A run's name stays as it is."""
+    path = Path(os.path.abspath(given))  # noqa: PTH100 (the plan itself may be a link)
+    path = path.parent.resolve() / path.name
+    if repo.bare or not (path.is_file() or "/" in given):
+        return given
+    if not path.is_relative_to(repo.project):
+        raise UserError(f"{given} is outside this repository; copy it in and commit it")
+    return str(path.relative_to(repo.project))
+
+
+def head(repo: Repo) -> tuple[str, str]:
+    """The user's commit and its branch. A bare repository's HEAD may name a branch that was never pushed."""
+    branch = repo.default_branch() if repo.bare else repo.current_branch()
+    if (commit := repo.resolve(f"refs/heads/{branch}" if repo.bare else "HEAD")) is None:
+        raise UserError("this repository has no commit yet; commit your project and a plan first")
+    return commit, branch
+
+
+def accepted_config(repo: Repo) -> dict[str, object]:
+    """What the user accepts by typing `up` or `run`."""
+    from teamgate.git import teamrc
+
+    repo.require_support()
+    return teamrc.users_config(repo).trusted()

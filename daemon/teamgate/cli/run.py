@@ -1,0 +1,44 @@
+import argparse
+import time
+from contextlib import ExitStack
+
+from teamgate.cli import client
+from teamgate.cli.following import conclude, following
+from teamgate.cli.terminal import say
+from teamgate.git import summary, trees
+from teamgate.git.repo import Repo
+from teamgate.service import lock
+from teamgate.service.requests import Request
+
+GLANCE = 0.05  # seconds
+
+
+def run(args: argparse.Namespace) -> int:
+    repo = Repo.find()
+    plan, (commit, branch) = client.plan_argument(repo, args.plan), client.head(repo)
+    if trees.entry(repo, commit, plan) and repo.is_edited(plan):
+        say(f"{plan} has edits that are not committed. The committed text is what runs.")
+    request = Request("run", plan, commit=commit, branch=branch, trusted=client.accepted_config(repo))
+    before = repo.refs(summary.RUNS)
+    with ExitStack() as display:
+        names: list[str] = []
+
+        def show(name: str) -> None:
+            if not names:
+                names.append(name)
+                display.enter_context(following(repo, name, since=before.get(summary.RUNS + name)))
+
+        name = client.ask(repo, request, show, kind="run")
+        while _is_running(repo, name):
+            if lock.holder(repo):
+                time.sleep(GLANCE)
+            elif lock.was_stopped(repo):
+                raise KeyboardInterrupt
+            else:  # the service that had it is gone, so this one takes over
+                client.ask(repo, request, show, kind="run")
+    return conclude(repo, name)
+
+
+def _is_running(repo: Repo, name: str) -> bool:
+    commit = repo.ref(summary.RUNS + name)
+    return bool(commit and summary.header(repo, commit)["state"] == "running")

@@ -1,0 +1,115 @@
+"""One agent call: from a brief to a validated answer, with its artifact."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from teamgate.agents.base import Call, Result
+from teamgate.agents.registry import call_agent
+from teamgate.engine.jobs import Ask, Refused, Turn
+from teamgate.engine.phases import PHASES, schema
+from teamgate.engine.state import Answer, Run
+from teamgate.git.repo import Repo
+from teamgate.process.box import Box, Mount
+from teamgate.service import places, prompts
+from teamgate.service.briefs import Brief
+from teamgate.text import plain, tail
+from teamgate_gates.secrets import redact
+
+LONGEST_ERROR, LONGEST_TEXT = 2000, 100_000  # characters
+
+
+@dataclass(frozen=True, slots=True)
+class Called:
+    event: Answer | Refused
+    artifact: dict[str, Any]
+    prompt_length: int
+
+
+async def call(
+    repo: Repo,
+    run: Run,
+    job: Ask | Turn,
+    brief: Brief,
+    *,
+    folder: Path,
+    conversation: str,
+    box: Callable[[Path], Box],
+    git_dir: Mount | None = None,
+) -> Called:
+    phase, limits, agent = PHASES[job.phase], run.config.limits, run.config.agents[job.agent]
+    own, log = conversation_folder(folder, conversation), places.task_log(folder, job.task)
+    own.mkdir(parents=True, exist_ok=True)
+    heading(log, f"{phase.role}: {job.phase}, round {brief['round']}")
+    prompt, started = prompts.render(repo, run.spec.commit, job.phase, brief), time.time()
+    result = await call_agent(
+        Call(
+            agent=agent.model_copy(update={"model": job.model}) if job.model else agent,
+            box=box(own / "home"),
+            folder=own,
+            log=log,
+            role=phase.role,
+            phase=job.phase,
+            plan=run.name if phase.sees_plan else "",
+            task=brief.get("step", job.task),
+            round=brief["round"],
+            conversation=conversation,
+            prompt=prompt,
+            brief=brief,
+            schema=schema(job.phase),
+            git_dir=git_dir,
+            usd_left=limits.usd - run.usd if limits.usd else None,
+        )
+    )
+    # A builder's silence is a claim of DONE, which the gates then judge.
+    reply, error = _validate(result, phase.reply, {"status": "DONE"} if isinstance(job, Turn) else None)
+    answer = Answer(
+        job.phase, job.agent, brief["round"], reply, error, result.usage, started, time.time() - started
+    )
+    artifact = {
+        "brief": {key: value for key, value in brief.items() if key != "diff"},
+        "reply": reply,
+        "error": error,
+    }
+    if result.failure and result.failure.kind in ("limit", "outage", "login"):
+        return Called(Refused(answer, result.failure.kind, result.failure.until), artifact, len(prompt))
+    return Called(answer, artifact, len(prompt))
+
+
+def conversation_folder(folder: Path, conversation: str) -> Path:
+    return folder / "conversations" / conversation
+
+
+def heading(log: Path, text: str) -> None:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("a", errors="replace") as file:
+        file.write(f"== {time.strftime('%H:%M:%S')} {text}\n")
+
+
+def _validate(result: Result, shape: type[BaseModel], default: object) -> tuple[dict[str, Any] | None, str]:
+    if result.failure:
+        return None, tail(redact(plain(result.failure.message)), LONGEST_ERROR)
+    if (reply := default if result.reply is None else result.reply) is None:
+        return None, "it gave no reply in the form that was asked for"
+    try:
+        return shape.model_validate(_cleaned(reply)).model_dump(mode="json", exclude_unset=True), ""
+    except ValidationError as error:
+        faults = (
+            f"{'.'.join(map(str, each['loc'])) or 'reply'}: {each['msg']}" for each in error.errors()[:5]
+        )
+        return None, f"its reply is not valid: {'; '.join(faults)}"
+    except RecursionError:
+        return None, "its reply is nested too deeply"
+
+
+def _cleaned(value: Any) -> Any:
+    """A reply goes into notes, reports and terminals, so it holds no secret and no control character."""
+    if isinstance(value, dict):
+        return {key: _cleaned(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_cleaned(each) for each in value]
+    return redact(plain(value))[:LONGEST_TEXT] if isinstance(value, str) else value

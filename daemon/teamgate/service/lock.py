@@ -1,0 +1,78 @@
+"""One service per repository. The kernel frees the lock when its holder dies, so it is never stale."""
+
+import fcntl
+import os
+import time
+from dataclasses import dataclass
+from typing import IO
+
+from teamgate.git.repo import Repo
+from teamgate.service import places
+
+RECORD = 32  # bytes; always rewritten in place, so that it can be written on a full disk
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    pid: int
+    kind: str  # daemon, run (in the foreground), or errand (one request, then it ends)
+
+
+def acquire(repo: Repo, kind: str) -> IO[bytes] | None:
+    """Held until the file is closed."""
+    file = _open(repo)
+    while True:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if holder(repo):
+                file.close()
+                return None
+            time.sleep(0.001)  # it was only someone looking
+        else:
+            os.pwrite(file.fileno(), f"{os.getpid()} {kind}".ljust(RECORD).encode(), 0)
+            return file
+
+
+def holder(repo: Repo) -> Holder | None:
+    if not (places.control(repo) / "lock").exists():
+        return None
+    with _open(repo) as file:
+        for _ in range(200):
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                return None
+            except BlockingIOError:
+                words = os.pread(file.fileno(), RECORD - 1, 0).decode().split()
+            if words and _is_alive(int(words[0])):
+                return Holder(int(words[0]), words[1])
+            time.sleep(0.005)  # its new holder is about to sign
+    return Holder(0, "daemon")  # one that this process cannot see, as in another container
+
+
+def mark_stopped(repo: Repo) -> None:
+    """Tell those who follow a run that the user has ended its service, so that none of them takes over."""
+    with _open(repo) as file:
+        os.pwrite(file.fileno(), b"!", RECORD - 1)
+
+
+def was_stopped(repo: Repo) -> bool:
+    with _open(repo) as file:
+        return os.pread(file.fileno(), 1, RECORD - 1) == b"!"
+
+
+def _open(repo: Repo) -> IO[bytes]:
+    places.control(repo).mkdir(exist_ok=True)
+    return os.fdopen(
+        os.open(places.control(repo) / "lock", os.O_RDWR | os.O_CREAT, 0o644), "r+b", buffering=0
+    )
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        pass
+    return True

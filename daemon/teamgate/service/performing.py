@@ -1,0 +1,149 @@
+"""Carries out the engine's jobs. Each ends in an event, and trouble is an event too: never a pass."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+
+from teamgate.engine.gating import BENCHMARK
+from teamgate.engine.jobs import (
+    Ask,
+    Broken,
+    Check,
+    Deferred,
+    Event,
+    Finish,
+    Job,
+    Land,
+    Landed,
+    Refused,
+    Stack,
+    Turn,
+)
+from teamgate.engine.state import WHOLE, GateResult, Run
+from teamgate.errors import UserError
+from teamgate.git import landing, signing, store, trees
+from teamgate.git.repo import HEADS, MovedError
+from teamgate.process.threads import off_loop
+from teamgate.service import asking, calling, places, stacking
+from teamgate.service.checking import Checker
+from teamgate.service.turns import Seats
+from teamgate.service.workshop import Workshop
+from teamgate.text import plain
+
+Artifacts = dict[str, trees.Entry]
+TRIES, CHECKED_OUT_POLL = 3, 0.5
+log = logging.getLogger(__name__)
+
+
+class Performer:
+    def __init__(
+        self,
+        workshop: Workshop,
+        keeper: store.Store,
+        current: Callable[[], Run],
+        tell: Callable[[Job, Event], None],
+    ) -> None:
+        self.workshop, self.repo, self.store, self._current, self._tell = (
+            workshop,
+            workshop.repo,
+            keeper,
+            current,
+            tell,
+        )
+        self.seats, self._checker = Seats(workshop, keeper, current()), Checker()
+        self._conversations: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def perform(self, job: Job) -> tuple[Event, Artifacts]:
+        """Raises only if the disk is full. What `git gc` or a deleted folder upset is simply done again."""
+        for _ in range(TRIES):
+            try:
+                return await self._perform(self._current(), job)
+            except UserError as error:
+                return Broken(str(error)), {}
+            except Exception as error:
+                self.workshop.require_room()
+                log.exception("%s of task %r", type(job).__name__, job.task)
+                trouble = f"{type(error).__name__}: {plain(str(error))}"
+        return Broken(f"teamgate itself failed ({trouble}); see {self.workshop.folder / 'daemon.log'}"), {}
+
+    async def _perform(self, run: Run, job: Job) -> tuple[Event, Artifacts]:
+        match job:
+            case Turn():
+                self._warm(run, run.tasks[job.task].head, only_if_cold=True)
+                event, called = await self.seats.turn(run, job, partial(self._tell, job))
+                return event, self._artifact(job, called)
+            case Ask():
+                async with self._conversations[job.conversation] if job.standing else nullcontext():
+                    called = await asking.ask(self.workshop, run, job)
+                return called.event, self._artifact(job, called)
+            case Stack():
+                return await off_loop(stacking.stack, self.repo, run, job), {}
+            case Check():
+                return await self._check(run, job), {}
+            case Land():
+                return await self._land(job), {}
+            case Finish():
+                return await self._finish(replace(run, state=job.outcome, outcome=None), job)
+
+    def _warm(self, run: Run, commit: str, *, only_if_cold: bool = False) -> None:
+        workshop = self.workshop
+        if only_if_cold and not workshop.local.pool.slots:
+            workshop.local.warm(self.repo.tree_of(commit), run.config.sandbox, run.config.setup)
+        if run.config.review and not (only_if_cold and workshop.judges.slots):
+            workshop.judges.warm(asking.view(self.repo, run, commit))
+
+    def _artifact(self, job: Ask | Turn, called: calling.Called | None) -> Artifacts:
+        if called is None or isinstance(called.event, Refused):
+            return {}
+        return {store.artifact_path(job.task, f"{job.key}.json"): self.store.document(called.artifact)}
+
+    async def _check(self, run: Run, job: Check) -> GateResult:
+        workshop, config = self.workshop, run.config
+        # Timings compare only on one machine.
+        runner = workshop.local if job.gate.name == BENCHMARK else workshop.runner(config)
+        works = run.tasks.values() if job.task == WHOLE else [run.tasks[job.task]]
+        may_remove = bool(job.gate.junit) and any(
+            step.removes_tests for work in works for step in work.unit.steps
+        )
+        async with workshop.places.take(config.limits.gates, job.gate.exclusive):
+            if not job.speculative:
+                self._warm(run, job.commit)
+            calling.heading(gate_log := places.task_log(self.seats.folder, job.task), f"gate {job.gate.name}")
+            result = await self._checker.check(runner, config, job, may_remove, gate_log)
+        if result.result != "pass":
+            workshop.require_room()
+        return result
+
+    async def _land(self, job: Land) -> Event:
+        signature = ""
+        if signing.is_set_up(self.repo):
+            statement = landing.claim_for(self.repo, self._current(), job).statement(job.candidate.commit)
+            signature = await off_loop(signing.sign, self.repo, statement)
+        while True:
+            # Nothing is awaited between the move and its record, so no cancellation can come between them.
+            run = self._current()
+            try:
+                if not run.landed and self.repo.ref(HEADS + run.branch) != run.tip:
+                    landing.move_team_branch(self.repo, run, None)
+                landing.move_team_branch(self.repo, run, job, signature)
+            except landing.CheckedOutError as error:
+                if not run.deferred:
+                    self._tell(job, Deferred(str(error)))
+                await asyncio.sleep(CHECKED_OUT_POLL)
+            except MovedError:
+                return Broken(landing.moved_by_another(run))
+            else:
+                self.workshop.sync_soon()
+                return Landed()
+
+    async def _finish(self, run: Run, job: Finish) -> tuple[Event, Artifacts]:
+        from teamgate.ship import shipping
+
+        await self.seats.save_all(run)
+        finished, report = await off_loop(shipping.finish, self.repo, run)
+        path = store.artifact_path(WHOLE, f"report-{run.whole.attempt}-{job.outcome}.md")
+        return finished, {path: trees.file(self.repo, report)}

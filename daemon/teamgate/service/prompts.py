@@ -1,0 +1,89 @@
+"""Turns a brief into a prompt. A repository may override any template, in `.teamgate/templates`."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from teamgate.config import Config
+from teamgate.errors import ConfigError
+from teamgate.git import trees
+from teamgate.git.repo import Repo
+from teamgate_templates import FOLDER
+
+OVERRIDES = ".teamgate/templates"
+BUILT_IN = FOLDER / "prompts"
+
+
+def render(repo: Repo, commit: str, name: str, brief: Mapping[str, Any]) -> str:
+    try:
+        return _at(repo, commit).get_template(f"{name}.md").render(brief).strip() + "\n"
+    except jinja2.TemplateError as error:
+        raise ConfigError(
+            f"{OVERRIDES}/{name}.md or a template that it includes: {error}; mend or remove it"
+        ) from error
+
+
+def charter(repo: Repo, commit: str, folder: str, name: str) -> str:
+    """What a role or a reviewer of this name stands for, if there is a template for it."""
+    known = _at(repo, commit).known
+    return render(repo, commit, f"{folder}/{name}", {}).strip() if f"{folder}/{name}.md" in known else ""
+
+
+def check(repo: Repo, commit: str, config: Config) -> None:
+    """Find a broken override before any agent starts."""
+    environment = _at(repo, commit)
+    for name in environment.overrides:
+        if not (BUILT_IN / name).is_file() and not name.startswith(("roles/", "reviews/")):
+            names = ", ".join(sorted(path.name for path in BUILT_IN.glob("*.md")))
+            raise ConfigError(f"{OVERRIDES}/{name} overrides nothing; the templates are {names}")
+        try:
+            environment.get_template(name)
+        except jinja2.TemplateSyntaxError as error:
+            raise ConfigError(
+                f"{OVERRIDES}/{name}:{error.lineno}: {error.message}; mend or remove it"
+            ) from error
+
+
+def warm(repo: Repo, commit: str) -> None:
+    for name in ("build.md", "review.md"):
+        _at(repo, commit).get_template(name)
+
+
+class _Environment(ImmutableSandboxedEnvironment):
+    """Sandboxed, because an override comes with a commit and is rendered outside bubblewrap."""
+
+    def __init__(self, overrides: dict[str, str]) -> None:
+        loader = jinja2.ChoiceLoader([jinja2.DictLoader(overrides), jinja2.FileSystemLoader(BUILT_IN)])
+        super().__init__(
+            loader=loader,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self.overrides, self.known = overrides, set(self.list_templates())
+        self.filters["fenced"] = _fenced
+
+
+def _fenced(text: str, language: str = "") -> str:
+    """A code block that the text inside cannot close."""
+    fence = "```"
+    while fence in text:
+        fence *= 2
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def _at(repo: Repo, commit: str) -> _Environment:
+    folder = trees.entry(repo, commit, OVERRIDES)
+    return _environment(repo, folder.id if folder and folder.mode == trees.FOLDER else None)
+
+
+@lru_cache(maxsize=4)
+def _environment(repo: Repo, folder: str | None) -> _Environment:
+    names = trees.files(repo, folder) if folder else {}
+    return _Environment(
+        {name: repo.blob(each.id).decode("utf-8-sig", "replace") for name, each in names.items()}
+    )

@@ -1,0 +1,114 @@
+"""The runs that a service has open. An ended run is let go, so a daemon does not grow."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+
+from teamgate.engine.state import Run
+from teamgate.git import store, summary
+from teamgate.process.launch import execute_as_user
+from teamgate.service import places
+from teamgate.service.driver import Driver
+from teamgate.service.workshop import Workshop
+from teamgate.text import plain
+
+NOTIFY_TIMEOUT = 60  # seconds
+IDLE = ".."  # wakes the loop though no branch has moved; no branch can have this name
+log = logging.getLogger(__name__)
+
+
+class Roster:
+    def __init__(self, workshop: Workshop, drives_all: bool, wake: Callable[[str], None]) -> None:
+        self.workshop, self.repo, self._drives_all, self._wake = workshop, workshop.repo, drives_all, wake
+        self.drivers: dict[str, Driver] = {}
+        self.failures: dict[str, Exception] = {}  # runs whose ref could not be written
+        self._chores: set[asyncio.Task[None]] = set()
+
+    @property
+    def idle(self) -> bool:
+        return not self._chores and all(driver.idle for driver in self.drivers.values())
+
+    def open(self, name: str) -> Driver | None:
+        if name not in self.drivers and (keeper := store.Store(self.repo, name)).run:
+            self._enrol(keeper, keeper.run).observe()
+        return self.drivers.get(name)
+
+    def begin(self, run: Run, why: str) -> Driver:
+        driver = self._enrol(store.Store(self.repo, run.name), run)
+        try:
+            driver.change(run, [why])
+        except Exception:
+            del self.drivers[run.name]
+            raise
+        driver.observe()
+        return driver
+
+    def _enrol(self, keeper: store.Store, run: Run) -> Driver:
+        self.failures.pop(run.name, None)
+        driver = self.drivers[run.name] = Driver(self.workshop, keeper, run, self._changed, self._failed)
+        driver.active = self._drives_all
+        return driver
+
+    def activate(self, driver: Driver) -> None:
+        driver.active = True
+        driver.observe()
+
+    def unfinished(self, also: tuple[str, ...] = ()) -> list[Driver]:
+        """Opens every run that has not ended, has a push to make again, or is in one of the states `also`."""
+        for ref, commit in self.repo.refs(summary.RUNS).items():
+            header = summary.header(self.repo, commit)
+            if header["state"] in ("running", "paused", *also) or "ship_after" in header:
+                self.open(ref.removeprefix(summary.RUNS))
+        return [driver for driver in self.drivers.values() if not driver.run.ended]
+
+    def let_go(self) -> None:
+        for name, driver in list(self.drivers.items()):
+            if driver.idle and driver.run.ended and driver.run.ship_after is None:
+                del self.drivers[name]
+
+    def _changed(self, driver: Driver, before: Run | None) -> None:
+        run = driver.run
+        if run.state != "running" and run.state != (before.state if before else "running"):
+            self.notify(run.name, run.state, run.reason or "")
+        if driver.idle and before is not None:
+            self._wake(IDLE)
+
+    def _failed(self, driver: Driver, error: Exception) -> None:
+        """What is in memory may be ahead of the ref, so it is dropped. The run goes on from the ref."""
+        name = driver.run.name
+        if name not in self.failures and self.drivers.get(name) is driver:
+            log.error("%s stopped", name, exc_info=error)
+            self.failures[name] = error
+            self._chore(self._drop(driver))
+
+    async def _drop(self, driver: Driver) -> None:
+        await driver.halt()
+        self.drivers.pop(driver.run.name, None)
+
+    async def retire(self, driver: Driver) -> None:
+        await self._drop(driver)
+        await driver.save_unfinished()
+
+    def notify(self, name: str, state: str, reason: str) -> None:
+        # The accepted command, and never the one in a commit.
+        if command := (places.read_json(places.control(self.repo) / "accepted.json") or {}).get("notify"):
+            self._chore(
+                self._notify(
+                    command, {"PLAN": name, "STATE": state, "REASON": reason, "BRANCH": f"team/{name}"}
+                )
+            )
+
+    async def _notify(self, command: str, values: dict[str, str]) -> None:
+        env = {f"TEAMGATE_{key}": plain(value)[:10_000] for key, value in values.items()}
+        ended = await execute_as_user(command, cwd=self.repo.project, env=env, timeout=NOTIFY_TIMEOUT)
+        if ended.code:
+            log.warning("notify exited with %s: %s", ended.code, ended.tail)
+
+    def _chore(self, work: Coroutine[None, None, None]) -> None:
+        self._chores.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._chores.discard)
+        task.add_done_callback(lambda _: self._wake(IDLE))
+
+    async def close(self) -> None:
+        await asyncio.gather(*(driver.halt() for driver in self.drivers.values()))
+        await asyncio.gather(*self._chores, return_exceptions=True)

@@ -1,0 +1,106 @@
+"""Makes the commit that would land, and runs the built-in gates on its diff."""
+
+import re
+import time
+
+from teamgate.engine.jobs import Stack
+from teamgate.engine.state import WHOLE, Candidate, GateResult, Run, Work
+from teamgate.git import changes, merging, patches, signing, trees
+from teamgate.git.repo import Repo
+from teamgate.service.plan_files import is_plan
+from teamgate.text import one_line
+from teamgate_gates import registry
+from teamgate_gates.change import Change, Gate, Permissions
+from teamgate_gates.secrets import redact
+
+MOST_FINDINGS = 30
+
+
+def stack(repo: Repo, run: Run, job: Stack) -> Candidate:
+    parent_tree, work = repo.tree_of(job.parent), run.work(job.task)
+    if work.id == WHOLE:
+        commit = job.head
+    else:
+        fork = merging.fork_point(repo, job.head, work.base, job.parent)
+        merged = merging.merge(
+            repo, repo.tree_of(fork), parent_tree, _without_plan_edits(repo, run, fork, job.head)
+        )
+        if merged.conflicts:
+            return Candidate(job.head, job.parent, parent_tree, conflicts=merged.conflicts)
+        write = repo.write_signed_commit if signing.is_set_up(repo) else repo.write_commit
+        commit = write(merged.tree, [job.parent], _message(run, work))
+    tree = repo.tree_of(commit)
+    changed = list(trees.differences(repo, parent_tree, tree))
+    change = changes.change(repo, parent_tree, tree, changed, _permissions(run, work))
+    gates = registry.gates() if work.id != WHOLE else {}
+    results = tuple(_run(name, gate, change, tree, job) for name, gate in gates.items())
+    is_green = all(result.result == "pass" for result in results)
+    return Candidate(
+        head=job.head,
+        parent=job.parent,
+        parent_tree=parent_tree,
+        commit=commit,
+        tree=tree,
+        change=trees.change_id(changed),
+        blobs=tuple((each.path, each.new.id if each.new else "") for each in changed),
+        parts=len(patches.parts(repo, changed)) if is_green else 1,
+        built_in=results,
+    )
+
+
+def _without_plan_edits(repo: Repo, run: Run, fork: str, head: str) -> str:
+    """Many plans tell the agent to tick their boxes. That costs nothing, and lands nothing."""
+    changed = trees.differences(repo, fork, head)
+    plans = {
+        each.path: each.old
+        for each in changed
+        if each.path == run.spec.path or is_plan(run.config, each.path)
+    }
+    return trees.edit(repo, head, plans)
+
+
+def _message(run: Run, work: Work) -> str:
+    values = {"title": work.unit.title, "plan": run.name, "id": work.id}
+    subject = one_line(re.sub(r"\{(title|plan|id)\}", lambda field: values[field[1]], run.config.subject))
+    tasks = "".join(f"Task: {one_line(id)}\n" for id in work.unit.task_ids)
+    return f"{subject or f'Task {one_line(work.id)}'}\n\nPlan: {run.name}\n{tasks}"
+
+
+def _permissions(run: Run, work: Work) -> Permissions:
+    steps = work.unit.steps
+    return Permissions(
+        files=work.unit.files,
+        granted=work.granted,
+        restricted=work.unit.restricted,
+        protected=run.config.protected,
+        frozen=work.frozen,
+        tests_only=work.phase == "tests",
+        # A task that is replayed may find its change in the new base already.
+        may_be_empty=bool(work.commit)
+        or (work.phase == "build" and all(step.kind == "check" for step in steps)),
+        removes_tests=any(step.removes_tests for step in steps),
+        commands=(
+            run.config.setup,
+            *(gate.run for gate in run.config.gate),
+            *(step.benchmark for step in steps),
+        ),
+    )
+
+
+def _run(name: str, gate: Gate, change: Change, tree: str, job: Stack) -> GateResult:
+    started = time.time()
+    try:
+        findings = list(gate(change))
+    except Exception as error:  # other packages' gates too; one that breaks has passed nothing
+        return GateResult(
+            name, "error", tree, job.head, output=redact(repr(error)), attempt=job.attempt, started=started
+        )
+    lines = [
+        ": ".join(filter(None, (f"{each.path}:{each.line}" if each.line else each.path, each.message)))
+        for each in findings[:MOST_FINDINGS]
+    ]
+    lines += [f"and {len(findings) - MOST_FINDINGS} more"] * (len(findings) > MOST_FINDINGS)
+    return GateResult(
+        name, "fail" if findings else "pass", tree, job.head, output=redact("\n".join(lines)), attempt=job.attempt,
+        started=started, seconds=time.time() - started,
+    )  # fmt: skip

@@ -1,0 +1,155 @@
+"""A builder's turn, in the worktree of its seat."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from teamgate.engine.jobs import Broken, Committed, Refused, Turn, Turned
+from teamgate.engine.state import Answer, Run, Work
+from teamgate.git import merging, store, trees
+from teamgate.git.private import INSIDE
+from teamgate.git.program import GitError
+from teamgate.git.worktree import Collected, Worktree
+from teamgate.process.box import Mount
+from teamgate.process.site import Site, kept
+from teamgate.process.threads import off_loop
+from teamgate.service import briefs, calling, places
+from teamgate.service.orientation import CHARACTERS_PER_TOKEN
+from teamgate.service.workshop import Workshop
+from teamgate.text import plain, tail
+from teamgate_gates.manifests import beside, locks
+from teamgate_gates.paths import matches
+from teamgate_gates.secrets import redact
+
+GLANCE = 0.25  # seconds between looks for a new commit
+
+
+class Seats:
+    """One run's worktrees."""
+
+    def __init__(self, workshop: Workshop, keeper: store.Store, run: Run) -> None:
+        self.workshop, self.repo, self.store = workshop, workshop.repo, keeper
+        self.folder = places.run_folder(workshop.folder, run.id)
+        self._locks: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def turn(
+        self, run: Run, job: Turn, tell: Callable[[Committed], None]
+    ) -> tuple[Turned | Refused | Broken, calling.Called | None]:
+        work, config = run.tasks[job.task], run.config
+        assert work.seat is not None
+        async with self._locks[work.seat]:  # a cancelled turn may still be letting go
+            worktree = Worktree(self.repo, self.folder / "seats" / str(work.seat), config.sandbox.enabled)
+            lent = await self.workshop.grounds.lent(config.sandbox)
+            site = Site(self.workshop.grounds, worktree.git, config.sandbox, config.setup, lent)
+            if broken := await self._prepare(run, work, worktree, site):
+                return broken, None
+            brief = await off_loop(briefs.for_turn, self.repo, run, job)
+            git_dir = Mount(
+                worktree.git.path, INSIDE / "git" if config.sandbox.enabled else worktree.git.path, True
+            )
+            watcher = asyncio.create_task(self._watch(work, worktree, tell))
+            try:
+                called = await calling.call(
+                    self.repo, run, job, brief, folder=self.folder, conversation=work.conversation, box=site.box,
+                    git_dir=git_dir,
+                )  # fmt: skip
+            finally:
+                watcher.cancel()
+                await asyncio.wait([watcher])
+            if isinstance(called.event, Refused):
+                return called.event, called
+            return await self._collect(run, work, worktree, called.event, called.prompt_length), called
+
+    async def _prepare(self, run: Run, work: Work, worktree: Worktree, site: Site) -> Broken | None:
+        """Go on where this task left off, if it is still here. Otherwise save what is here, and start."""
+        head, is_ours = work.head, worktree.holds(work.id, work.head)
+        if (
+            is_ours
+            and worktree.intact
+            and work.merge in ("", worktree.tenancy.merged)
+            and worktree.tenancy.furnished
+        ):
+            worktree.resume()
+            return None
+        if worktree.tenancy.unsaved:
+            salvaged = await self._salvage(worktree)
+            head = salvaged.head if is_ours else head
+        branch, keep = store.task_branch(run.name, work.id), kept(site.sandbox, site.setup)
+        tree = await off_loop(worktree.start, work.id, branch, head, work.base, work.merge, keep)
+        if failed := await site.furnish(tree, None):
+            self.workshop.require_room()
+            return Broken(f"`setup` fails; mend it in .teamrc: {tail(redact(plain(failed.tail)), 2000)}")
+        worktree.resume()
+        return None
+
+    async def _watch(self, work: Work, worktree: Worktree, tell: Callable[[Committed], None]) -> None:
+        told = work.head
+        while True:
+            await asyncio.sleep(GLANCE)
+            if worktree.git.ref("HEAD") not in (None, told):
+                with suppress(GitError):  # if it lasts, the end of the turn reports it
+                    told = await off_loop(worktree.fetch)
+                    tell(Committed(told, self._base(work, told)))
+
+    async def _collect(
+        self, run: Run, work: Work, worktree: Worktree, answer: Answer, prompt_length: int
+    ) -> Turned:
+        # What it asks for is committed too. The ownership gate stops it unless the lead grants it.
+        asked = answer.reply.get("files", ()) if answer.reply else ()
+        owned = (*work.unit.files, *work.granted, *asked)
+        context = answer.usage.context or work.context + prompt_length // CHARACTERS_PER_TOKEN
+        branch = store.task_branch(run.name, work.id)
+        if answer.reply is None:
+            self.workshop.require_room()
+        try:
+            collected = await off_loop(worktree.collect, branch, lambda path: _owns(owned, path))
+        except GitError as error:
+            self.workshop.require_room()
+            collected = await self._salvage(worktree)
+            worktree.vacate()
+            answer = replace(
+                answer, reply=None, error=f"git refuses what it left: {tail(plain(str(error)), 1000)}"
+            )
+        else:
+            self._keep(work.id, collected)
+            worktree.mark_saved(collected)
+        head = collected.head
+        return Turned(
+            answer, head, self._base(work, head), context, collected.left_out[:200], collected.unmerged
+        )
+
+    def _base(self, work: Work, head: str) -> str:
+        if work.merge and self.repo.contains(head, work.merge):
+            return work.merge
+        return merging.fork_point(self.repo, head, work.base, work.base)
+
+    async def _salvage(self, worktree: Worktree) -> Collected:
+        salvaged = await off_loop(worktree.salvage)
+        self._keep(worktree.tenancy.task, replace(salvaged, also=(salvaged.head, *salvaged.also)))
+        return salvaged
+
+    def _keep(self, task: str, collected: Collected) -> None:
+        path = store.artifact_path(task, f"left-{collected.saved[:12]}")
+        files = {path: trees.Entry(trees.FOLDER, collected.saved)} if collected.saved else {}
+        self.store.attach(f"task {task}: saved its uncommitted files as {path}", files, collected.also)
+
+    async def save_all(self, run: Run) -> dict[str, Committed]:
+        """Put what unfinished turns left into the run's ref. Returns the commits that the run has not seen."""
+        unseen = {}
+        for folder in self.folder.glob("seats/*"):
+            async with self._locks[int(folder.name)]:
+                worktree = Worktree(self.repo, folder, run.config.sandbox.enabled)
+                if worktree.tenancy.unsaved:
+                    head, work = (await self._salvage(worktree)).head, run.tasks[worktree.tenancy.task]
+                    if work.state == "working" and head != work.head and worktree.holds(work.id, work.head):
+                        unseen[work.id] = Committed(head, self._base(work, head))
+        return unseen
+
+
+def _owns(owned: tuple[str, ...], path: str) -> bool:
+    return matches(owned, path) or any(
+        locks(path, manifest) for manifest in (*owned, *filter(partial(matches, owned), beside(path)))
+    )
