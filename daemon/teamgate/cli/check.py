@@ -17,6 +17,7 @@ WORTH_A_TEAM = 0.8  # a team should take at most this share of one teammate's st
 FINAL_REVIEWS = 2
 METHOD_CALLS = 5  # questions, research, design, its review, slices
 TITLE_WIDTH = 80
+MOST_NAMED = 10
 
 
 def run(args: argparse.Namespace) -> int:
@@ -53,11 +54,11 @@ def _report(plan: Plan, units: Sequence[Unit]) -> Iterator[str]:
     if plan.draft:
         yield "This is a draft: committing it starts nothing."
     waves = graph.waves(units)
-    by_id = {unit.id: unit for unit in units}
+    by_id, turns = {unit.id: unit for unit in units}, graph.turns(units)
     for number, wave in enumerate(waves, 1):
         yield from ("", f"Wave {number}")
         for unit in wave:
-            yield from _draw(unit, by_id, last=unit is wave[-1])
+            yield from _draw(unit, [by_id[id] for id in turns[unit.id]], last=unit is wave[-1])
     yield from _section("Done already", [_name(task) for task in plan.tasks if task.done])
     manual = [_name(task) for task in plan.tasks if task.kind == "manual" and not task.done]
     yield from _section("For a person", manual)
@@ -66,20 +67,20 @@ def _report(plan: Plan, units: Sequence[Unit]) -> Iterator[str]:
     yield from _outlook(plan, units, waves)
 
 
-def _draw(unit: Unit, by_id: dict[str, Unit], last: bool) -> Iterator[str]:
+def _draw(unit: Unit, rivals: list[Unit], last: bool) -> Iterator[str]:
     branch, stem = ("└─", "     ") if last else ("├─", "│    ")
+    alone = unit.files == EVERYTHING
     yield f"{branch} {' + '.join(map(_name, unit.steps))}"
     if len(unit.steps) > 1:
         yield f"{stem}lands   as one commit"
     if unit.needs:
         yield f"{stem}after   {_some(unit.needs)}"
-    yield f"{stem}owns    {'everything, so it runs alone' if unit.files == EVERYTHING else ', '.join(unit.files)}"
-    turns = [id for id in unit.follows if id not in unit.needs]
-    if turns and unit.files == EVERYTHING:
-        yield f"{stem}waits   for {_some(turns)} to finish"
+    yield f"{stem}owns    {'everything, so it runs alone' if alone else ', '.join(unit.files)}"
+    if rivals and (alone or len(rivals) > MOST_NAMED):
+        yield f"{stem}waits   for {_some([each.id for each in rivals])}: it owns their files too"
     else:
-        yield from (f"{stem}waits   for {id}: {_reason(unit, by_id[id])}" for id in turns)
-    yield from (f"{stem}verify  {command}" for command in unit.verify)
+        yield from (f"{stem}waits   for {each.id}: {_reason(unit, each)}" for each in rivals)
+    yield from (f"{stem}verify  {command}".replace("\n", f"\n{stem}        ") for command in unit.verify)
 
 
 def _reason(unit: Unit, earlier: Unit) -> str:
@@ -106,8 +107,8 @@ def _outlook(plan: Plan, units: Sequence[Unit], waves: Sequence[Sequence[Unit]])
     if plan.complete:
         yield "The plan is complete, so it runs as written."
     else:
-        yield "Some tasks give no files or no order. The lead fills these in, and may find more to do at once."
-    yield _worth(units, size)
+        yield "Some tasks give no files or no order. The lead fills these in, and may loosen the order."
+    yield f"In this order, {_worth(units, size)}"
 
 
 def _calls(plan: Plan, todo: Sequence[Unit]) -> str:
@@ -119,12 +120,12 @@ def _calls(plan: Plan, todo: Sequence[Unit]) -> str:
         "for the final review": FINAL_REVIEWS,
     }
     parts = ", ".join(f"{number} {purpose}" for purpose, number in calls.items() if number)
-    return f"Agent calls, with the default reviews and no second round: {sum(calls.values())} ({parts})."
+    return f"Agent calls, with default reviews and no rework: {sum(calls.values())} ({parts})."
 
 
 def _worth(units: Sequence[Unit], size: int) -> str:
     if size == 1:
-        return "A team is not worth it: no two tasks can run at once, so one teammate takes them in turn."
+        return "a team is not worth it: no two tasks can run at once, so one teammate takes them all."
     steps = sum(len(unit.steps) for unit in units if unit.todo)
     together = max(*graph.priorities(units).values(), -(-steps // size))
     extra = max(size, _cold_starts(units)) - 1
@@ -133,8 +134,8 @@ def _worth(units: Sequence[Unit], size: int) -> str:
         f"and takes {together} tasks' time instead of {steps}"
     )
     if together > WORTH_A_TEAM * steps:
-        return f"A team is hardly worth it: it costs {cost}. Consider size = 1 under [team]."
-    return f"The team costs {cost}."
+        return f"a team is hardly worth it: it costs {cost}. Consider size = 1 under [team]."
+    return f"the team costs {cost}."
 
 
 def _cold_starts(units: Sequence[Unit]) -> int:
@@ -157,8 +158,9 @@ def _name(task: Task) -> str:
     )
 
 
-def _some(items: Sequence[str], most: int = 10) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+def _some(items: Sequence[str]) -> str:
+    more = len(items) - MOST_NAMED
+    return ", ".join(items[:MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _count(number: int, noun: str) -> str:

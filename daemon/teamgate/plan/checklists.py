@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from teamgate.plan import paths
-from teamgate.plan.model import Plan, Task
+from teamgate.plan.model import MAX_TASKS, Plan, Task, unique
 from teamgate.plan.outline import BOX, Outline
 from teamgate.plan.references import Ids
 from teamgate.plan.sections import phases_at
@@ -14,7 +14,8 @@ from teamgate.plan.sections import phases_at
 _T_ID = re.compile(
     r"[*`\[~]{0,3}(T-?\d[\w.-]{0,20}(?<![.-])|T-[A-Z][\w-]{0,20})[*`\]:.~]{0,4}(?:[ \t]+(.*)|$)"
 )
-_NUMBER = re.compile(r"\*{0,2}(\d{1,4}[a-z]?)(?:\.(?!\d)|\)|(?= ))\*{0,2}[ \t]*(.*)")
+_NUMBER = re.compile(r"\*{0,2}(\d{1,4}[a-z]?)(?:\.(?!\d)|\))\*{0,2}[ \t]*(.*)")
+_SECTION = re.compile(r"\W{0,4}(\d{1,4}(?:\.\d{1,3})?[a-z]?)[.):、 ](?!\d)[ \t]*(.*)")
 _STEP = re.compile(r"\*{0,2}(\d{1,4}[a-z]?)\.\d")
 _TAGS = re.compile(r"(?:\*{0,2}\[[\w ,+/-]{1,20}\]\*{0,2}(?!\() *)*")
 _SPEC_FILES = {"plan.md", "spec.md", "tasks.md", "research.md", "data-model.md", "quickstart.md"}
@@ -29,7 +30,7 @@ class _Item(NamedTuple):
 def spec_kit(document: Outline) -> Plan | None:
     """A task is a box with a T-id. Neighbours marked `[P]` run side by side."""
     items = _items(document, _T_ID, nested=True)
-    if not items:
+    if not any(item.id[-1].isdigit() for item in items):
         return None
     plan = _plan(document, items, _ends(document, items), "spec-kit")
     ids = Ids(item.id for item in items)
@@ -48,7 +49,7 @@ def spec_kit(document: Outline) -> Plan | None:
         was_parallel = parallel
         requires = tuple(ids.required(task.text, index))
         files = tuple(path for path in task.files if path not in _SPEC_FILES)
-        depends_on = tuple(dict.fromkeys(before + requires))
+        depends_on = unique(before + requires)
         tasks.append(
             replace(
                 task,
@@ -86,7 +87,7 @@ def open_spec(document: Outline) -> Plan | None:
 
 def _numbered_sections(document: Outline) -> list[_Item]:
     numbered = [
-        (each, found) for each in document.headings if (found := _NUMBER.match(each.text)) and each.level > 1
+        (each, found) for each in document.headings if (found := _SECTION.match(each.text)) and each.level > 1
     ]
     top = min((heading.level for heading, _ in numbered), default=0)
     items = [_Item(found[1], found[2], heading.line) for heading, found in numbered if heading.level == top]
@@ -102,7 +103,7 @@ def _numbered_sections(document: Outline) -> list[_Item]:
 
 
 def _items(document: Outline, label: re.Pattern[str], nested: bool) -> list[_Item]:
-    """The boxes that start with such an id. A second box with the same id is a summary's, or a slip."""
+    """The boxes that start with such an id; unless `nested`, only the outermost."""
     items: dict[str, _Item] = {}
     boxes = [
         (number, box)
@@ -112,25 +113,23 @@ def _items(document: Outline, label: re.Pattern[str], nested: bool) -> list[_Ite
     matches = [(number, box, found) for number, box in boxes if (found := label.match(box[4]))]
     margin = min((len(box[1]) for _, box, _ in matches), default=0)
     for number, box, found in matches:
-        id, fence = found[1], document.fence_at(number)
-        if not nested and len(box[1]) > margin + 1:
-            continue
-        if fence and (id in items or not fence.doubtful):
-            if id not in items:
-                document.warn(
-                    number, f"{id} is read as a sample: a fence or comment opens on line {fence.start + 1}"
-                )
-            continue
-        if fence:
-            document.warn(
-                number, f"{id} is read as a task, though a fence opens on line {fence.start + 1}; close that"
-            )
-            document.prose[number] = document.lines[number]
-        if id in items:
-            id = f"{id}-{len(items) + 1}"
-            document.warn(number, f"there is a task {found[1]} already, so this one is {id}")
-        items[id] = _Item(id, found[2] or "", number)
+        id = found[1]
+        if (nested or len(box[1]) <= margin + 1) and _is_real(document, number, id, id in items):
+            if id in items:
+                id = f"{id}-{len(items) + 1}"
+                document.warn(number, f"there is a task {found[1]} already, so this one is {id}")
+            items[id] = _Item(id, found[2] or "", number)
     return list(items.values())
+
+
+def _is_real(document: Outline, line: int, id: str, known: bool) -> bool:
+    fence = document.fence_at(line)
+    if fence is None or known:
+        return fence is None
+    document.doubt(line, id, fence, real=fence.doubtful)
+    if fence.doubtful:
+        document.prose[line] = document.lines[line]
+    return fence.doubtful
 
 
 def _ends(document: Outline, items: list[_Item], level: int = 6) -> list[int]:
@@ -144,6 +143,7 @@ def _ends(document: Outline, items: list[_Item], level: int = 6) -> list[int]:
 
 def _plan(document: Outline, items: list[_Item], ends: list[int], dialect: str) -> Plan:
     """Tasks in written order. The paths in their prose are hints for the lead, not yet ownership."""
+    document.limit([item.start for item in items], MAX_TASKS, "tasks")
     spans = [(item.start, end) for item, end in zip(items, ends, strict=True)]
     tasks = (
         Task(

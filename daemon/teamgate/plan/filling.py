@@ -3,14 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import permutations
+from typing import get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from teamgate.errors import PlanError
-from teamgate.plan import paths
+from teamgate.plan import order, paths
+from teamgate.plan.decisions import decisions
 from teamgate.plan.model import Kind, Plan, Task, unique
 from teamgate.plan.validate import problems
+from teamgate_gates.paths import overlap
 from teamgate_gates.protected import is_forbidden, is_guarded
+
+__all__ = ["Entry", "Filling", "apply_filling", "decisions"]
 
 
 class Entry(BaseModel):
@@ -55,21 +61,18 @@ class Filling(BaseModel):
     )
 
 
+Covered = list[tuple[Entry, list[Task]]]
+
+
 def apply_filling(plan: Plan, filling: Filling, protected: Sequence[str]) -> Plan:
     """The plan as it will run. What the person stated is kept whatever the lead says."""
     written = {task.id: task for task in plan.tasks}
-    covered = [(entry, _covered(entry, written)) for entry in filling.tasks]
-    covered = [
-        (entry, parts) for entry, parts in covered if not parts or not all(part.done for part in parts)
-    ]
-    covered = [(entry, [part for part in parts if not part.done]) for entry, parts in covered]
-    errors = list(_coverage_errors(plan, covered))
-    # The lead may name a task by a written id that it has grouped under another.
-    now = {part.id: entry.id for entry, parts in covered for part in parts}
-    taken = now | {entry.id: entry.id for entry, _ in covered}
-    tasks = [_task(entry, parts, now, taken) for entry, parts in covered]
-    tasks += [_renamed(task, now) for task in plan.tasks if task.id not in now]
+    covered = _covered(filling, written)
+    links = _Links(written, covered)
+    tasks = [_task(entry, parts, links) for entry, parts in covered]
+    tasks += [links.left_out(task) for task in plan.tasks if task.id not in links.now]
     tasks = _in_order(plan, tasks, [entry for entry, _ in covered])
+    errors = list(_coverage_errors(written, covered) if written else _writing_errors(filling))
     errors += [text for _, text in problems(tasks)]
     errors += [text for entry, parts in covered for text in _protected_errors(entry, parts, plan, protected)]
     if errors:
@@ -77,48 +80,65 @@ def apply_filling(plan: Plan, filling: Filling, protected: Sequence[str]) -> Pla
     return replace(plan, tasks=tuple(tasks))
 
 
-def decisions(written: Plan, filled: Plan) -> list[str]:
-    """What the lead decided, for the report."""
-    if not written.tasks:
-        return [
-            f"Wrote task {task.id}: {task.title}{_listed(', owning', task.files)}." for task in filled.tasks
-        ]
-    before = {task.id: task for task in written.tasks}
-    now = {id: task.id for task in filled.tasks for id in task.covers or (task.id,)}
+def _covered(filling: Filling, written: dict[str, Task]) -> Covered:
+    """Each entry with the written tasks that it does. What is done stays done."""
+    place = {id: index for index, id in enumerate(written)}
     found = []
-    for task in filled.tasks:
-        parts = [before[id] for id in task.covers or (task.id,)]
-        if changes := list(_changes(task, parts, now)):
-            found.append(f"Task {task.id} {'; '.join(changes)}.")
+    for entry in filling.tasks:
+        ids = sorted(written.keys() & set(entry.covers or [entry.id]), key=place.__getitem__)
+        parts = [written[id] for id in ids if not written[id].done]
+        if parts or not ids:
+            found.append((entry, parts))
     return found
 
 
-def _covered(entry: Entry, written: dict[str, Task]) -> list[Task]:
-    parts = [written[id] for id in dict.fromkeys(entry.covers or [entry.id]) if id in written]
-    return sorted(parts, key=lambda part: part.line)
+class _Links:
+    """Turns the ids of written tasks into those of the tasks that now do them."""
+
+    def __init__(self, written: dict[str, Task], covered: Covered) -> None:
+        self.now = {part.id: entry.id for entry, parts in covered for part in parts}
+        self.named = self.now | {entry.id: entry.id for entry, _ in covered}
+        self.done = {id for id, task in written.items() if task.done}
+        # A done task hands on its own dependencies, so that tasks on both sides of it can be grouped.
+        self.stated = {id: _stated(task) if task.done else () for id, task in written.items()}
+        self.implied = {id: task.depends_on if task.done else () for id, task in written.items()}
+
+    def follow(self, ids: Sequence[str], through: order.Graph) -> list[str]:
+        seen: set[str] = set()
+        reached = [each for id in ids for each in (id, *order.reach(through, id, seen))]
+        return [self.now.get(id, id) for id in reached if id in ids or id not in self.done]
+
+    def left_out(self, task: Task) -> Task:
+        after = () if task.done else unique(self.follow(_stated(task), self.stated))
+        return replace(task, depends_on=after, lands_with="")
 
 
-def _coverage_errors(plan: Plan, covered: list[tuple[Entry, list[Task]]]) -> Iterator[str]:
-    if not plan.tasks:
-        if not covered:
-            yield "there are no tasks; write at least one"
-        yield from (
-            f"task {e.id} says nothing; give it a title and a description"
-            for e, _ in covered
-            if not e.title and not e.description
-        )
-        return
+def _stated(task: Task) -> tuple[str, ...]:
+    return task.depends_on if task.states_order else task.requires
+
+
+def _writing_errors(filling: Filling) -> Iterator[str]:
+    if not filling.tasks:
+        yield "there are no tasks; write at least one"
+    for entry in filling.tasks:
+        if not entry.title and not entry.description:
+            yield f"task {entry.id} says nothing; give it a title and a description"
+
+
+def _coverage_errors(written: dict[str, Task], covered: Covered) -> Iterator[str]:
     counts = Counter(part.id for _, parts in covered for part in parts)
-    for task in plan.tasks:
-        if counts[task.id] > 1 or (task.todo and not counts[task.id]):
-            yield f"written task {task.id} is covered {counts[task.id]} times; cover it exactly once"
-    ids = {task.id for task in plan.tasks}
+    for id, task in written.items():
+        if counts[id] > 1 or (task.todo and not counts[id]):
+            yield f"written task {id} is covered {counts[id]} times; cover it exactly once"
     for entry, parts in covered:
         for id in entry.covers or [entry.id]:
-            if id not in ids:
+            if id not in written:
                 yield f"task {entry.id} covers {id!r}, which is no written task; list written ids in covers"
         if len({part.kind == "manual" for part in parts}) > 1:
             yield f"task {entry.id} groups a manual task with others; keep the manual one apart"
+        for one, other in permutations(parts, 2) if any(part.restricted for part in parts) else ():
+            if overlap(one.restricted, other.files):
+                yield f"task {entry.id}: {one.id} must leave files of {other.id} alone; keep the two apart"
 
 
 def _protected_errors(entry: Entry, parts: list[Task], plan: Plan, protected: Sequence[str]) -> Iterator[str]:
@@ -132,22 +152,19 @@ def _protected_errors(entry: Entry, parts: list[Task], plan: Plan, protected: Se
             and path not in stated
             and path not in paths.in_prose("\n".join(texts))
         ):
-            yield f"task {entry.id}: {path} defines the checks and the written task does not name it; leave it out"
+            yield f"task {entry.id}: {path} defines the checks and the plan does not name it; leave it out"
 
 
-def _task(entry: Entry, parts: list[Task], now: dict[str, str], taken: dict[str, str]) -> Task:
-    stated = [id for part in parts for id in (part.depends_on if part.states_order else part.requires)]
-    implied = [id for part in parts for id in part.depends_on] if entry.depends_on is None else []
-    after = [
-        *(now.get(id, id) for id in stated + implied),
-        *(taken.get(id, id) for id in entry.depends_on or ()),
-    ]
-    ties = [
-        *(now.get(part.lands_with, part.lands_with) for part in parts),
-        taken.get(entry.lands_with, entry.lands_with),
-    ]
+def _task(entry: Entry, parts: list[Task], links: _Links) -> Task:
+    stated = links.follow([id for part in parts for id in _stated(part)], links.stated)
+    if entry.depends_on is None:
+        after = links.follow([id for part in parts for id in part.depends_on], links.implied)
+    else:
+        after = [links.named.get(id, id) for id in entry.depends_on]
+    ties = [links.now.get(part.lands_with, part.lands_with) for part in parts]
+    ties.append(links.named.get(entry.lands_with, entry.lands_with))
     verify = unique(command for part in parts for command in part.verify)
-    kinds = {part.kind for part in parts}
+    kinds = [part.kind if part.states_kind or part.kind != "change" else entry.kind for part in parts]
     title = entry.title or (parts[0].title if parts else entry.description.partition("\n")[0])
     return Task(
         id=entry.id,
@@ -156,11 +173,11 @@ def _task(entry: Entry, parts: list[Task], now: dict[str, str], taken: dict[str,
         files=unique(
             [*(path for part in parts if part.states_files for path in part.files), *_cleaned(entry.files)]
         ),
-        depends_on=unique(id for id in after if id != entry.id),
+        depends_on=unique(id for id in stated + after if id != entry.id),
         verify=verify,
         restricted=unique(path for part in parts for path in part.restricted),
         role=_first(*(part.role for part in parts), entry.role),
-        kind=entry.kind if "change" in kinds or not kinds else parts[0].kind,
+        kind=min(kinds, key=get_args(Kind).index, default=entry.kind),
         lands_with=_first(*(id for id in ties if id != entry.id)),
         test_first=entry.test_first or any(part.test_first for part in parts),
         removes_tests=entry.removes_tests or any(part.removes_tests for part in parts),
@@ -169,9 +186,9 @@ def _task(entry: Entry, parts: list[Task], now: dict[str, str], taken: dict[str,
         phase=_first(*(part.phase for part in reversed(parts)), entry.phase),
         line=parts[0].line if parts else 0,
         states_order=bool(parts) and all(part.states_order for part in parts),
-        covers=() if [part.id for part in parts] == [entry.id] else tuple(part.id for part in parts),
+        covers=tuple(part.id for part in parts if len(parts) > 1 or part.id != entry.id),
         lead_verify=unique(command for command in entry.verify if command not in verify),
-        requires=unique(now.get(id, id) for id in stated if now.get(id, id) != entry.id),
+        requires=unique(id for id in stated if id != entry.id),
     )
 
 
@@ -184,14 +201,8 @@ def _text(entry: Entry, parts: list[Task]) -> str:
     return "\n\n".join(texts + [f"From the lead: {entry.description}"] * bool(added)).strip()
 
 
-def _renamed(task: Task, now: dict[str, str]) -> Task:
-    """A done or manual task. Only stated dependencies pass through it, or the lead could loosen nothing."""
-    after = task.depends_on if task.states_order else task.requires
-    return replace(task, depends_on=unique(now.get(id, id) for id in after), lands_with="")
-
-
 def _in_order(plan: Plan, tasks: list[Task], entries: list[Entry]) -> list[Task]:
-    """Written order. Where the lead wrote the tasks, one that gives no dependencies follows the one before."""
+    """Written order. In a list that the lead wrote, one with no `depends_on` follows the one before."""
     if plan.tasks:
         place = {task.id: index for index, task in enumerate(plan.tasks)}
         return sorted(tasks, key=lambda task: place.get((task.covers or (task.id,))[0], len(place)))
@@ -199,36 +210,6 @@ def _in_order(plan: Plan, tasks: list[Task], entries: list[Entry]) -> list[Task]
         replace(task, depends_on=(tasks[index - 1].id,)) if index and entry.depends_on is None else task
         for index, (task, entry) in enumerate(zip(tasks, entries, strict=True))
     ]
-
-
-def _changes(task: Task, parts: list[Task], now: dict[str, str]) -> Iterator[str]:
-    stated = {path for part in parts if part.states_files for path in part.files}
-    if task.covers:
-        yield _listed("covers", task.covers).strip()
-    if added := [path for path in task.files if path not in stated and task.todo]:
-        yield _listed("also owns" if stated else "owns", added).strip()
-    if task.todo and set(task.depends_on) != {now[id] for part in parts for id in part.depends_on} - {
-        task.id
-    }:
-        yield _listed("waits for", task.depends_on).strip() or "waits for nothing"
-    if task.kind != parts[0].kind:
-        yield {"change": "must change files", "check": "may change nothing", "manual": "is left to a person"}[
-            task.kind
-        ]
-    for field, text in (
-        ("lands_with", f"lands with {task.lands_with}"),
-        ("removes_tests", "may remove tests"),
-        ("test_first", "gets its tests first"),
-        ("role", f"goes to the role {task.role}"),
-        ("phase", f"is in the phase {task.phase}"),
-        ("lead_verify", _listed("is checked by", [f"`{command}`" for command in task.lead_verify]).strip()),
-    ):
-        if getattr(task, field) and not any(getattr(part, field) for part in parts):
-            yield text
-
-
-def _listed(verb: str, items: Sequence[str]) -> str:
-    return f"{verb} {', '.join(items)}" if items else ""
 
 
 def _cleaned(written: list[str]) -> list[str]:

@@ -32,7 +32,7 @@ def dependencies(tasks: Sequence[Task]) -> dict[str, list[str]]:
 def units(plan: Plan) -> tuple[Unit, ...]:
     """Every task, in an order in which they can land: the written one wherever dependencies allow."""
     tasks = {task.id: task for task in plan.tasks}
-    needs = _needs(plan)
+    needs = effective_needs(plan)
     groups = _groups(tasks, needs)
     unit_of = {step.id: id for id, steps in groups.items() for step in steps}
     graph = {
@@ -71,7 +71,16 @@ def team_size(units: Sequence[Unit], most: int = 4) -> int:
     return max(1, order.width(graph, most))
 
 
-def _needs(plan: Plan) -> dict[str, tuple[str, ...]]:
+def turns(units: Sequence[Unit]) -> dict[str, list[str]]:
+    """For each unit, those that it waits for only because of a shared file."""
+    place = {unit.id: index for index, unit in enumerate(units)}
+    needed = order.ancestors({unit.id: unit.needs for unit in units})
+    return {
+        unit.id: [id for id in unit.follows if not needed[place[unit.id]] >> place[id] & 1] for unit in units
+    }
+
+
+def effective_needs(plan: Plan) -> dict[str, tuple[str, ...]]:
     """In topological order. Dependencies pass through barriers and through tasks that nobody builds."""
     graph = dependencies(plan.tasks)
     todo = {task.id for task in plan.tasks if task.todo}

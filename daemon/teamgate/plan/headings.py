@@ -25,7 +25,9 @@ def read(document: Outline) -> Plan | None:
     shared = document.shared_text([(each.start, each.end) for each in found])
     checks = _validation_commands(document)
     dialect = _dialect(shared, [label for each in labelled for label in each], bool(checks))
-    reader = _Reader(document, Ids(each.id for each in found), checks, ours=dialect == "teamgate")
+    ours = dialect == "teamgate"
+    found = _distinct(document, found, ours)
+    reader = _Reader(document, Ids(each.id for each in found), checks, ours)
     return Plan("", shared, tuple(map(reader.task, range(len(found)), found, labelled)), dialect)
 
 
@@ -40,6 +42,19 @@ def _dialect(shared: str, found: list[Label], has_checks: bool) -> str:
     return "teamgate"
 
 
+def _distinct(document: Outline, found: list[Section], ours: bool) -> list[Section]:
+    """Others number each phase from 1. In our form, an id repeated within a phase is left to be refused."""
+    first: dict[str, Section] = {}
+    distinct = []
+    for place, section in enumerate(found, 1):
+        twin = first.setdefault(section.id, section)
+        if twin is not section and (not ours or twin.phase != section.phase):
+            section = section._replace(id=f"{section.id}-{place}")
+            document.warn(section.start, f"there is a task {twin.id} already, so this one is {section.id}")
+        distinct.append(section)
+    return distinct
+
+
 def _validation_commands(document: Outline) -> list[str]:
     for heading in document.headings:
         if heading.text.lower().rstrip(":") == "validation commands":
@@ -49,7 +64,7 @@ def _validation_commands(document: Outline) -> list[str]:
 
 
 class _Reader:
-    """In our own form a doubtful line is an error. In other people's it is a warning, and the lead's to settle."""
+    """A bad value is an error in our own form. In other forms it is a warning, left to the lead."""
 
     def __init__(self, document: Outline, ids: Ids, checks: list[str], ours: bool) -> None:
         self.document, self.ids, self.checks, self.ours = document, ids, checks, ours
@@ -63,6 +78,8 @@ class _Reader:
                 if self.ours:
                     raise PlanError(f"{self.document.at(label.line)}: {label.key}: {error}") from error
                 self.document.warn(label.line, f"{label.key} is ignored: {error}")
+        if self.ours:
+            labels.name_misspelt(self.document, section.start + 1, section.end)
         fields.setdefault("states_files", False)
         if not fields["states_order"]:
             prose = "\n".join(self.document.prose[section.start : section.end])
@@ -75,6 +92,7 @@ class _Reader:
             phase=section.phase,
             done=section.ticked or self.document.ticked(section.start, section.end),
             line=section.start + 1,
+            states_kind="kind" in fields,
             **fields,
         )
 

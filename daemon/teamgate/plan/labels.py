@@ -1,14 +1,17 @@
 """The labelled lines of a task: `Files:`, `Depends on:`, `Verify:` and the rest."""
 
+import difflib
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from teamgate.plan import paths
 from teamgate.plan.outline import Outline
 from teamgate.plan.references import NOTHING
 
+MAX_LABELS = 200
 _KEYS = {
-    "files": r"files?(?: to \w+(?:(?:/| or | and )\w+)?| touched| changed| owned)?|file\(s\)|(?:涉及)?文件|ファイル",
+    "files": r"files?(?: to \w+(?:(?:/| or | and )\w+)?| touched| changed|\(s\))?|(?:涉及)?文件|ファイル",
     "depends_on": r"depends(?:[ _-]on)?",
     "dependencies": r"dependenc(?:y|ies)|blocked by|依赖",
     **{key: key for key in ("verify", "restricted", "role", "kind", "benchmark")},
@@ -19,6 +22,7 @@ _KEYS = {
 }
 _NAMES = "|".join(f"(?P<{key}>{pattern})" for key, pattern in _KEYS.items())
 _LABEL = re.compile(rf" {{0,3}}(?:[-*+] +)?[*_]{{0,2}}(?:{_NAMES})[*_]{{0,2}} ?[:：]", re.IGNORECASE)
+_ANY_LABEL = re.compile(r"(?:[-*+] )?\*{0,2}([A-Za-z ]{3,20})\*{0,2}:")
 _BULLET = re.compile(r"([ \t]*)(?:[-*+]|\d+[.)])[ \t]+(?!\[.?\] )(.*)")
 _VERB = re.compile(r"[*_]{0,2}([^\W\d][\w /()+,-]{0,40}?)[*_]{0,2}[:：](?![\d/\\:])[*_]{0,2}")
 _ONLY_READ = re.compile(
@@ -59,7 +63,26 @@ def find(document: Outline, start: int, end: int) -> list[Label]:
             value = _wrapped(document, number, end, value.strip())
             key = label.lastgroup or ""
             found.append(Label(key, number, [value]) if value else below(document, key, number, end))
+    document.limit([label.line for label in found], MAX_LABELS, "labelled lines in one task")
     return found
+
+
+def name_misspelt(document: Outline, start: int, end: int) -> None:
+    """`Verfy:` would otherwise be prose, and its check would never run."""
+    for number in range(start, min(start + len(_KEYS), end)):
+        line = document.prose[number]
+        if (
+            (found := _ANY_LABEL.match(line))
+            and (meant := _nearest(found[1].lower()))
+            and not _LABEL.match(line)
+        ):
+            document.warn(number, f"{found[1]!r} is read as prose; did you mean {meant!r}?")
+
+
+@lru_cache(maxsize=1024)
+def _nearest(word: str) -> str:
+    names = [key.replace("_", " ") for key in _KEYS]
+    return "".join(difflib.get_close_matches(word, names, n=1, cutoff=0.8)).capitalize()
 
 
 def has_verbs(label: Label) -> bool:
@@ -74,7 +97,7 @@ def files(label: Label) -> tuple[list[str], bool]:
         verb = _VERB.match(entry)
         rest = entry[verb.end() :].strip() if verb else entry
         only_read = verb and _ONLY_READ.match(verb[1])
-        if not only_read and ("*" in rest or not NOTHING.match(rest)):
+        if not only_read and (rest.strip("`") in ("*", "**", ".", "./", "**/*") or not NOTHING.match(rest)):
             named = _named(rest)
             whole = whole and bool(named)
             found += named

@@ -6,6 +6,7 @@ from typing import Literal
 
 Kind = Literal["change", "check", "manual"]
 EVERYTHING = ("**",)
+MAX_TASKS = 2_000
 
 
 def unique(items: Iterable[str]) -> tuple[str, ...]:
@@ -34,6 +35,7 @@ class Task:
     line: int = 0
     states_files: bool = True
     states_order: bool = True
+    states_kind: bool = False
     covers: tuple[str, ...] = ()  # the written tasks that the lead grouped into this one
     lead_verify: tuple[str, ...] = ()  # checks that the lead added; they do not count as the plan's own
     requires: tuple[str, ...] = ()  # dependencies that its prose states, though it gives no full order

@@ -65,20 +65,22 @@ def components(graph: Graph) -> dict[str, str]:
     return {node: root for root in reversed(finished) for node in reach(after, root, seen)}
 
 
-def width(graph: Graph, most: int) -> int:
-    """The most nodes of which none waits for another, up to `most`. The graph is in topological order.
-
-    That is the fewest chains that cover it (Dilworth). Sets of nodes are the bits of an integer.
-    """
+def ancestors(graph: Graph) -> list[int]:
+    """For each node of a graph in topological order, all that come before it: one bit for each place."""
     place = {node: index for index, node in enumerate(graph)}
-    ancestors: list[int] = []
-    successor: dict[int, int] = {}
-    ends = 0
+    found = [0] * len(graph)
     for node, earlier in enumerate(graph.values()):
-        ancestors.append(0)
         for other in earlier:
-            ancestors[node] |= ancestors[place[other]] | 1 << place[other]
-        ends = ends & ~_join_chain(node, ancestors, successor, ends) | 1 << node
+            found[node] |= found[place[other]] | 1 << place[other]
+    return found
+
+
+def width(graph: Graph, most: int) -> int:
+    """The most nodes of which none waits for another, up to `most`: the fewest covering chains (Dilworth)."""
+    before, ends = ancestors(graph), 0
+    successor: dict[int, int] = {}
+    for node in range(len(graph)):
+        ends = ends & ~_join_chain(node, before, successor, ends) | 1 << node
         if ends.bit_count() >= most:
             break
     return ends.bit_count()

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
+from teamgate.errors import PlanError
+
 BOX = re.compile(r"([ \t]*)(?:[-*+]|\d{1,9}[.)])[ \t]+\[([ xX~/-]?)\](?!\()(\\?\*(?!\*))?[ \t]*(.*)")
 _STRUCTURE = re.compile(r" {0,3}(?:#{1,6}[ \t]|(?:[-*+] +|\d+[.)] +)?(?:```|~~~)|<!--)")
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})[ \t]*([^`]*)$")
@@ -44,11 +46,21 @@ class Outline:
     def warn(self, line: int, text: str) -> None:
         self.warnings.append(f"{self.at(line)}: {text}")
 
+    def doubt(self, line: int, id: str, fence: Fence, real: bool) -> None:
+        inside = f"inside the fence or comment that opens on line {fence.start + 1}"
+        reading = f"a task, though it is {inside}; close that" if real else f"a sample: it is {inside}"
+        self.warn(line, f"task {id} is read as {reading}")
+
+    def limit(self, lines: list[int], most: int, what: str) -> None:
+        """Refuse early: what follows compares these with each other."""
+        if len(lines) > most:
+            raise PlanError(f"{self.at(lines[most])}: more than {most:,} {what}; split the plan")
+
     def text(self, start: int, end: int) -> str:
         return "\n".join(self.lines[start:end]).strip("\n").removesuffix("\n---").rstrip()
 
     def shared_text(self, tasks: list[tuple[int, int]]) -> str:
-        """All that lies outside these spans. An open box there may be a task that we missed, so it is named."""
+        """All that lies outside these spans. An open box there may be a missed task, so it is named."""
         edges = [0, *(edge for span in tasks for edge in span), len(self.lines)]
         gaps = [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
         for start, end in gaps:
@@ -77,7 +89,7 @@ def outline(lines: list[str], path: str) -> Outline:
     found = Outline(path, lines, list(lines))
     numbers = _unnested(lines, list(_structural(lines)))
     # The parser sees only the lines that open or close a block: it is ten times as quick that way.
-    source = "\n".join(lines[number] if number >= 0 else "" for number in numbers)
+    source = "\n".join(_shown(lines, number) for number in numbers)
     tokens = _PARSER.parse(source + "\n")
     for index, token in enumerate(tokens):
         if not token.map or token.type not in ("heading_open", "fence", "html_block"):
@@ -105,6 +117,12 @@ def _structural(lines: list[str]) -> Iterator[int]:
             yield number
         elif line[:1] in "=-" and _UNDERLINE.match(line) and _stands_alone(lines, number - 1):
             yield from (-1, number - 1, number)
+
+
+def _shown(lines: list[str], number: int) -> str:
+    """Of a line that is here for ending a comment, only that: the rest might open a block."""
+    line = lines[number] if number >= 0 else ""
+    return "-->" if "-->" in line and not _STRUCTURE.match(line) else line
 
 
 def _stands_alone(lines: list[str], number: int) -> bool:

@@ -13,7 +13,8 @@ MAX_PROBLEMS = 20
 
 def read_plan(data: bytes, path: str) -> Plan:
     plan = _parse(_decode(data, path), path)
-    if not plan.tasks and not plan.text.strip() and not plan.draft:
+    # A title alone is what is left of a starter plan that nobody filled in.
+    if not plan.tasks and not plan.draft and plan.text.strip() in ("", f"# {plan.title}"):
         raise PlanError(
             f"{path}: the plan is empty; write a goal, or tasks under `## Task 1: Title` headings"
         )

@@ -4,6 +4,7 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
+from teamgate.plan.model import MAX_TASKS
 from teamgate.plan.outline import Heading, Outline
 
 PHASE = re.compile(r"\W{0,8}(?:phase\b|阶段|第.{1,3}阶段|フェーズ)", re.IGNORECASE)
@@ -14,6 +15,7 @@ _TASK = re.compile(
     re.IGNORECASE,
 )
 _ATX = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
+_NEAR_MISS = re.compile(r"(?:#{1,6}|[ \t]{4,12}#{1,6} |\*\*)task (\d\w{0,9}):", re.IGNORECASE)
 _OUR_LABEL = re.compile(r"\W{0,6}(?:files|depends on)\W{0,2}:", re.IGNORECASE)
 
 
@@ -29,20 +31,16 @@ class Section(NamedTuple):
 def sections(document: Outline) -> list[Section]:
     _recover(document)
     starts = _task_headings(document)
-    phases = phases_at(document, [heading.line for heading in starts])
-    found: list[Section] = []
-    first_in: dict[str, str] = {}
-    for index, (heading, after) in enumerate(pairwise([*starts, None])):
-        assert heading is not None
+    lines = [heading.line for heading in starts]
+    document.limit(lines, MAX_TASKS, "tasks")
+    found = []
+    for index, (heading, phase) in enumerate(zip(starts, phases_at(document, lines), strict=True)):
         id, title = _split(heading)
-        id = id or str(index + 1)
-        if first_in.setdefault(id, phases[index]) != phases[index]:
-            document.warn(
-                heading.line, f"an earlier phase has a task {id} too, so this one is {id}-{index + 1}"
-            )
-            id = f"{id}-{index + 1}"
+        end = _end(document, heading, starts[index + 1] if index + 1 < len(starts) else None)
         ticked = heading.text.lower().startswith("[x]")
-        found.append(Section(id, title, heading.line, _end(document, heading, after), phases[index], ticked))
+        found.append(Section(id or str(index + 1), title, heading.line, end, phase, ticked))
+    if found:
+        _name_near_misses(document, {each.id for each in found})
     return found
 
 
@@ -76,22 +74,24 @@ def _task_headings(document: Outline) -> list[Heading]:
         # "Task overview: …" and a title such as "# Task: Add login" are no tasks.
         if not task["number"] and not _is_labelled(document, heading) and (numbered or len(matches) == 1):
             continue
-        if found and found[-1].level == 1 < heading.level and len(found) == 1:
-            found.pop()
-        if not found or not _is_step(document, heading, found[-1]):
-            found.append(heading)
+        if found and _is_step(heading, found[-1]):
+            continue
+        if len(found) == 1 and found[0].level == 1 < heading.level:
+            document.warn(found.pop().line, "this is read as the plan's title, because it has tasks below it")
+        found.append(heading)
     return found
 
 
 def _is_labelled(document: Outline, heading: Heading) -> bool:
-    return any(map(_OUR_LABEL.match, document.prose[heading.line + 1 : heading.line + 8]))
+    start, end = heading.line + 1, heading.line + 8
+    end = next((each.line for each in document.headings_in(start, end)), end)
+    return any(map(_OUR_LABEL.match, document.prose[start:end]))
 
 
-def _is_step(document: Outline, heading: Heading, task: Heading) -> bool:
+def _is_step(heading: Heading, task: Heading) -> bool:
     """`### Task 2.1` under `## Task 2` is part of it."""
-    return heading.level > task.level and bool(
-        re.match(rf"{re.escape(_split(task)[0])}\D", _split(heading)[0])
-    )
+    outer, inner = (_split(task)[0], _split(heading)[0]) if heading.level > task.level else ("", "")
+    return outer not in ("", inner) and inner.startswith(outer) and not inner[len(outer)].isdigit()
 
 
 def _end(document: Outline, task: Heading, after: Heading | None) -> int:
@@ -105,6 +105,14 @@ def _end(document: Outline, task: Heading, after: Heading | None) -> int:
         if each.level < level or (each.level == level and PHASE.match(each.text)):
             limit, level = each.line, each.level
     return limit
+
+
+def _name_near_misses(document: Outline, ids: set[str]) -> None:
+    for number, line in enumerate(document.prose):
+        if (found := _NEAR_MISS.match(line)) and found[1] not in ids:
+            document.warn(
+                number, f"task {found[1]} is read as text; to make it a task, start the line with `## `"
+            )
 
 
 def _recover(document: Outline) -> None:
@@ -122,20 +130,17 @@ def _recover(document: Outline) -> None:
     last = max((int(id) for id in ids if id.isdecimal()), default=0)
     unclosed = document.fences[-1].doubtful and document.fences[-1].end == len(document.lines)
     for heading, fence in hidden:
-        id, opened = _split(heading)[0], f"the fence or comment that opens on line {fence.start + 1}"
-        if id in ids and not fence.doubtful:
+        id = _split(heading)[0]
+        if not fence.doubtful and (id in ids or not visible):
             continue
         fills_gap = id.isdecimal() and int(id) < last and str(int(id) - 1) in ids
         comment = "<!--" in document.lines[fence.start]
         broken = fence.doubtful or (not comment and (unclosed or fills_gap))
-        if broken and id not in ids and (heading.level in levels or not levels):
-            document.warn(
-                heading.line, f"task {id} is read as a task, though it is inside {opened}; close that"
-            )
+        real = broken and id not in ids and (heading.level in levels or not levels)
+        document.doubt(heading.line, id, fence, real)
+        if real:
             if not document.prose[heading.line]:
                 document.prose[heading.line : fence.end] = document.lines[heading.line : fence.end]
             document.headings.append(heading)
             ids.add(id)
-        else:
-            document.warn(heading.line, f"task {id} is read as a sample, because it is inside {opened}")
     document.headings.sort()

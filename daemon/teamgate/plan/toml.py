@@ -7,7 +7,7 @@ from typing import Any
 
 from teamgate.errors import PlanError
 from teamgate.plan import paths, values
-from teamgate.plan.model import Plan, Task
+from teamgate.plan.model import Plan, Task, unique
 from teamgate.plan.prose import prose_plan
 from teamgate.plan.validate import hint
 
@@ -16,7 +16,7 @@ Keys = Mapping[str, Callable[[Any], object]]
 
 
 def _paths(value: object) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(path for written in values.texts(value) for path in paths.clean(written)))
+    return unique(path for written in values.texts(value) for path in paths.clean(written))
 
 
 def _tables(value: object) -> object:
@@ -47,7 +47,7 @@ def read(text: str, path: str) -> Plan:
         raise PlanError(f"{path}: {error}; mend the TOML there") from error
     title, shared, tables = top.pop("title", ""), top.pop("description", ""), top.pop("task", [])
     if not tables:
-        return prose_plan(title, shared or title, top)
+        return prose_plan(title, shared, top)
     lines = [
         number for number, line in enumerate(text.split("\n"), 1) if "[[" in line and _HEADER.match(line)
     ]
@@ -61,7 +61,8 @@ def _task(table: dict[str, Any], number: int, line: int, path: str) -> Task:
     fields = _fields(table, _TASK, f"{path}:{line}: task #{number}" if line else f"{path}: task #{number}")
     fields.setdefault("id", str(number))
     fields["title"] = " ".join(fields.get("title", "").split()) or f"Task {fields['id']}"
-    return Task(text=fields.pop("description", ""), line=line, states_files="files" in fields, **fields)
+    fields |= {"states_files": "files" in fields, "states_kind": "kind" in fields}
+    return Task(text=fields.pop("description", ""), line=line, **fields)
 
 
 def _fields(table: dict[str, Any], keys: Keys, where: str) -> dict[str, Any]:

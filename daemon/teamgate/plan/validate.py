@@ -6,10 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 from teamgate.plan import order, paths
 from teamgate.plan.graph import BARRIER, dependencies
-from teamgate.plan.model import Task
+from teamgate.plan.model import MAX_TASKS, Task
 from teamgate.plan.names import safe_name
 
-MAX_TASKS = 2_000
 MAX_ID = 100
 Problem = tuple[Task, str]
 
@@ -71,7 +70,7 @@ def _bad_values(task: Task) -> Iterator[str]:
         if paths.outside(path):
             yield f"task {task.id}: {path!r} leaves the repository's files; give a path from its root"
         elif len(path) > paths.MAX_PATH or not path.isprintable():
-            yield f"task {task.id}: {path[:80]!r} is too long for a path or holds a control character; mend it"
+            yield f"task {task.id}: {path[:80]!r} is too long or holds a control character; mend it"
     for command in (*task.verify, *task.lead_verify, task.benchmark):
         if "\0" in command:
             yield f"task {task.id}: the command {command!r} holds a NUL character; remove it"

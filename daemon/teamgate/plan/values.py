@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from teamgate.plan.model import Kind
+from teamgate.plan.model import Kind, unique
 
 _KINDS: dict[str, Kind] = {"change": "change", "check": "check", "manual": "manual"}
 _METHODS: dict[str, Literal["plan", "full"]] = {"plan": "plan", "full": "full"}
@@ -28,7 +28,7 @@ def text(value: object) -> str:
 
 
 def texts(value: object) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, map(text, value if isinstance(value, list) else [value]))))
+    return unique(map(text, value if isinstance(value, list) else [value]))
 
 
 def _choice(value: object, *choices: str) -> str:
