@@ -52,7 +52,7 @@ def test_instructions_follow_links_only_within_the_tree(tmp_path):
 
 def test_activity_is_one_short_line_without_control_codes(tmp_path):
     activity.note(tmp_path / "log", "\x1b[2Jone\ntwo " + "x" * 999)
-    assert (tmp_path / "log").read_text() == "[2Jone two ".ljust(activity.MAX_LINE, "x") + "\n"
+    assert (tmp_path / "log").read_text() == "one two ".ljust(activity.MAX_LINE, "x") + "\n"
 
 
 def test_codex_limit_that_ends_today():

@@ -2,7 +2,7 @@
 
     with model_server() as model:
         model.on("Write part 1", Write("a.py", "A = 1\\n"), Reply({"status": "DONE"}))
-        subprocess.run([*model.prefix, "teamgate", "run", plan], env=clis.log_in(home, model.url))
+        subprocess.run([*model.prefix, "teamgate", "run", plan], env=clis.environment(home, model.url))
 
 The script is a function of the request alone, so parallel and resumed conversations need no care.
 """

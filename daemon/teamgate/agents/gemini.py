@@ -102,8 +102,9 @@ class Gemini(Cli):
     def prompt(self) -> str:
         # In a plain prompt, each @word that resembles a file's name is rewritten, which garbles a diff.
         # What follows a custom command is left as it is. The repository cannot know this one's name.
+        # Its own text is not empty, because a resumed session drops each message that starts with a slash.
         name = f"task-{self.call.conversation[:8]}"
-        files.write(self.call.box.home, f".gemini/commands/{name}.toml", 'prompt = ""')
+        files.write(self.call.box.home, f".gemini/commands/{name}.toml", 'prompt = "> "')
         return f"/{name} {wording.prompt(self.call, 'message')}"
 
     def on_event(self, event: Json) -> None:
