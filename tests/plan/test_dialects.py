@@ -55,7 +55,7 @@ Run: `pytest | tail`
         "tests/test_cart.py",
     )
     assert model.states_files and not model.verify and "A step" in model.text
-    assert (view.files, view.states_files) == ((), False) and "p.md:18: ~/.config" in plan.warnings[0]
+    assert (view.files, view.states_files) == ((), False) and "p.md:17: ~/.config" in plan.warnings[0]
     assert (ship.requires, ship.depends_on, ship.states_order) == (("1",), ("1", "2a"), False)
 
 

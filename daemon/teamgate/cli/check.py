@@ -130,8 +130,8 @@ def _worth(units: Sequence[Unit], size: int) -> str:
     together = max(*graph.priorities(units).values(), -(-steps // size))
     extra = max(size, _cold_starts(units)) - 1
     cost = (
-        f"about {extra * COLD_START // 1000:,}k more tokens than one agent ({_count(extra, 'more cold start')}), "
-        f"and takes {together} tasks' time instead of {steps}"
+        f"about {extra * COLD_START // 1000:,}k more tokens than one agent, "
+        f"for {_count(extra, 'more cold start')}, and takes {together} tasks' time instead of {steps}"
     )
     if together > WORTH_A_TEAM * steps:
         return f"a team is hardly worth it: it costs {cost}. Consider size = 1 under [team]."

@@ -24,16 +24,18 @@ def read(document: Outline) -> Plan | None:
     labelled = [labels.find(document, each.start + 1, each.end) for each in found]
     shared = document.shared_text([(each.start, each.end) for each in found])
     checks = _validation_commands(document)
-    dialect = _dialect(shared, [label for each in labelled for label in each], bool(checks))
+    dialect = _dialect(shared, found[0].id, [label for each in labelled for label in each], bool(checks))
     ours = dialect == "teamgate"
     found = _distinct(document, found, ours)
     reader = _Reader(document, Ids(each.id for each in found), checks, ours)
     return Plan("", shared, tuple(map(reader.task, range(len(found)), found, labelled)), dialect)
 
 
-def _dialect(shared: str, found: list[Label], has_checks: bool) -> str:
+def _dialect(shared: str, first_id: str, found: list[Label], has_checks: bool) -> str:
     if "razorback:" in shared:
         return "razorback"
+    if first_id == "T001":
+        return "spec-kit"
     ordered = any(label.key == "depends_on" for label in found)
     if not ordered and (has_checks or "## Implementation Steps" in shared):
         return "ralphex"

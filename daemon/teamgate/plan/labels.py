@@ -21,7 +21,10 @@ _KEYS = {
     },
 }
 _NAMES = "|".join(f"(?P<{key}>{pattern})" for key, pattern in _KEYS.items())
-_LABEL = re.compile(rf" {{0,3}}(?:[-*+] +)?[*_]{{0,2}}(?:{_NAMES})[*_]{{0,2}} ?[:：]", re.IGNORECASE)
+_LABEL = re.compile(
+    rf" {{0,3}}(?:[-*+] +)?[*_]{{0,2}}(?:{_NAMES})[*_]{{0,2}}(?: \([^()]{{1,80}}\))?\*{{0,2}} ?[:：]",
+    re.IGNORECASE,
+)
 _ANY_LABEL = re.compile(r"(?:[-*+] )?\*{0,2}([A-Za-z ]{3,20})\*{0,2}:")
 _BULLET = re.compile(r"([ \t]*)(?:[-*+]|\d+[.)])[ \t]+(?!\[.?\] )(.*)")
 _VERB = re.compile(r"[*_]{0,2}([^\W\d][\w /()+,-]{0,40}?)[*_]{0,2}[:：](?![\d/\\:])[*_]{0,2}")
@@ -140,16 +143,19 @@ def below(document: Outline, key: str, label: int, end: int) -> Label:
             entries.append(line.strip())
         elif line[:1].strip():
             break
+        elif entries and line.strip() and len(entries[-1]) < paths.MAX_PATH:
+            entries[-1] += f" {line.strip()}"
     return Label(key, label, entries)
 
 
 def _wrapped(document: Outline, label: int, end: int, value: str) -> str:
-    """A value that ends in a comma goes on in the next line."""
+    """A value goes on in the next line if it breaks off in the middle of a list."""
     parts = [value]
-    for number in range(label + 1, end):
-        if not parts[-1].endswith(",") or _LABEL.match(document.prose[number]):
+    for number in range(label + 1, end) if value else ():
+        line = document.prose[number].strip()
+        if not parts[-1].endswith((",", ";", " and")) or _LABEL.match(line):
             break
-        parts.append(document.prose[number].strip())
+        parts.append(line)
     return " ".join(parts).strip()
 
 

@@ -47,7 +47,7 @@ def _is_path(word: str) -> bool:
     folder, _, name = word.rpartition("/")
     if not folder:
         return bool(_FILE.search(name)) and not _NO_FILE.fullmatch(name)
-    return not name.strip("*") or bool(_FILE.search(name) or re.search(r"\.[a-z]{1,5}$", name))
+    return not name.strip("*") or bool(_FILE.search(name) or re.search(r"\.[a-z]{1,10}$", name))
 
 
 def _normal(path: str) -> str:

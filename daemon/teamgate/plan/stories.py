@@ -98,7 +98,7 @@ def _task(entry: Table, number: int) -> Task:
 
 
 def _id(value: object) -> str:
-    return str(value) if isinstance(value, float) else values.text(value)
+    return str(value).removesuffix(".0") if isinstance(value, float) else values.text(value)
 
 
 def _title(table: Table) -> str:

@@ -1,9 +1,10 @@
 """Our TOML form."""
 
 import re
-import tomllib
 from collections.abc import Callable, Mapping
 from typing import Any
+
+import tomli
 
 from teamgate.errors import PlanError
 from teamgate.plan import paths, values
@@ -42,7 +43,7 @@ _TASK: Keys = {
 
 def read(text: str, path: str) -> Plan:
     try:
-        top = _fields(tomllib.loads(text), _PLAN, path)
+        top = _fields(tomli.loads(text), _PLAN, path)
     except (ValueError, RecursionError) as error:
         raise PlanError(f"{path}: {error}; mend the TOML there") from error
     title, shared, tables = top.pop("title", ""), top.pop("description", ""), top.pop("task", [])
