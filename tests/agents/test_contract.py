@@ -8,6 +8,7 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 from uuid import uuid4
 
@@ -88,9 +89,10 @@ class Conversation:
 
 
 @pytest.fixture(params=KINDS)
-def talk(request, tmp_path):
-    with model_server() as model:
-        yield Conversation(request.param, tmp_path, model)
+def talk(request):
+    # Not under /tmp, which the CLIs' own sandboxes open up or cover.
+    with TemporaryDirectory(dir="/var/tmp") as root, model_server() as model:
+        yield Conversation(request.param, Path(root), model)
 
 
 def only(*kinds):
@@ -289,11 +291,11 @@ def test_schema_is_sent_in_strict_form(talk):
 
 
 @only("claude", "codex", "gemini")
-def test_without_our_sandbox_a_builder_commits_and_stays_in_its_tree(talk, tmp_path):
+def test_without_our_sandbox_a_builder_commits_and_stays_in_its_tree(talk):
     if talk.kind == "claude" and not shutil.which("socat"):
         pytest.skip("Claude Code's own sandbox needs socat")
     talk.box(sandbox=Sandbox(enabled=False))
-    git_dir = tmp_path / "git"
+    git_dir = talk.tree.with_name("git")
     talk.git("init", "-q", f"--separate-git-dir={git_dir}")
     talk.call = replace(talk.call, git_dir=Mount(git_dir, git_dir, writable=True))
     talk.done(Write("a.py", "A = 1\n"), Shell(COMMIT), Shell(f"touch {talk.home}/planted"))
