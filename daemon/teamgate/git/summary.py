@@ -62,7 +62,7 @@ def status(repo: Repo, name: str) -> dict[str, Any] | None:
         {
             "id": id,
             "title": step["title"],
-            "state": _shown_state(work["state"], run["state"]),
+            "state": shown_state(work["state"], run["state"]),
             "rounds": work["rounds"],
             "commit": work["commit"] if work["state"] == "merged" else None,
             "reason": work["reason"],
@@ -83,6 +83,6 @@ def status(repo: Repo, name: str) -> dict[str, Any] | None:
     }
 
 
-def _shown_state(task: str, run: str) -> str:
+def shown_state(task: str, run: str) -> str:
     """Nothing is at work in a run that has stopped, though each task keeps its place."""
     return "waiting" if run != "running" and task in ("working", "gating", "reviewing", "queued") else task

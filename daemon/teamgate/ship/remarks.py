@@ -1,0 +1,61 @@
+"""What teammates, reviewers and the lead had to say, sorted by what came of it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from teamgate.engine.checkpoint import statuses
+from teamgate.engine.replies import Finding
+from teamgate.engine.state import Ruling, Work
+
+Kind = Literal["flagged", "open", "concern", "decision", "grant", "refuted", "fixed", "advisory", "minor"]
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    kind: Kind
+    task: str  # empty for the whole plan
+    text: str
+    file: str = ""
+    line: int | None = None
+    review: str = ""
+    why: str = ""  # the reason for a decision or a flag; the evidence for a refutation
+
+
+def remarks(works: Iterable[Work]) -> list[Remark]:
+    """Each once, though later rounds often repeat it."""
+    current = (work for work in works if work.state != "withdrawn")
+    return list(dict.fromkeys(each for work in current for each in (*_of_builders(work), *_of_reviews(work))))
+
+
+def _of_builders(work: Work) -> Iterator[Remark]:
+    for status in statuses(work):
+        unnamed = [status.summary or "It named none."] if status.status == "DONE_WITH_CONCERNS" else []
+        yield from (Remark("concern", work.id, text) for text in status.concerns or unnamed)
+        for call in status.decisions:
+            yield Remark("decision", work.id, call.choice, call.file, call.line, why=call.reason)
+    yield from (Remark("grant", work.id, path) for path in work.granted)
+
+
+def _of_reviews(work: Work) -> Iterator[Remark]:
+    last = {ruling.name: ruling for ruling in work.rulings if ruling.verdict != "error"}
+    refuted = {each.finding for ruling in work.rulings for each in ruling.dismissed}
+
+    def remark(kind: Kind, ruling: Ruling, finding: Finding, why: str = "") -> Remark:
+        return Remark(kind, work.id, finding.claim, finding.file, finding.line, ruling.name, why)
+
+    for ruling in work.rulings:
+        final = last.get(ruling.name, ruling)
+        flags = {each.finding: each.evidence for each in ruling.flagged}
+        yield from (remark("refuted", ruling, each.finding, each.evidence) for each in ruling.dismissed)
+        for finding in ruling.findings:
+            if not finding.stops:
+                yield remark("minor", ruling, finding)
+            elif not ruling.required:
+                yield remark("advisory", ruling, finding)
+            elif ruling is final:
+                yield remark(
+                    "flagged" if finding in flags else "open", ruling, finding, flags.get(finding, "")
+                )
+            elif final.verdict == "approve" and finding not in refuted:
+                yield remark("fixed", ruling, finding)
