@@ -1,0 +1,40 @@
+# Each target sets up what it needs in .venv. It takes only Python 3.11 or later, git and make.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench soak tools
+
+demo: .venv/.has-teamgate
+	$(BIN)/teamgate demo
+
+test: .venv/.has-test
+	$(BIN)/pytest -n auto --maxprocesses 8 -ra
+	@$(BIN)/python -c 'from teamgate.process.sandbox import trouble; trouble() and print("Left out: the sandbox. Its tests were skipped and whole runs went without it, because", trouble())'
+
+lint: .venv/.has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.has-test
+	$(BIN)/python benchmarks/speed.py
+
+soak: .venv/.has-test
+	$(BIN)/python benchmarks/soak.py
+
+# Programs that some tests drive. Without them, those tests are skipped.
+tools: .venv/.has-test
+	for script in tests/support/install_*.sh; do "$$script" || exit; done
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("teamgate needs Python 3.11 or later; name one, as in: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.has-teamgate: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/.has-test .venv/.has-lint: .venv/.has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@ .venv/.has-teamgate

@@ -1,0 +1,44 @@
+import argparse
+import time
+
+from teamgate.cli.following import conclude, following
+from teamgate.cli.terminal import say
+from teamgate.git import summary
+from teamgate.process import sandbox
+from teamgate.setup import demo
+from teamgate.setup.demo import PLAN
+
+OPENING = """\
+The teammates and reviewers in this demo are scripted: no model is called, and no key is needed.
+The daemon, git, the gates and the evidence are real. It all happens in a temporary repository.
+
+The plan has three tasks, and the first two run in parallel. Watch for a red gate on task 1,
+a review finding on task 2, and the fix of each."""
+CLOSING = f"""\
+main is untouched: merging team/{PLAN} would be your decision. To do this in your own repository:
+
+  teamgate init             # finds your agent CLI and your checks, and writes .teamrc; commit it
+  teamgate up               # starts the daemon
+  teamgate new my-feature   # writes a starter plan; fill it in and commit it
+  teamgate status --watch   # follows the run"""
+
+
+def run(args: argparse.Namespace) -> int:
+    started, trouble = time.monotonic(), sandbox.trouble()
+    say(OPENING)
+    if trouble:
+        say("", f"Left out: the sandbox, which confines agents and gates, because {trouble}.")
+    with demo.stage(sandboxed=not trouble) as stage:
+        say("", "$ teamgate up")
+        with stage.daemon() as daemon, following(stage.repo, PLAN, since=None):
+            say(f'$ git add plans/{PLAN}.md && git commit -m "Plan the bill splitter"')
+            stage.git("add", "plans")
+            stage.git("commit", "--message=Plan the bill splitter")
+            stage.wait_for_end(daemon)
+        if (summary.status(stage.repo, PLAN) or {}).get("state") != "ready":
+            return conclude(stage.repo, PLAN)
+        for command in (f"log --oneline --decorate team/{PLAN}", f"notes --ref=team show team/{PLAN}~"):
+            say("", f"$ git {command}", stage.git(*command.split()))
+        say("", f"$ teamgate verify team/{PLAN}", stage.teamgate("verify", f"team/{PLAN}"))
+    say("", f"That took {time.monotonic() - started:.1f} s, and the temporary repository is gone.", CLOSING)
+    return 0

@@ -1,0 +1,32 @@
+import argparse
+
+from teamgate.cli.terminal import say
+from teamgate.errors import UserError
+from teamgate.git.repo import HEADS, Repo
+from teamgate.setup import clone, health, trial
+from teamgate.setup.finding import Finding
+
+
+def run(args: argparse.Namespace) -> int:
+    failed = []
+
+    def tell(*findings: Finding) -> None:
+        failed.extend(each.subject for each in findings if each.mark == "FAIL")
+        say(*map(str, findings))
+
+    repo = Repo.find()
+    tell(*health.of_git(repo))
+    try:
+        config = clone.current(repo)
+    except UserError as error:
+        tell(Finding("FAIL", "config", str(error)))
+    else:
+        tell(*health.of_config(repo, config), health.of_sandbox(config), *health.of_agents(repo, config))
+        if {"git", "sandbox"}.isdisjoint(failed):
+            base = repo.resolve("HEAD") or repo.ref(HEADS + repo.default_branch())
+            try:
+                trial.try_gates(repo, config, base, tell)
+            except UserError as error:  # no checkout can be made, as when a submodule lacks its commit
+                tell(Finding("FAIL", "gates", str(error)))
+    say("", f"To mend: {', '.join(failed)}." if failed else "Ready for a plan.")
+    return 1 if failed else 0

@@ -1,0 +1,1 @@
+"""A newcomer's first hour: setting a repository up, checking it, starter plans and the demo."""

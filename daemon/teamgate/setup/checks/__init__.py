@@ -1,0 +1,1 @@
+"""How a project checks itself. Each module has `find(survey) -> Checks`."""

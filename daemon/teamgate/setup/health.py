@@ -1,0 +1,88 @@
+"""Whether git, the config, the sandbox and the agents are fit for a run. No model is called."""
+
+import shutil
+from collections.abc import Iterator
+
+from teamgate import config
+from teamgate.agents import registry
+from teamgate.config import Config
+from teamgate.errors import UserError
+from teamgate.git import signing, trees
+from teamgate.git.repo import Repo
+from teamgate.process import sandbox
+from teamgate.service.intake import watched
+from teamgate.setup.finding import Finding
+
+NO_VENDOR = (
+    "No agent CLI is on PATH. Install Claude Code, Codex or Gemini CLI, log in, and set `kind` to match;\n"
+    'or use any other program, with kind = "acp" or "command". `teamgate demo` needs none.'
+)
+UNSANDBOXED = "off, so agents and gates can read and write all that you can, and `share` has no effect"
+
+
+def of_git(repo: Repo) -> Iterator[Finding]:
+    try:
+        repo.require_support()
+        yield Finding("ok", "git", repo.git("version").decode().strip().removeprefix("git "))
+    except UserError as error:
+        yield Finding("FAIL", "git", str(error))
+    yield of_identity(repo)
+    if signing.is_set_up(repo):
+        try:
+            signing.sign(repo, "teamgate doctor\n")
+            yield Finding("ok", "signing", "works without a prompt")
+        except UserError as error:
+            yield Finding("FAIL", "signing", str(error))
+    if _uses_lfs(repo):
+        if shutil.which("git-lfs") and "filter.lfs.smudge" in repo.settings:
+            yield Finding("ok", "LFS", "set up")
+        else:
+            yield Finding(
+                "FAIL", "LFS", "used here, but not set up; install git-lfs and run `git lfs install`"
+            )
+
+
+def of_identity(repo: Repo) -> Finding:
+    if repo.settings.get("user.email"):
+        return Finding("ok", "identity", "{} <{}>".format(*repo.identity))
+    remedy = "run `git config --global user.email you@example.com`"
+    return Finding("FAIL", "identity", f"user.email is not set, so no plan counts as yours; {remedy}")
+
+
+def of_config(repo: Repo, loaded: Config) -> Iterator[Finding]:
+    head = repo.resolve("HEAD")
+    is_committed = head and trees.entry(repo, head, config.FILE)
+    if (repo.project / config.FILE).is_file() and (not is_committed or repo.is_edited(config.FILE)):
+        yield Finding(
+            "note", "config", f"{config.FILE} is valid, but a run reads the committed one; commit it"
+        )
+    else:
+        yield Finding("ok", "config", "valid")
+    if head and not watched(repo, loaded.watch):
+        yield Finding(
+            "FAIL", "watch", f"no branch here is {' or '.join(loaded.watch)}; mend `watch` in {config.FILE}"
+        )
+
+
+def of_sandbox(loaded: Config) -> Finding:
+    if not loaded.sandbox.enabled:
+        return Finding("note", "sandbox", UNSANDBOXED)
+    trouble = sandbox.trouble()
+    return Finding("FAIL" if trouble else "ok", "sandbox", trouble or "bubblewrap starts")
+
+
+def of_agents(repo: Repo, loaded: Config) -> Iterator[Finding]:
+    for name, agent in loaded.agents.items():
+        if not (trouble := registry.trouble(agent, repo.project)):
+            found = "program and login" if registry.vendor(agent) else "program"
+            yield Finding("ok", f"agent {name}", f"{found} found")
+        else:
+            is_lost = not agent.command and not registry.installed()
+            yield Finding("FAIL", f"agent {name}", f"{trouble}\n{NO_VENDOR}" if is_lost else trouble)
+
+
+def _uses_lfs(repo: Repo) -> bool:
+    if (head := repo.resolve("HEAD")) is None:
+        return False
+    attributes = (path for path in trees.files(repo, head) if path.endswith(".gitattributes"))
+    return any(b"filter=lfs" in (trees.read(repo, head, path) or b"") for path in attributes)
