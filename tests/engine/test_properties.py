@@ -1,0 +1,91 @@
+"""Random graphs, outcomes and orders of events. The World asserts the promises at every step."""
+
+from collections import Counter
+from dataclasses import replace
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from teamgate.plan.model import Task
+from tests.engine.world import World
+
+RARELY = st.sampled_from([False] * 5 + [True])
+RANDOM = st.randoms(use_true_random=True)
+TEAMS = st.fixed_dictionaries(
+    {
+        "size": st.integers(1, 4),
+        "rounds": st.integers(1, 5),
+        "fresh_after": st.integers(1, 3),
+        "lookahead": st.booleans(),
+    }
+)
+
+
+@st.composite
+def plans(draw):
+    ids = draw(st.permutations([str(number) for number in range(draw(st.integers(1, 7)))]))
+    tasks = [
+        Task(
+            id=id,
+            title=draw(st.sampled_from(["one title", "another"])),
+            files=tuple(
+                draw(
+                    st.lists(
+                        st.sampled_from(["a", "b", "c", "d/", "d/e.py", f"own{id}"]), min_size=1, max_size=2
+                    )
+                )
+            ),
+            depends_on=tuple(draw(st.lists(st.sampled_from(ids[:position]), max_size=2, unique=True)))
+            if position
+            else (),
+            verify=(f"verify {id}",) * draw(st.booleans()),
+            kind="manual" if draw(RARELY) else "change",
+            done=draw(RARELY),
+            test_first=draw(RARELY),
+            approve_approach=draw(RARELY),
+        )
+        for position, id in enumerate(ids)
+    ]
+    return sorted(tasks, key=lambda task: task.id)  # so the written order is not that of the graph
+
+
+@settings(max_examples=400)
+@given(RANDOM, plans(), st.sampled_from([0.03, 0.1, 0.3]), TEAMS)
+def test_whatever_goes_wrong_nothing_unproven_lands_and_the_run_ends(random, tasks, trouble, team):
+    run = World(random, tasks, trouble, **team).finish()
+    assert run.ended
+    assert not run.queue
+    assert all(work.rounds <= team["rounds"] for work in run.tasks.values())
+
+
+@settings(max_examples=150)
+@given(RANDOM, plans(), TEAMS)
+def test_when_all_goes_well_each_task_costs_one_turn_and_no_tree_is_gated_twice(random, tasks, team):
+    tasks = [replace(task, test_first=False) for task in tasks]
+    world = World(random, tasks, 0, **team)
+    run = world.finish(lambda: random.random() < 0.05 and world.crash())
+    assert run.state == "ready"
+    assert sorted(run.landed) == [task.id for task in tasks if not task.done and task.kind != "manual"]
+    assert all(run.tasks[id].rounds == 1 for id in run.landed)
+    assert set(Counter(world.checks).values()) <= {1}
+
+
+@settings(max_examples=300)
+@given(RANDOM, plans(), plans(), TEAMS)
+def test_the_promises_hold_however_a_person_steers(random, tasks, amended, team):
+    world = World(random, tasks, 0.1, **team)
+    moves = [world.crash, world.retry, world.cancel_and_retry, world.commit_by_hand, world.move_base]
+    moves += [lambda: world.amend(amended), lambda: world.amend(tasks)]
+    left = random.choices(moves, k=5)
+
+    def interfere():
+        if left and random.random() < 0.04:
+            left.pop()()
+
+    world.finish(interfere)
+    while left:
+        left.pop()()
+        world.finish(interfere)
+    world.trouble = 0
+    world.retry()
+    assert world.finish().state == "ready"

@@ -1,0 +1,205 @@
+"""A make-believe repository and team around the real engine. It keeps its own record of what was proven."""
+
+from dataclasses import replace
+
+from teamgate import config
+from teamgate.engine import jobs, steering
+from teamgate.engine.decide import decide
+from teamgate.engine.gating import task_gates
+from teamgate.engine.record import record
+from teamgate.engine.state import IN_FLIGHT, Answer, Candidate, GateResult, Run, Spec
+from teamgate.engine.usage import Usage
+from teamgate.plan.model import Plan
+from teamgate_gates.paths import overlap
+
+OBJECTION = {"verdict": "request_changes", "findings": [{"severity": "major", "claim": "it is wrong"}]}
+REPLIES = {  # the first of each is the good one
+    "build": [
+        {"status": "DONE"},
+        {"status": "DONE", "files": ["a"]},
+        {"status": "NEEDS_CONTEXT", "files": ["b"]},
+        {"status": "BLOCKED", "blocker": "safety"},
+    ],
+    "review": [{"verdict": "approve"}, OBJECTION, OBJECTION | {"verdict": "approve"}],
+    "skeptic": [
+        {"verdict": "refuted", "evidence": "see here"},
+        {"verdict": "refuted"},
+        {"verdict": "confirmed"},
+    ],
+    "question": [{"answer": "so", "grant": ["a", "b", "c"]}],
+    "triage": [{"findings": [{"number": 1, "action": action}]} for action in ("fix", "flag", "dismiss")],
+    "propose": [{"approach": "like this"}],
+    "approach": [{"verdict": "approve"}, {"verdict": "redirect"}],
+}
+REPLIES |= {"tests": REPLIES["build"], "reframe": REPLIES["question"]}
+
+
+def settings(**team):
+    return config.validate(
+        {
+            "team": team,
+            "agents": {"main": {"kind": "claude"}},
+            "gate": [{"name": "lint", "run": "lint"}, {"name": "tests", "run": "tests"}],
+            "review": [{"name": "code", "stage": "both"}, {"name": "security"}, {"name": "docs"}],
+        }
+    )
+
+
+class World:
+    def __init__(self, random, tasks, trouble, **team):
+        self.random, self.trouble, self.now, self.made = random, trouble, 0.0, 0
+        self.trees, self.parents, self.changes = {"base": "empty"}, {}, {}
+        self.passed, self.approved, self.checks, self.running = set(), set(), [], []
+        spec = Spec("base", "plan", "", settings(**team), Plan("plan", tasks=tuple(tasks)))
+        self.run = Run("id", "plan", "main", "base", "base", spec, 0)
+
+    def step(self):
+        """Decide, then finish one running job, whichever. False once there is nothing left to wait for."""
+        decision = decide(self.run, self.running, self.now)
+        self.run, self.running = decision.run, decision.jobs
+        self.check_limits()
+        if self.running:
+            job = self.random.choice(self.running)
+            event = self.perform(job)
+            if not isinstance(event, jobs.Committed):
+                self.running.remove(job)
+            self.run = record(self.run, job, event, self.now)
+        elif self.run.state == "running":
+            assert decision.wake_at < float("inf"), "it waits for nothing"
+            self.now = decision.wake_at
+        return self.run.state == "running"
+
+    def finish(self, interfere=lambda: None):
+        for _ in range(20_000):
+            if not self.step():
+                assert not decide(self.run, [], self.now).jobs
+                assert "no progress" not in (self.run.reason or "")
+                return self.run
+            interfere()
+        raise AssertionError("the run does not end")
+
+    def check_limits(self):
+        run = self.run
+        assert sum(isinstance(job, jobs.Turn) for job in self.running) <= run.config.team.size
+        assert sum(isinstance(job, jobs.Check) for job in self.running) <= run.config.limits.gates
+        flying = [work for work in run.tasks.values() if work.state in IN_FLIGHT]
+        assert len({work.seat for work in flying}) == len(flying)
+        assert len({work.conversation for work in flying if work.conversation}) == sum(
+            bool(w.conversation) for w in flying
+        )
+        if not run.config.team.lookahead:  # which lets a task share files with those it is built on
+            for position, work in enumerate(flying):
+                for other in flying[:position]:
+                    assert not overlap(work.unit.files + work.granted, other.unit.files + other.granted)
+
+    def unlucky(self):
+        return self.random.random() < self.trouble
+
+    def fresh(self, kind):
+        self.made += 1
+        return f"{kind}{self.made}"
+
+    def perform(self, job):
+        work = self.run.work(job.task)
+        match job:
+            case jobs.Turn() | jobs.Ask():
+                return self.call(job, work)
+            case jobs.Stack():
+                return self.stack(job)
+            case jobs.Check():
+                result = self.random.choice(["fail", "fail", "error"]) if self.unlucky() else "pass"
+                if work.phase == "tests" and job.subject == work.head and not self.unlucky():
+                    result = "fail"
+                self.checks.append((job.tree, job.gate.run, job.stage))
+                if result == "pass":
+                    self.passed.add(self.checks[-1])
+                return GateResult(
+                    job.gate.name, result, job.tree, job.subject, job.gate.run, job.against, "", result == "fail",
+                    job.stage, job.attempt, job.settings,
+                )  # fmt: skip
+            case jobs.Land():
+                self.check_landing(job.candidate.commit, work)
+                return jobs.Landed()
+            case jobs.Finish():
+                if job.outcome == "ready" and self.run.landed:
+                    self.check_ready()
+                return jobs.Finished()
+        raise AssertionError(job)
+
+    def call(self, job, work):
+        reply = self.random.choice([None, *REPLIES[job.phase]]) if self.unlucky() else REPLIES[job.phase][0]
+        answer = Answer(job.phase, job.agent, work.rounds, reply, "", Usage(tokens=1), self.now)
+        if self.unlucky() and self.unlucky():
+            return jobs.Refused(replace(answer, reply=None), "limit")
+        if isinstance(job, jobs.Turn):
+            head = self.fresh("head")
+            return jobs.Committed(head, work.base) if self.unlucky() else jobs.Turned(answer, head, work.base)
+        if job.phase == "review" and reply == {"verdict": "approve"}:
+            self.approved.add((job.extra["review"], job.subject.change, work.intent, job.part))
+        return answer
+
+    def stack(self, job):
+        beneath = self.trees[job.parent]
+        if not job.task:
+            return Candidate(job.head, job.parent, beneath, job.head, self.trees[job.head], f"all-{job.head}")
+        if self.unlucky() and self.unlucky():
+            return Candidate(job.head, job.parent, beneath, conflicts=("a",))
+        commit, tree = self.fresh("commit"), f"{beneath}+{job.head}"
+        change = self.fresh("change") if self.unlucky() else f"of-{job.head}"  # a merge may alter it
+        self.trees[commit], self.parents[commit], self.changes[commit] = tree, job.parent, change
+        result = GateResult("ownership", "fail" if self.unlucky() else "pass", tree, job.head)
+        if result.result == "pass":
+            self.passed.add((commit, "ownership", "task"))
+        return Candidate(job.head, job.parent, beneath, commit, tree, change, (("t", "blob"),), 2, (result,))
+
+    def check_landing(self, commit, work):
+        run = self.run
+        assert run.state == "running"
+        assert self.parents[commit] == run.tip
+        assert (commit, "ownership", "task") in self.passed
+        for gate in task_gates(run.config, work.unit):
+            assert (self.trees[commit], gate.run, "task") in self.passed
+        for review in ("code", "security"):
+            assert {(review, self.changes[commit], work.intent, part) for part in (0, 1)} <= self.approved
+        assert all(run.tasks[need].state in ("merged", "done", "manual") for need in work.unit.needs)
+        assert work.id not in run.landed
+        assert (
+            work.commit
+            or work.id.startswith("fix-")
+            or work.id in [task.id for task in run.spec.written.tasks]
+        )
+
+    def check_ready(self):
+        run = self.run
+        assert {work.state for work in run.tasks.values()} <= {"merged", "done", "manual", "withdrawn"}
+        for command in ("lint", "tests", *(each for id in run.landed for each in run.tasks[id].unit.verify)):
+            assert (self.trees[run.tip], command, "final") in self.passed
+        assert ("code", f"all-{run.tip}", run.whole.intent, 0) in self.approved
+
+    # What people and machines do to a run
+
+    def crash(self):
+        self.running = []
+
+    def retry(self):
+        self.run = steering.retry(self.run, None, self.random.choice(["", "a note"]))
+
+    def cancel_and_retry(self):
+        cancelled = steering.cancel(self.run, "stop")
+        assert not decide(cancelled, self.running, self.now).jobs
+        self.run, self.running = steering.retry(cancelled, None, ""), []
+
+    def amend(self, tasks):
+        spec = replace(self.run.spec, written=Plan("plan", tasks=tuple(tasks)))
+        self.run = steering.respecify(steering.reopen(self.run), spec)
+
+    def commit_by_hand(self):
+        if started := [
+            work.id for work in self.run.tasks.values() if work.state == "blocked" and not work.commit
+        ]:
+            self.run = steering.take_commit(self.run, self.random.choice(started), self.fresh("head"))
+
+    def move_base(self):
+        base = self.fresh("base")
+        self.trees[base] = self.fresh("tree")
+        self.run = steering.move_base(self.run, base, self.parents)
