@@ -1,6 +1,8 @@
 """`.teamrc`: its keys, their defaults, and errors that name the key and the remedy."""
 
 import difflib
+import re
+import re
 import tomllib
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -69,7 +71,7 @@ class Section(BaseModel):
 
 
 class Team(Section):
-    size: Annotated[int, Field(ge=1, le=MAX_TEAM)] = DEFAULT_TEAM  # most turns in progress at once
+    size: Annotated[int, Field(ge=1, le=MAX_TEAM, strict=True)] = DEFAULT_TEAM  # most turns in progress at once
     rounds: PositiveInt = 5  # turns a task gets before it is blocked
     fresh_after: PositiveInt = 3  # later rounds go to a fresh teammate
     teammate: str = ""  # these three name an agent; empty means the first
@@ -165,7 +167,23 @@ class Sandbox(Section):
 
 class Workers(Section):
     scheduler: str = ""  # tls://host:port of the scheduler that gate commands go to; empty: run them here
-    keys: str = ""  # the folder with the certificates
+    keys: str = ""  # the folder with the certificates; empty: ~/.config/teamgate/keys
+    wait: PositiveFloat = 60  # seconds without a scheduler or a worker, after which a gate is an error
+
+    @staticmethod
+    def explicit(address: str) -> None:
+        """Given a wildcard, Dask would find its own address by way of a public one."""
+        found = re.fullmatch(r"tls://([\w.-]+|\[[\da-fA-F:]+\]):([1-9]\d{0,4})", address)
+        if not found or not found[1].strip("0.:[]") or int(found[2]) > 65535:
+            raise ValueError(f"the scheduler {address!r} should be tls://HOST:PORT, and not a wildcard")
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if self.scheduler:
+            self.explicit(self.scheduler)
+        if self.keys and not self.keys.startswith(("/", "~/")):
+            raise ValueError("keys should start with / or ~/, and lie outside the repository")
+        return self
 
 
 class Config(Section):
@@ -200,10 +218,14 @@ class Config(Section):
         for place, agent in uses.items():
             if agent and agent not in self.agents:
                 raise ValueError(f"{place} names the agent {agent!r}; use one of {', '.join(self.agents)}")
-        gates = [*BUILT_IN_GATES, *(gate.name for gate in self.gate)]
+        gates = [*BUILT_IN_GATES, *(gate.name.lower() for gate in self.gate)]
         for table, names in (("gate", gates), ("review", [review.name for review in self.review])):
             for name in (name for name in names if names.count(name) > 1):
                 raise ValueError(f"the {table} name {name!r} is already taken; give each [[{table}]] its own")
+        if self.review and not any(review.required for review in self.review):
+            raise ValueError('every [[review]] is advisory, so none would judge; add one with name = "code"')
+        for field in set(re.findall(r"\{(\w+)\}", self.subject)) - {"title", "plan", "id"}:
+            raise ValueError(f"subject has {{{field}}}; it can use {{title}}, {{plan}} and {{id}}")
         return self
 
     def agent_name(self, wanted: str) -> str:
@@ -220,9 +242,9 @@ def parse(data: bytes, source: str) -> dict[str, Any]:
         table = tomllib.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise ConfigError(f"{source}: not UTF-8 text; save it as UTF-8") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise ConfigError(f"{source}: {error}; mend the TOML there") from error
-    return {key.lower(): value for key, value in table.items()}
+    return table
 
 
 def validate(table: Mapping[str, Any], source: str = FILE) -> Config:
@@ -240,8 +262,9 @@ def load(data: bytes, clone_data: bytes = b"") -> Config:
 
 
 def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(under)
-    for key, value in over.items():
+    merged, spelling = dict(under), {key.lower(): key for key in under}
+    for given, value in over.items():
+        key = spelling.get(given.lower(), given)
         both_tables = isinstance(value, dict) and isinstance(under.get(key), dict)
         merged[key] = _overlay(under[key], value) if both_tables else value
     return merged
@@ -255,6 +278,8 @@ def _describe(source: str, location: tuple[int | str, ...], kind: str, message: 
         message = (
             f"should be written [[{key}]], once for each" if key in ("gate", "review") else "should be a list"
         )
+    elif kind == "string_pattern_mismatch":
+        message = "use up to 64 letters, digits, spaces and . + -" if key.endswith("name") else "give a proper value"
     elif kind == "model_type":
         message = "should be a table of keys, as in .teamrc.example"
     return ": ".join(filter(None, (source, key, message.removeprefix("Value error, "))))

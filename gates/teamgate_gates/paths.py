@@ -28,7 +28,13 @@ def overlap(ours: Iterable[str], theirs: Iterable[str]) -> bool:
 @lru_cache(maxsize=4096)
 def _matcher(pattern: str) -> Callable[[str], bool]:
     if is_glob(pattern):
-        return GitIgnoreSpec.from_lines([re.sub(r"^(?=[!#])", r"\\", pattern.removeprefix("./"))]).match_file
+        line = re.sub(r"^(?=[!#])", r"\\", pattern.removeprefix("./"))
+        # Brackets may be a class or part of a name. The other backends cannot take every file name.
+        literal = re.sub(r"[][\\](?![!#])", r"\\\g<0>", line)
+        try:
+            return GitIgnoreSpec.from_lines({line, literal}, backend="simple").match_file
+        except (re.error, ValueError):
+            return GitIgnoreSpec.from_lines([literal], backend="simple").match_file
     plain = pattern.removeprefix("./").strip("/")
     return lambda path: path == plain or path.startswith(plain + "/")
 

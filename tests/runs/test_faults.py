@@ -147,28 +147,28 @@ def test_a_follower_takes_over_from_a_killed_daemon_but_not_from_a_stopped_one(p
     assert project.status()["daemon"] is None
 
 
-def test_a_full_disk_spends_no_round_and_the_daemon_goes_on_when_there_is_room(make_project, tmp_path):
-    if subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=40m", "tmpfs", tmp_path], capture_output=True
-    ).returncode:
+@pytest.fixture
+def small_disk(tmp_path):
+    mount = ["mount", "-t", "tmpfs", "-o", "size=40m", "tmpfs", tmp_path]
+    if subprocess.run(mount, capture_output=True).returncode:
         pytest.skip("mounting a small file system needs root")
-    try:
-        project = make_project()
-        project.expects_no_bug = False
-        project.cast("build", "hold go; seq 99999 >lib/part_1.py || exit 1")
-        project.teamgate("up")
-        project.plan(part(1))
-        project.wait_at("go")
-        subprocess.run(["dd", "if=/dev/zero", f"of={tmp_path}/filler", "bs=64k"], capture_output=True)
-        project.release("go")
-        wait_for(lambda: "disk is full" in (project.summary()["reason"] or ""))
-        (tmp_path / "filler").unlink()
-        wait_for(lambda: project.summary()["state"] == "ready")
-        assert project.summary()["tasks"][0]["rounds"] == 1
-        project.git("fsck")
-        project.teamgate("down")
-    finally:
-        subprocess.run(["umount", "--lazy", tmp_path], check=True)
+    yield tmp_path
+    subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+def test_a_full_disk_spends_no_round_and_the_daemon_goes_on_when_there_is_room(small_disk, project):
+    project.expects_no_bug = False
+    project.cast("build", "hold go; seq 99999 >lib/part_1.py || exit 1")
+    project.teamgate("up")
+    project.plan(part(1))
+    project.wait_at("go")
+    subprocess.run(["dd", "if=/dev/zero", f"of={small_disk}/filler", "bs=64k"], capture_output=True)
+    project.release("go")
+    wait_for(lambda: "disk is full" in (project.summary()["reason"] or ""))
+    (small_disk / "filler").unlink()
+    wait_for(lambda: project.summary()["state"] == "ready")
+    assert project.summary()["tasks"][0]["rounds"] == 1
+    project.git("fsck")
 
 
 def test_a_rate_limit_holds_the_agent_until_its_reset_and_spends_no_round(project):

@@ -64,7 +64,7 @@ def test_huge_gate_output_is_cut_to_its_end(project):
 
 
 def test_files_outside_the_task_stay_out_but_are_named_and_saved(project):
-    project.cast("build", "build; echo PRECIOUS >stray.txt", task=1, round=1)
+    project.cast("build", "build; echo PRECIOUS >stray.txt", task=1)
     project.cast("review", "reject again", task=1, round=1)
     project.cast("build", "test -e stray.txt && signal inherited; build", task=2)
     project.plan(*chain(2))

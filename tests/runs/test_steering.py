@@ -34,7 +34,7 @@ def test_plans_that_start_nothing_are_listed_with_the_reason(project):
         "theirs.md": "other@",
         "side.toml": "merged",
     }
-    assert {path for path in reasons} == {f"plans/{name}" for name in expected}
+    assert set(reasons) == {f"plans/{name}" for name in expected}
     assert all(word in reasons[f"plans/{name}"] for name, word in expected.items())
     assert [run["plan"] for run in project.status()["runs"]] == ["work"]
 

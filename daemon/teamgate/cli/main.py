@@ -1,7 +1,9 @@
 """The command line, and the one place where errors become exit codes."""
 
 import argparse
+import errno
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -77,6 +79,19 @@ def parser() -> argparse.ArgumentParser:
     sub = command("clean", "archive ended runs, remove their worktrees and free their names")
     sub.add_argument("plan", metavar="PLAN", nargs="?", help=name)
 
+    sub = command(
+        "worker",
+        "run gates on this machine for daemons elsewhere",
+        scheduler="also be the scheduler at ADDRESS, and make the keys if there are none",
+        no_sandbox="run gates without bubblewrap, for clones that do so too",
+    )
+    sub.add_argument("address", metavar="ADDRESS", help="the scheduler's, as tls://HOST:PORT")
+    sub.add_argument("--slots", metavar="N", type=int, default=1, help="gates at once (default: 1)")
+    sub.add_argument("--keys", metavar="FOLDER", default="", help="(default: ~/.config/teamgate/keys)")
+    for option, what, verb in (("read", "PATH", "see"), ("write", "PATH", "write"), ("env", "NAME", "have")):
+        meaning = f"let gates {verb} this {'variable' if option == 'env' else 'path'}; may be repeated"
+        sub.add_argument(f"--{option}", metavar=what, action="append", default=[], help=meaning)
+
     command("completion", "print a shell's completion script").add_argument(
         "shell", choices=("bash", "zsh", "tcsh")
     )
@@ -84,6 +99,9 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
     top = parser()
     args = top.parse_args(argv)
     if args.version:
@@ -106,6 +124,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception as error:
+        if os.strerror(errno.ENOSPC) in str(error):  # git and libgit2 give only the words
+            print("teamgate: the disk is full; make room and try again. Nothing is lost.", file=sys.stderr)
+            return 2
         print(f"teamgate: unexpected error: {plain(repr(error))}\n{_keep_traceback()}", file=sys.stderr)
         return 3
     return code

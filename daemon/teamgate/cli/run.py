@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
         while _is_running(repo, name):
             if lock.holder(repo):
                 time.sleep(GLANCE)
-            elif lock.was_stopped(repo):
+            elif lock.is_flagged(repo, lock.STOPPED):
                 raise KeyboardInterrupt
             else:  # the service that had it is gone, so this one takes over
                 client.ask(repo, request, show, kind="run")

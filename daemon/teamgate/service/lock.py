@@ -10,6 +10,8 @@ from teamgate.git.repo import Repo
 from teamgate.service import places
 
 RECORD = 32  # bytes; always rewritten in place, so that it can be written on a full disk
+# The record's last byte. STOPPED: the user ended the service, so nobody who follows a run takes over.
+FINE, STOPPED, DISK_FULL = b" ", b"!", b"F"
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,15 +52,14 @@ def holder(repo: Repo) -> Holder | None:
     return Holder(0, "daemon")  # one that this process cannot see, as in another container
 
 
-def mark_stopped(repo: Repo) -> None:
-    """Tell those who follow a run that the user has ended its service, so that none of them takes over."""
+def flag(repo: Repo, news: bytes) -> None:
     with _open(repo) as file:
-        os.pwrite(file.fileno(), b"!", RECORD - 1)
+        os.pwrite(file.fileno(), news, RECORD - 1)
 
 
-def was_stopped(repo: Repo) -> bool:
+def is_flagged(repo: Repo, news: bytes) -> bool:
     with _open(repo) as file:
-        return os.pread(file.fileno(), 1, RECORD - 1) == b"!"
+        return os.pread(file.fileno(), 1, RECORD - 1) == news
 
 
 def _open(repo: Repo) -> IO[bytes]:

@@ -123,7 +123,8 @@ class Service:
                 requests.answer(path, f"{error!r}; see {self.workshop.folder / 'daemon.log'}", refused=True)
 
     def _try_again(self) -> None:
-        if self.daemon and not self.workshop.disk_is_full:
+        if self.daemon and self.roster.failures and not self.workshop.disk_is_full:
+            lock.flag(self.repo, lock.FINE)
             for name in list(self.roster.failures):
                 with suppress(Exception):
                     self.roster.open(name)
@@ -135,5 +136,5 @@ class Service:
     def _interrupt(self, number: int) -> None:
         self.interrupted = True
         if number == signal.SIGTERM or self.daemon:
-            lock.mark_stopped(self.repo)
+            lock.flag(self.repo, lock.STOPPED)
         self._woken.set()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from teamgate.engine.state import Run
 from teamgate.git import store, summary
 from teamgate.process.launch import execute_as_user
-from teamgate.service import places
+from teamgate.service import lock, places
 from teamgate.service.driver import Driver
 from teamgate.service.workshop import Workshop
 from teamgate.text import plain
@@ -79,6 +79,8 @@ class Roster:
         if name not in self.failures and self.drivers.get(name) is driver:
             log.error("%s stopped", name, exc_info=error)
             self.failures[name] = error
+            if self.workshop.disk_is_full:
+                lock.flag(self.repo, lock.DISK_FULL)
             self._chore(self._drop(driver))
 
     async def _drop(self, driver: Driver) -> None:
