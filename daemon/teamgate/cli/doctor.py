@@ -8,7 +8,7 @@ from teamgate.setup.finding import Finding
 
 
 def run(args: argparse.Namespace) -> int:
-    failed = []
+    failed: list[str] = []
 
     def tell(*findings: Finding) -> None:
         failed.extend(each.subject for each in findings if each.mark == "FAIL")
