@@ -1,7 +1,9 @@
 """`refs/notes/team`: one TOML document per commit, to which entries are only ever added."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import tomli_w
@@ -10,6 +12,7 @@ from teamgate.git import trees
 from teamgate.git.repo import Repo
 
 REF = "refs/notes/team"
+FETCHED = "refs/notes/team-remote"  # a remote's notes are kept apart, so they can do nothing to ours
 FORMAT = 1
 HEADER = f"format = {FORMAT}\n"
 
@@ -19,6 +22,10 @@ Item = tuple[str, dict[str, Any]]  # a table's name, and one entry of it
 def render(item: Item) -> str:
     table, values = item
     return f"\n[[{table}]]\n{tomli_w.dumps(values, multiline_strings=True)}"
+
+
+def items(note: Mapping[str, Any]) -> list[Item]:
+    return [(table, values) for table, entries in note.items() if table != "format" for values in entries]
 
 
 def read(repo: Repo, commit: str, ref: str = REF) -> dict[str, Any]:
@@ -32,9 +39,13 @@ def append(repo: Repo, additions: Mapping[str, Iterable[Item]]) -> None:
 
     def rewritten(tip: str | None) -> str | None:
         edits = {}
-        for commit, items in additions.items():
+        for commit, added in additions.items():
             path, text = _find(repo, tip, commit)
-            if new := "".join(block for block in dict.fromkeys(map(render, items)) if block not in text):
+            # Up to the next heading, as one entry may be the start of another.
+            known = text + "\n[["
+            if new := "".join(
+                each for each in dict.fromkeys(map(render, added)) if each + "\n[[" not in known
+            ):
                 edits[path] = trees.file(repo, (text or HEADER) + new)
         return (
             repo.write_commit(trees.edit(repo, tip, edits), [tip] if tip else [], "Evidence\n")
@@ -44,6 +55,34 @@ def append(repo: Repo, additions: Mapping[str, Iterable[Item]]) -> None:
 
     # The tree is written under the ref's lock, or two writers would lose each other's notes.
     repo.update(REF, rewritten)
+
+
+def union(repo: Repo, ours: str, theirs: str) -> str:
+    """A notes commit that follows `theirs` and has every entry of both. No ref moves."""
+    edits = {}
+    for path, _, entry in trees.differences(repo, theirs, ours):
+        if not entry or not re.fullmatch("[0-9a-f]{40}", commit := path.replace("/", "")):
+            continue
+        place, text = _find(repo, theirs, commit)
+        known = _blocks(text) if text else []
+        if new := [each for each in _blocks(_find(repo, ours, commit)[1]) if each not in known]:
+            edits[place] = trees.file(repo, HEADER + "".join(known + new)) if text else entry
+    if not edits and repo.contains(theirs, ours):
+        return theirs
+    tree = trees.edit(repo, theirs, edits)
+    if tree == repo.tree_of(ours) and repo.contains(ours, theirs):
+        return ours
+    return repo.write_commit(tree, [theirs, ours], "Evidence from two clones\n")
+
+
+def _blocks(text: str) -> list[str]:
+    """A note's entries. What is not a note of our format is quoted whole, as one."""
+    with suppress(ValueError, TypeError, AttributeError, RecursionError):
+        note = tomllib.loads(text)
+        blocks = [render(item) for item in items(note)]
+        if tomllib.loads(HEADER + "".join(blocks)) == note:
+            return blocks
+    return [render(("foreign", {"text": text}))]
 
 
 def _find(repo: Repo, tip: str | None, commit: str) -> tuple[str, str]:

@@ -1,43 +1,66 @@
 """Signed evidence. A statement travels as a signed commit object, so every format that git signs works."""
 
+import hashlib
+import json
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
-from teamgate.git import trees
+from teamgate.engine.jobs import Land
+from teamgate.engine.state import Run
+from teamgate.git import landing, notes, trees
+from teamgate.git.evidence import Claim
 from teamgate.git.program import GitError
 from teamgate.git.repo import Repo
 
 
 def is_set_up(repo: Repo) -> bool:
+    """Whether commits are signed."""
     return repo.is_on("commit.gpgsign")
 
 
-def sign(repo: Repo, statement: str) -> str:
-    signed = repo.write_signed_commit(trees.edit(repo, None, {}), [], statement)
-    return repo.objects[signed].read_raw().decode()
+def signs_evidence(repo: Repo) -> bool:
+    """`user.signingkey` alone does not count: a key that is kept for tags may prompt for each use."""
+    return is_set_up(repo) or repo.is_on("teamgate.signevidence")
 
 
-def is_signed(repo: Repo, statement: str, signature: str, signers: Path) -> bool:
+def statement(repo: Repo, commit: str, claim: Claim, items: Iterable[notes.Item]) -> str:
+    """The claim, and a hash of the entries behind it. The final stage and replays add theirs later."""
+    tree = repo.tree_of(commit)
+    covered = {
+        json.dumps((table, values), sort_keys=True)
+        for table, values in items
+        if table != "landed" and values.get("stage") != "final" and values.get("tree", tree) == tree
+    }
+    return claim.statement(commit) + hashlib.sha256("".join(sorted(covered)).encode()).hexdigest() + "\n"
+
+
+def sign_landing(repo: Repo, run: Run, job: Land) -> str:
+    """A signature for the note that landing `job` writes."""
+    claim = landing.claim_for(repo, run, job)
+    return sign(repo, statement(repo, job.candidate.commit, claim, landing._items(run, job, claim, "")))
+
+
+def sign(repo: Repo, text: str) -> str:
+    signed = repo.write_signed_commit(trees.edit(repo, None, {}), [], text)
+    return repo.objects[signed].read_raw().decode(errors="replace")
+
+
+def is_signed(repo: Repo, text: str, signature: str, signers: Path) -> bool:
     """`signers` is an SSH allowed-signers file, or lists OpenPGP fingerprints whose keys gpg has."""
-    if signature.partition("\n\n")[2] != statement:
+    if signature.partition("\n\n")[2] != text:
         return False
+    allowed = ("-c", f"gpg.ssh.allowedSignersFile={signers.resolve()}")
+    show = ("show", "--no-notes", "--no-show-signature", "--no-patch", "--format=%G? %GF %GP")
     with tempfile.TemporaryDirectory() as scratch:
         env = {"GIT_OBJECT_DIRECTORY": scratch}
         try:
             id = repo.git("hash-object", "-t", "commit", "-w", "--stdin", env=env, stdin=signature.encode())
-            allowed = ("-c", f"gpg.ssh.allowedSignersFile={signers.resolve()}")
-            shown = (
-                "show",
-                "--no-notes",
-                "--no-show-signature",
-                "-s",
-                "--format=%G? %GF %GP",
-                id.decode().strip(),
-            )
-            validity, *keys = repo.git(*allowed, *shown, env=env).decode().split()
+            validity, *keys = repo.git(*allowed, *show, id.decode().strip(), env=env).decode().split()
         except GitError:
             return False
     if keys and keys[0].startswith("SHA256:"):
         return validity == "G"
-    listed = signers.read_text(errors="replace").upper().split()
-    return validity in ("G", "U") and any(key in listed for key in keys)
+    lines = signers.read_text(errors="replace").upper().splitlines()
+    listed = {"".join(line.partition("#")[0].split()) for line in lines}
+    return validity in ("G", "U") and not listed.isdisjoint(keys)

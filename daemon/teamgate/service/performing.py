@@ -120,9 +120,8 @@ class Performer:
 
     async def _land(self, job: Land) -> Event:
         signature = ""
-        if signing.is_set_up(self.repo):
-            statement = landing.claim_for(self.repo, self._current(), job).statement(job.candidate.commit)
-            signature = await off_loop(signing.sign, self.repo, statement)
+        if signing.signs_evidence(self.repo):
+            signature = await off_loop(signing.sign_landing, self.repo, self._current(), job)
         while True:
             # Nothing is awaited between the move and its record, so no cancellation can come between them.
             run = self._current()

@@ -1,52 +1,51 @@
 """`verify --rerun`: takes no note's word for a gate command, and runs it again."""
 
 import asyncio
+from collections.abc import Iterator
 from dataclasses import replace
 
-from teamgate.config import Config
+from teamgate.config import Config, Gate, Sandbox
 from teamgate.engine import gating
 from teamgate.engine.jobs import Check
-from teamgate.git import teamrc
+from teamgate.git import evidence, teamrc
 from teamgate.git.repo import Repo
 from teamgate.service.checking import Checker
 from teamgate.service.workshop import Workshop, scratch_workshop
-from teamgate.ship.verify import Checked, config_of
+from teamgate.ship.verify import Checked
 
 
 def rerun(repo: Repo, checked: list[Checked]) -> list[Checked]:
     # A note cannot choose the sandbox that its commands run in.
-    own = teamrc.users_config(repo)
+    sandbox = teamrc.users_config(repo).sandbox
 
     async def all_commits() -> list[Checked]:
         async with scratch_workshop(repo) as workshop:
             checker = Checker()
-            return [replace(each, fault=await _fault(workshop, checker, own, each)) for each in checked]
+            return [replace(each, fault=await _fault(workshop, checker, sandbox, each)) for each in checked]
 
     return asyncio.run(all_commits())
 
 
-async def _fault(workshop: Workshop, checker: Checker, own: Config, each: Checked) -> str:
+async def _fault(workshop: Workshop, checker: Checker, sandbox: Sandbox, each: Checked) -> str:
+    assert each.claim and each.config
     repo, commit, claim = workshop.repo, each.commit, each.claim
-    assert claim
-    config = (config_of(repo, claim) or own).model_copy(update={"sandbox": own.sandbox})
-    known = {(gate.name, gate.run): gate for gate in config.gate}
-    parent = repo.parents(commit)[0]
-    for name, _, command in (label.partition(": ") for label in claim.gates):
-        if command:
-            gate = known.get((name, command)) or gating.plan_gate(name, command)
-            job = Check(
-                claim.task,
-                gate,
-                repo.tree_of(commit),
-                repo.tree_of(parent),
-                "task",
-                0,
-                0,
-                commit,
-                parent,
-                commit,
-            )
-            result = await checker.check(workshop.local, config, job, claim.removes_tests, None)
-            if result.result != "pass":
-                return f"run again, {gating.describe(result)}"
+    config, parent = each.config.model_copy(update={"sandbox": sandbox}), repo.parents(commit)[0]
+    trees = repo.tree_of(commit), repo.tree_of(parent)
+    for gate in _commands(config, claim.gates):
+        job = Check(
+            claim.task, gate, *trees, "task", 0, 0, commit=commit, against_commit=parent, subject=commit
+        )
+        result = await checker.check(workshop.local, config, job, claim.removes_tests, None)
+        if result.result != "pass":
+            return f"run again, {gating.describe(result)}"
     return ""
+
+
+def _commands(config: Config, labels: list[str]) -> Iterator[Gate]:
+    known = {evidence.gate_label(gate.name, gate.run): gate for gate in config.gate}
+    for label in labels:
+        name, _, command = label.partition(": ")
+        if command.strip():
+            yield known.get(label) or gating.plan_gate(
+                name if name == gating.BENCHMARK else gating.VERIFY, command
+            )

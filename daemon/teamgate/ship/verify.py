@@ -1,83 +1,135 @@
 """From git alone: does every commit of a branch carry passing evidence for its own tree and change?"""
 
-from dataclasses import dataclass, fields
+import re
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 from teamgate.config import Config
-from teamgate.engine.reviewing import roster
+from teamgate.engine.state import Run
 from teamgate.errors import UserError
-from teamgate.git import evidence, notes, signing, trees
+from teamgate.git import evidence, notes, signing, store
 from teamgate.git.evidence import Claim
 from teamgate.git.repo import Repo
-from teamgate.git.teamrc import config_at
+from teamgate.ship.bar import Bar
 
-ALWAYS = ("changed", "ownership", "protected", "tests-kept", "secrets", "markers")
-MOST_STRANGERS = 10
+MOST_STRANGERS = 50  # commits at the top in which to look for a note
+UNLANDED = "no note says that teamgate landed it"
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
+_SHALLOW = (
+    "this clone is too shallow to show where the branch starts; run `git fetch --unshallow`,"
+    " or check out with fetch-depth: 0"
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Checked:
     commit: str
-    claim: Claim | None
     fault: str  # empty if it is proven
+    claim: Claim | None = None
+    config: Config | None = None  # the one whose bar it met
 
 
-def verify(repo: Repo, tip: str, base: str | None = None, signers: Path | None = None) -> list[Checked]:
-    """Oldest first. Without `base`, the run's base is the one that the notes name."""
-    checked: list[Checked] = []
-    commit, claims = tip, list[Claim]()
-    while not (repo.contains(base, commit) if base else claims and commit == claims[0].base):
-        checked.append(each := _check(repo, commit, signers))
-        if each.claim and claims and not base and each.claim.base != claims[0].base:
-            checked[-1] = Checked(commit, each.claim, "its note names another base than those after it")
-        claims += filter(None, [each.claim])
-        parents = repo.parents(commit)
-        # A branch that teamgate never made would otherwise be listed back to its root.
-        if (
-            not parents
-            or not repo.has(parents[0])
-            or sum(not each.claim for each in checked) > MOST_STRANGERS
-        ):
-            checked[-1] = Checked(commit, each.claim, each.fault or "the run's base is not beneath it")
-            break
-        commit = parents[0]
-    return checked[::-1]
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    commits: list[Checked]  # oldest first
+    by_notes: bool = False  # nothing but the notes says where the branch starts
 
 
-def _check(repo: Repo, commit: str, signers: Path | None) -> Checked:
+def verify(repo: Repo, name: str, tip: str, base: str | None = None, signers: Path | None = None) -> Verdict:
+    """`name` is what the user called `tip`."""
+    newest = _newest_claim(repo, tip)
+    run = _own_run(repo, name, tip, newest)
+    if not (start := base or (run.base if run else newest and newest.base)):
+        return Verdict([_check(repo, tip, Bar(repo, tip), signers)])
+    if not base and not _is_beneath(repo, start, tip):
+        _refuse_if_shallow(repo)
+        return Verdict([Checked(tip, f"the base that the notes name, {start[:12]}, is not beneath it")])
+    lines = repo.git("rev-list", "--first-parent", "--reverse", "--parents", tip, f"^{start}", "--")
+    if not (lineage := [line.split() for line in lines.decode().splitlines()]):
+        return Verdict([])
+    if len(lineage[0]) == 1:
+        _refuse_if_shallow(repo)
+        return Verdict([Checked(tip, f"it shares no history with {start[:12]}")])
+    bar = Bar(repo, lineage[0][1], base, run)
+    checked = [_check(repo, commit, bar, signers) for commit, *_ in lineage]
+    if base:
+        return Verdict(checked)
+    doubt = "" if run or not newest else _doubt(repo, newest)
+    return Verdict([_held_to(each, start, doubt) for each in checked], by_notes=not run)
+
+
+def _check(repo: Repo, commit: str, bar: Bar, signers: Path | None) -> Checked:
     try:
-        note = notes.read(repo, commit)
+        note = _note(repo, commit)
         if note.get("format", notes.FORMAT) != notes.FORMAT:
-            return Checked(commit, None, "its note is of a newer format; upgrade teamgate")
-        if not note.get("landed"):
-            return Checked(commit, None, "no note says that teamgate landed it")
-        landed = note["landed"][-1]
-        claim = Claim(**{each.name: landed[each.name] for each in fields(Claim)})
-        fault = evidence.shortfall(repo, commit, note, claim) or _lowered_bar(repo, commit, claim)
-        if signers and not signing.is_signed(
-            repo, claim.statement(commit), landed.get("signature", ""), signers
-        ):
-            fault = fault or f"its evidence is not signed by a key in {signers}"
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        return Checked(commit, None, f"its note cannot be read: {error!r}")
-    return Checked(commit, claim, fault)
+            return Checked(commit, "its note is of a newer format; upgrade teamgate")
+        if not (claim := _claim(note)):
+            return Checked(commit, UNLANDED)
+        if lack := evidence.shortfall(repo, commit, note, claim):
+            return Checked(commit, lack, claim)
+        if signers:
+            text = signing.statement(repo, commit, claim, notes.items(note))
+            if not signing.is_signed(repo, text, note["landed"][-1].get("signature", ""), signers):
+                return Checked(
+                    commit, f"its evidence, as it stands, is not signed by a key in {signers}", claim
+                )
+        config, lack = bar.judge(commit, claim)
+    except _MALFORMED as error:
+        return Checked(commit, f"its note cannot be read: {error!r}")
+    return Checked(commit, lack, claim, config)
 
 
-def _lowered_bar(repo: Repo, commit: str, claim: Claim) -> str:
-    """A note does not get to say for itself that little was asked of it."""
-    gates, reviews = list(ALWAYS), []
-    if settings := config_of(repo, claim):
-        paths = [each.path for each in trees.differences(repo, repo.parents(commit)[0], commit)]
-        gates += [evidence.gate_label(gate.name, gate.run) for gate in settings.gate if gate.stage == "task"]
-        reviews += [review.name for review in roster(settings, "task", paths) if review.required]
-    missing = [f"the gate `{label}`" for label in gates if label not in claim.gates]
-    missing += [f"the {name} review" for name in reviews if name not in claim.reviews]
-    return f"its note leaves out {missing[0]}, which .teamrc asks for" if missing else ""
+def _note(repo: Repo, commit: str) -> dict[str, Any]:
+    own = notes.read(repo, commit)
+    return own if "landed" in own else notes.read(repo, commit, notes.FETCHED) or own
 
 
-def config_of(repo: Repo, claim: Claim) -> Config | None:
-    """The `.teamrc` that set the bar, if this clone has its commit, with this clone's own overrides."""
-    try:
-        return config_at(repo, claim.spec) if repo.has(claim.spec) else None
-    except UserError:
+def _claim(note: dict[str, Any]) -> Claim | None:
+    if not note.get("landed"):
         return None
+    claim = Claim(**{each.name: note["landed"][-1][each.name] for each in fields(Claim)})
+    if not all(re.fullmatch("[0-9a-f]{40}", id) for id in (claim.base, claim.spec)):
+        raise ValueError("`base` and `spec` must be full commit ids")
+    return replace(claim, plan=str(claim.plan))
+
+
+def _newest_claim(repo: Repo, tip: str) -> Claim | None:
+    for commit in repo.git("rev-list", "--first-parent", f"-{MOST_STRANGERS}", tip, "--").decode().split():
+        with suppress(*_MALFORMED):
+            if claim := _claim(_note(repo, commit)):
+                return claim
+    return None
+
+
+def _own_run(repo: Repo, name: str, tip: str, newest: Claim | None) -> Run | None:
+    named = re.search("(?:^|/)team/([^~^@]+)", name)
+    run = store.read(repo, named[1] if named else newest.plan if newest else "")
+    return run if run and _is_beneath(repo, run.base, tip) else None
+
+
+def _is_beneath(repo: Repo, ancestor: str, commit: str) -> bool:
+    return repo.resolve(ancestor) == ancestor and repo.contains(commit, ancestor)
+
+
+def _refuse_if_shallow(repo: Repo) -> None:
+    if (repo.git_dir / "shallow").exists():
+        raise UserError(_SHALLOW)
+
+
+def _doubt(repo: Repo, claim: Claim) -> str:
+    """A note could hide the commits beneath it by calling one of them the base."""
+    holders = repo.refs(f"--contains={claim.base}", "refs/heads", "refs/remotes")
+    if any(not re.search("/team(mate)?/", ref) for ref in holders):
+        return ""
+    is_task = f"Plan: {claim.plan}" in repo.commit(claim.base).message.splitlines()
+    if is_task or (claim.spec != claim.base and _is_beneath(repo, claim.spec, claim.base)):
+        return f"its note names {claim.base[:12]} as the base, which is on no other branch; give --base"
+    return ""
+
+
+def _held_to(each: Checked, base: str, doubt: str) -> Checked:
+    if each.claim and each.claim.base != base:
+        doubt = f"its note names another base than {base[:12]}"
+    return replace(each, fault=each.fault or doubt)

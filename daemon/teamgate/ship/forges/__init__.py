@@ -1,0 +1,1 @@
+"""One file for each forge, behind `base.Forge`."""
