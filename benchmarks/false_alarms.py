@@ -41,7 +41,7 @@ SETS = {
         pypi urllib3 2.2.0 2.2.1 2.2.2 2.2.3
         pypi anyio 4.3.0 4.4.0 4.5.0
         pypi cachetools 5.3.3 5.4.0 5.5.0
-        npm find-my-way 8.1.0 8.2.0 8.2.1 8.2.2
+        npm find-my-way 8.1.0 8.2.0 8.2.2
         npm light-my-request 5.12.0 5.13.0 5.14.0
         npm tape 5.7.5 5.8.0 5.8.1 5.9.0
         npm fast-json-stringify 5.14.1 5.15.0 5.15.1 5.16.0

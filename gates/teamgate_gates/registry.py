@@ -5,7 +5,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from types import MappingProxyType
 
-from teamgate_gates import changed, markers, ownership, protected, secret_rules, secrets
+from teamgate_gates import changed, markers, ownership, protected, secret_rules, secrets, syntax, tests_kept
 from teamgate_gates.change import Change, Finding, Gate
 
 GROUP = "teamgate.gates"
@@ -15,6 +15,7 @@ BUILT_IN: Mapping[str, Gate] = {
     "protected": protected.check,
     "markers": markers.check,
     "secrets": secrets.check,
+    "tests-kept": tests_kept.check,
 }
 
 
@@ -30,6 +31,8 @@ def warm() -> None:
     """Do the slow imports and compiles now, so that the first change does not wait for them."""
     gates()
     secret_rules.load()
+    for language in set(syntax.LANGUAGES.values()):
+        syntax.grammar(language)
 
 
 def _deferred(point: EntryPoint) -> Gate:
