@@ -1,13 +1,19 @@
 """Shows a run as it goes, and how it ended."""
 
+import os
+import sys
 import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 from teamgate.cli.terminal import say
 from teamgate.git import summary
 from teamgate.git.repo import Repo
+from teamgate.ship.wording import clip, clock, count, safe
+from teamgate.text import one_line
+
+GLANCE = 0.25  # seconds
+MOST_BLOCKERS = 10
 
 
 @contextmanager
@@ -16,13 +22,15 @@ def following(repo: Repo, name: str, since: str | None) -> Iterator[None]:
     over = threading.Event()
 
     def follow() -> None:
-        shown, own, last = since, Repo(repo.git_dir), False
-        while not last:
-            last = over.wait(0.2)
-            if (commit := own.ref(summary.RUNS + name)) and commit != shown:
-                for when, line in summary.journal(own, commit, shown):
-                    say(f"{time.strftime('%H:%M:%S', time.localtime(when))} {line}")
-                shown = commit
+        own = Repo(repo.git_dir)
+        with suppress(BrokenPipeError):  # the run does not depend on its audience
+            if has_screen():
+                from teamgate.cli import table
+
+                table.show(own, lambda: [name], over.wait)
+            else:
+                follower = summary.Follower(own, name, since)
+                repeat(lambda: say_entries(follower.news()), over.wait)
 
     thread = threading.Thread(target=follow, daemon=True)
     thread.start()
@@ -33,9 +41,39 @@ def following(repo: Repo, name: str, since: str | None) -> Iterator[None]:
         thread.join()
 
 
+def has_screen() -> bool:
+    return sys.stdout.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
+
+
+def repeat(look: Callable[[], None], is_over: Callable[[float], bool]) -> None:
+    """Look once more after it is over, so that nothing is missed."""
+    look()
+    while not is_over(GLANCE):
+        look()
+    look()
+
+
+def say_entries(entries: Iterable[tuple[int, str]], prefix: str = "") -> None:
+    if lines := [f"{clock(when)} {prefix}{line}" for when, line in entries]:
+        say(safe("\n".join(lines)))
+
+
 def conclude(repo: Repo, name: str) -> int:
-    status = summary.status(repo, name)
-    assert status
-    say(f"{name} is {status['state']}: {status['reason']}")
-    say(*(f"{task['id']}: {task['reason']}" for task in status["tasks"] if task["reason"]))
-    return 0 if status["state"] == "ready" else 1
+    """A few lines of the report, and what to type next. Returns the exit code."""
+    from teamgate.cli.report import load
+    from teamgate.ship import advice, outline
+
+    report, _ = load(repo, name)
+    say("", f"{name} is {report.state}. {outline.tally(report)}".rstrip())
+    for line in (*outline.summary(report), *outline.cautions(report)):
+        say(one_line(line))
+    for blocker in report.blockers[:MOST_BLOCKERS]:
+        item = outline.blocked_item(report, blocker)
+        say("", clip(one_line(item.text), outline.LONGEST), f"  {item.detail}", f"  Then: {item.command}")
+    if more := report.blockers[MOST_BLOCKERS:]:
+        say("", f"And {count(len(more), 'more blocker')}.")
+    steps = [("Read the report" + outline.worth_reading(report), advice.command("report", name))]
+    steps += [(step.purpose, step.command) for step in report.next]
+    steps += [("Review the pull request", report.pull_request)] if report.pull_request else []
+    say("", *(f"{purpose}:\n  {command}" for purpose, command in steps))
+    return 0 if report.state == "ready" else 1

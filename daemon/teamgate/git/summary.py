@@ -10,6 +10,7 @@ from teamgate.git.repo import Repo
 
 RUNS = "refs/teamgate/runs/"
 FORMAT = 1
+AT_WORK = ("working", "gating", "reviewing", "queued")  # engine.state has these too, but imports pydantic
 
 
 def names(repo: Repo) -> list[str]:
@@ -33,11 +34,29 @@ def header(repo: Repo, commit: str) -> dict[str, Any]:
 def journal(repo: Repo, commit: str, since: str | None = None) -> list[tuple[int, str]]:
     """(time, line) of all that happened after `since`, oldest first."""
     entries = []
-    while commit != since and (parents := repo.parents(commit)):
-        state = repo.commit(commit)
+    while commit != since and (parents := (state := repo.commit(commit)).parent_ids):
         entries += [(state.commit_time, line) for line in reversed(state.message.splitlines()) if line]
-        commit = parents[0]
+        commit = str(parents[0])
     return entries[::-1]
+
+
+class Follower:
+    """Reads a run's journal as it grows. While nothing happens, a look costs one ref."""
+
+    def __init__(self, repo: Repo, name: str, since: str | None = None) -> None:
+        self.repo, self.name, self.commit = repo, name, since
+
+    def news(self) -> list[tuple[int, str]]:
+        if (commit := self.repo.ref(RUNS + self.name)) is None:
+            return []
+        since, self.commit = self.commit, commit
+        return journal(self.repo, commit, since)
+
+    @property
+    def is_running(self) -> bool:
+        """As of the last news. A run that was cleaned away is not."""
+        exists = self.repo.ref(RUNS + self.name)
+        return bool(exists and self.commit and header(self.repo, self.commit)["state"] == "running")
 
 
 def document(repo: Repo, commit: str, path: str) -> Any:
@@ -77,7 +96,7 @@ def status(repo: Repo, name: str) -> dict[str, Any] | None:
         "state": run["state"],
         "branch": f"team/{name}",
         "reason": run.get("reason") or run["warning"] or None,
-        "warning": run["warning"] or run["ship_error"] or None,
+        "warning": "; ".join(filter(None, [run["warning"], run["ship_error"]])) or None,
         "pull_request": run["pull_request"] or None,
         "tasks": rows,
     }
@@ -85,4 +104,4 @@ def status(repo: Repo, name: str) -> dict[str, Any] | None:
 
 def shown_state(task: str, run: str) -> str:
     """Nothing is at work in a run that has stopped, though each task keeps its place."""
-    return "waiting" if run != "running" and task in ("working", "gating", "reviewing", "queued") else task
+    return "waiting" if run != "running" and task in AT_WORK else task

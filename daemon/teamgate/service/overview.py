@@ -1,21 +1,51 @@
-"""All that `status` shows. It works with or without a daemon, and imports little."""
+"""All that `status` shows, and which run a name means. It needs no daemon, and imports little."""
 
+import re
 from typing import Any
 
 from teamgate.git import summary
 from teamgate.git.repo import Repo
 from teamgate.service import lock, places
+from teamgate.ship.wording import safe
+
+# Loading the rules for secrets takes as long as all the rest of `status`, so only text like this does it.
+_LIKE_A_KEY = re.compile(r"(?=[^\s/.]{0,19}\d)[^\s/.]{10}|[^\s/.]{20}")
 
 
 def overview(repo: Repo) -> dict[str, Any]:
+    runs = [*filter(None, (summary.status(repo, name) for name in summary.names(repo)))]
+    for name, plan in invalid(repo).items():
+        blank: dict[str, Any] = {"warning": None, "pull_request": None, "tasks": []}
+        runs.append(
+            {"plan": name, "state": "invalid", "branch": f"team/{name}", "reason": plan["reason"]} | blank
+        )
+    left = [{"path": path, "reason": reason} for path, reason in sorted(_intake(repo, "ignored").items())]
+    for record in (*runs, *left, *(task for run in runs for task in run["tasks"])):
+        texts = ((key, record.get(key) or "") for key in ("title", "reason", "warning"))
+        record.update({key: safe(text) for key, text in texts if _LIKE_A_KEY.search(text)})
     holder = lock.holder(repo)
-    seen = places.read_json(places.control(repo) / "intake.json") or {"invalid": {}, "ignored": {}}
-    invalid: list[dict[str, Any]] = [
-        {"plan": name, "state": "invalid", "branch": f"team/{name}", "reason": each["reason"], "warning": None, "pull_request": None, "tasks": []}
-        for name, each in seen["invalid"].items()
-    ]
     return {
         "daemon": {"pid": holder.pid, "kind": holder.kind} if holder and holder.kind != "errand" else None,
-        "runs": [*filter(None, (summary.status(repo, name) for name in summary.names(repo))), *invalid],
-        "ignored": [{"path": path, "reason": reason} for path, reason in sorted(seen["ignored"].items())],
+        "runs": runs,
+        "ignored": left,
     }
+
+
+def invalid(repo: Repo) -> dict[str, dict[str, str]]:
+    """The plans that could not start, by name: each one's path and reason."""
+    return _intake(repo, "invalid")
+
+
+def name_of(repo: Repo, plan: str) -> str:
+    """The run, valid or not, that a name or a plan's path stands for."""
+    from teamgate.plan.names import plan_name
+
+    refused = invalid(repo)
+    for name in (_intake(repo, "runs").get(plan, plan), plan_name(plan)):
+        if repo.ref(summary.RUNS + name) or name in refused:
+            return str(name)
+    raise summary.no_such_run(repo, plan)
+
+
+def _intake(repo: Repo, key: str) -> dict[str, Any]:
+    return dict((places.read_json(places.control(repo) / "intake.json") or {}).get(key, {}))

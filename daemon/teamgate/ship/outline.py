@@ -22,6 +22,12 @@ OUTCOMES = {
     "invalid": "Could not start",
 }
 ESSENTIAL = 20  # sections of this weight are never dropped whole
+WORTH_READING: dict[Kind, str] = {
+    "flagged": "flagged finding",
+    "concern": "concern",
+    "decision": "judgment call",
+    "grant": "grant",
+}
 SPEND = ("Calls", "Agent time", "Tokens", "Cost")
 
 
@@ -42,12 +48,21 @@ class Section:
     checklist: bool = False
 
 
-def headline(report: Report) -> str:
+def outcome(report: Report) -> str:
+    return "Merged" if report.drift and report.drift.merged else OUTCOMES[report.state]
+
+
+def tally(report: Report) -> str:
     states = Counter(task.state for task in report.tasks if task.state != "withdrawn")
-    merged, total = states.pop("merged", 0), sum(states[each] for each in states.keys() - {"done", "manual"})
+    total, merged = states.total() - states["done"] - states["manual"], states.pop("merged", 0)
     others = "".join(f", {number} {state}" for state, number in states.items())
-    tally = f": {merged} of {count(merged + total, 'task')} merged{others}" if report.tasks else ""
-    return f"{'Merged' if report.drift and report.drift.merged else OUTCOMES[report.state]}{tally}."
+    return f"{merged} of {count(total, 'task')} merged{others}." if report.tasks else ""
+
+
+def worth_reading(report: Report) -> str:
+    kinds = Counter(remark.kind for remark in report.remarks)
+    found = [count(kinds[kind], noun) for kind, noun in WORTH_READING.items() if kinds[kind]]
+    return f" ({', '.join(found)})" if found else ""
 
 
 def summary(report: Report) -> Iterator[str]:
@@ -58,7 +73,8 @@ def summary(report: Report) -> Iterator[str]:
         yield f"Why: {report.reason}"
     if report.spend.calls:
         calls, cost = count(report.spend.calls, "agent call"), report.spend.cost
-        yield f"{count(len(report.files), 'file')} changed in {duration(report.seconds)}, by {calls}; cost {cost}."
+        files = count(len(report.files), "file")
+        yield f"{files} changed in {duration(report.seconds)}, with {calls}; cost {cost}."
     if report.drift and report.landed:
         yield _drift(report.drift)
 

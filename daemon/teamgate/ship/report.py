@@ -42,12 +42,13 @@ def as_markdown(report: Report, *, graph: bool = False, most: int | None = None)
 def _opening(report: Report) -> str:
     lines = [
         f"# {markup.text(clip(report.title, 200))}",
-        f"**{outline.headline(report)}** {markup.text(' '.join(outline.summary(report)))}".rstrip(),
+        f"**{outline.outcome(report)}.** {outline.tally(report)}".rstrip(),
+        markup.text(" ".join(outline.summary(report))),
         *(f"> {markup.text(each)}" for each in outline.cautions(report)),
     ]
     if report.pull_request:
         lines.append(f"Pull request: {markup.code(report.pull_request)}")
-    return "\n\n".join(lines)
+    return "\n\n".join(filter(None, lines))
 
 
 def _apology(report: Report, dropped: list[str]) -> str:

@@ -1,0 +1,92 @@
+import argparse
+import textwrap
+import time
+from collections.abc import Iterator
+
+from teamgate.cli import client
+from teamgate.cli.following import GLANCE, say_entries
+from teamgate.cli.terminal import say
+from teamgate.engine.state import OPEN, WHOLE, Run, Work
+from teamgate.errors import UserError
+from teamgate.git import store, summary
+from teamgate.git.repo import Repo
+from teamgate.plan.names import safe_name
+from teamgate.service import lock, logs, overview, places
+from teamgate.ship import story
+from teamgate.ship.wording import clip, clock, count, duration, safe
+from teamgate.text import one_line
+
+RAW = 32_000  # bytes of a task's own log to show
+
+
+def run(args: argparse.Namespace) -> int:
+    repo = Repo.find()
+    name = overview.name_of(repo, client.plan_argument(repo, args.plan))
+    follower = summary.Follower(repo, name)
+    entries = follower.news()
+    if follower.commit is None:
+        say(safe(f"{name} could not start: {overview.invalid(repo)[name]['reason']}"))
+        return 0
+    stored = store.load(repo, follower.commit)
+    if args.task:
+        _task(follower, stored, _find(stored, args.task), args.follow)
+        return 0
+    if told := [*_scenes(stored.whole), *_checkpoints(repo, follower.commit, stored)]:
+        say(*told, "Journal")
+    say_entries(entries)
+    while args.follow and _goes_on(follower):
+        say_entries(follower.news())
+    return 0
+
+
+def _find(run: Run, id: str) -> Work:
+    for work in run.tasks.values():
+        if id in (work.id, *work.unit.task_ids):
+            return work
+    known = f"its tasks are {clip(', '.join(run.tasks), 300)}" if run.tasks else "it has no tasks yet"
+    raise UserError(f"{run.name} has no task {id}; {known}")
+
+
+def _task(follower: summary.Follower, run: Run, work: Work, follow: bool) -> None:
+    repo, state = follower.repo, summary.shown_state(work.state, run.state)
+    say(safe(one_line(f"Task {work.id}: {work.unit.title}")))
+    say(safe(f"{state} after {count(work.rounds, 'round')}" + f": {work.reason}" * bool(work.reason)), "")
+    say(*_scenes(work), "Activity")
+    tail = logs.Tail(places.task_log(places.run_folder(places.state(repo), run.id), work.id), RAW)
+    print(tail.read(), end="", flush=True)
+    state, ours = work.state, f"task {work.id}: "
+    while follow and state in OPEN and _goes_on(follower):
+        entries = [(when, line) for when, line in follower.news() if line.startswith((ours, "run: "))]
+        print(tail.read(), end="", flush=True)
+        say_entries(entries)
+        state = summary.document(repo, str(follower.commit), f"tasks/{safe_name(work.id)}.json")["state"]
+    if rest := tail.read(last=True):
+        say(rest.rstrip("\n"))
+
+
+def _goes_on(follower: summary.Follower) -> bool:
+    """Waits a moment if so. A run that no service attends would be followed for ever."""
+    repo = follower.repo
+    if not follower.is_running:
+        return False
+    if not lock.holder(repo) and repo.ref(summary.RUNS + follower.name) == follower.commit:
+        say(f"Nothing is working on it. `teamgate run {follower.name}` goes on.")
+        return False
+    time.sleep(GLANCE)
+    return True
+
+
+def _scenes(work: Work) -> Iterator[str]:
+    for scene in story.scenes(work):
+        yield _block(f"{clock(scene.started)} {scene.title} ({duration(scene.seconds)})", scene.body)
+
+
+def _checkpoints(repo: Repo, commit: str, run: Run) -> Iterator[str]:
+    for name in run.checkpoints:
+        path = store.artifact_path(WHOLE, f"checkpoint-{name.replace(' ', '-')}.json")
+        lines = story.readable(summary.document(repo, commit, path) or {})
+        yield _block(safe(f"Checkpoint {name}"), safe("\n".join(lines)))
+
+
+def _block(title: str, body: str) -> str:
+    return f"{title}\n{textwrap.indent(body, '    ')}\n" if body else f"{title}\n"

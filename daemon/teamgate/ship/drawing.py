@@ -1,0 +1,86 @@
+"""Where things go on the page's task graph and timeline."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from teamgate.ship.facts import Task
+from teamgate.ship.story import Scene
+
+BOX_WIDTH, BOX_HEIGHT, COLUMN, ROW = 200, 50, 240, 62  # pixels
+LONGEST_IDLE = 30  # seconds; a longer wait, as for a person, is drawn this long
+SLACK = 0.01  # seconds by which a step may seem to start before its cause has ended
+
+
+@dataclass(frozen=True, slots=True)
+class Graph:
+    boxes: list[tuple[Task, int, int]]
+    arrows: list[str]  # SVG paths
+    width: int
+    height: int
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    scene: Scene
+    left: float  # per cent
+    width: float
+    critical: bool
+
+
+def graph(tasks: Sequence[Task]) -> Graph:
+    """Each task stands one column to the right of all that it waits for, and level with them if it can."""
+    cells: dict[str, tuple[int, int]] = {}
+    free: defaultdict[int, int] = defaultdict(int)
+    arrows = []
+    for task in tasks:
+        before = [cells[id] for id in task.after if id in cells]
+        column, beside = max(before, key=lambda cell: cell[0], default=(-1, 0))
+        row = max(free[column + 1], beside)
+        cells[task.id], free[column + 1] = (column + 1, row), row + 1
+        arrows += [_arrow(cell, cells[task.id]) for cell in before]
+    boxes = [(task, cells[task.id][0] * COLUMN, cells[task.id][1] * ROW) for task in tasks]
+    right, bottom = max((x for _, x, _ in boxes), default=0), max((y for _, _, y in boxes), default=0)
+    return Graph(boxes, arrows, right + BOX_WIDTH, bottom + BOX_HEIGHT)
+
+
+def _arrow(start: tuple[int, int], end: tuple[int, int]) -> str:
+    left, right = start[0] * COLUMN + BOX_WIDTH, end[0] * COLUMN
+    top, bottom = (cell[1] * ROW + BOX_HEIGHT // 2 for cell in (start, end))
+    bend = right - (COLUMN - BOX_WIDTH)
+    return f"M{left} {top}H{bend}C{bend + 20} {top} {right - 20} {bottom} {right} {bottom}"
+
+
+def timeline(scenes: Sequence[Scene], after: Mapping[str, list[str]]) -> tuple[dict[str, list[Bar]], float]:
+    """Each task's bars, and the seconds that the whole width stands for."""
+    ordered = sorted((scene for scene in scenes if scene.started), key=lambda scene: scene.started)
+    critical, starts = critical_path(ordered, after), []
+    busy_until = origin = ordered[0].started if ordered else 0
+    for scene in ordered:
+        origin += max(0, scene.started - busy_until - LONGEST_IDLE)
+        busy_until = max(busy_until, scene.ended)
+        starts.append(scene.started - origin)
+    length, lanes = (busy_until - origin) or 1, defaultdict(list)
+    for scene, start in zip(ordered, starts, strict=True):
+        width = max(100 * scene.seconds / length, 0.25)
+        lanes[scene.task].append(Bar(scene, min(100 * start / length, 100 - width), width, scene in critical))
+    return dict(lanes), length
+
+
+def critical_path(scenes: Sequence[Scene], after: Mapping[str, list[str]]) -> set[Scene]:
+    """From the last step backwards, each time to the latest one that it could have been waiting for."""
+    first = {scene.task: scene for scene in sorted(scenes, key=lambda scene: -scene.started)}
+
+    def waits_for(later: Scene, earlier: Scene) -> bool:
+        if earlier.ended > later.started + SLACK:
+            return False
+        if not later.task or earlier.task in (later.task, ""):
+            return True
+        # A task that needs no other has waited for a place on the team.
+        return earlier.task in needs if (needs := after.get(later.task)) else later is first[later.task]
+
+    path: list[Scene] = []
+    for scene in sorted(scenes, key=lambda scene: -scene.ended):
+        if not path or waits_for(path[-1], scene):
+            path.append(scene)
+    return set(path)
