@@ -35,6 +35,9 @@ async def furnish(box: Box) -> None:
     for name in SETTINGS:
         if os.access(f"{user}/{name}", os.R_OK) and not os.path.lexists(f"{box.home}/{name}"):
             _copy_settings(user / name, box.home, name)
+    if (box.tree / "pnpm-lock.yaml").exists() and not os.path.lexists(box.home / ".config/pnpm/rc"):
+        # pnpm would put a new store into the tree, and fetch all of a lent node_modules again.
+        _write_settings(box.home, ".config/pnpm/rc", f"store-dir={box.seen_home}/.local/share/pnpm/store\n")
     registry = cargo_home() / "registry"
     if os.access(registry, os.R_OK) and not os.path.lexists(box.home / ".cargo/registry"):
         await asyncio.to_thread(_copy_crates, registry, box)
@@ -56,10 +59,12 @@ def _copy_settings(source: Path, home: Path, name: str) -> None:
         text = "".join(line for line in text.splitlines(keepends=True) if not _npm_login(line))
     elif CREDENTIAL.search(text):
         return
-    with (
-        suppress(FileExistsError),
-        (make_folders(home, Path(name).parent.parts) / source.name).open("x") as file,
-    ):
+    _write_settings(home, name, text)
+
+
+def _write_settings(home: Path, name: str, text: str) -> None:
+    *folders, last = name.split("/")
+    with suppress(FileExistsError), (make_folders(home, tuple(folders)) / last).open("x") as file:
         file.write(text)
 
 

@@ -21,7 +21,7 @@ def find(survey: Survey) -> Checks:
         if script in own | members
     }
     share = ("node_modules", *((".yarn/*", ".pnp.*") if ".yarnrc.yml" in survey.files else ()))
-    return Checks(gates, (install,), share, (".pnpm-store",) if at_root == "pnpm run" else ())
+    return Checks(gates, (install,), share)
 
 
 def _manager(survey: Survey) -> tuple[str, str, str]:
