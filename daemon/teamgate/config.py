@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import re
 import tomllib
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self

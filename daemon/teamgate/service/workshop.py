@@ -16,6 +16,7 @@ from teamgate.git.checkout import remove
 from teamgate.git.repo import Repo
 from teamgate.process.gates import LocalRunner, Places, Runner
 from teamgate.process.pool import Pool
+from teamgate.process.remote.runner import RemoteRunner
 from teamgate.process.site import Grounds
 from teamgate.process.threads import off_loop
 from teamgate.service import places
@@ -33,7 +34,7 @@ class Workshop:
         self._unsynced = False
 
     def runner(self, config: Config) -> Runner:
-        return self.local
+        return RemoteRunner(config.workers, self.local) if config.workers.scheduler else self.local
 
     @property
     def disk_is_full(self) -> bool:
