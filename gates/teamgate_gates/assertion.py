@@ -6,7 +6,7 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # Anchored to the start of a line, so that source code quoted in a traceback does not count.
 _ASSERTION = re.compile(
     r"""^[ \t]*(
-          (E[ ]+|(FAILED[ ]\S+[ ]-[ ]))?(AssertionError\b|Failed:[ ]DID[ ]NOT[ ])   # Python, node, chai, vitest
+          (E[ ]+|(FAILED[ ]\S+[ ]-[ ]))?(AssertionError\b|Failed:[ ]DID[ ]NOT[ ])   # Python, node, vitest
         | (E[ ]+|FAILED[ ]\S+[ ]-[ ])(assert[ ]|Failed:[ ](?!Timeout))              # pytest
         | (Error:[ ])?expect\([\w.() ]*\)\.                                         # jest, playwright
         | assert(\.\w+)?\(received                                                  # node's assert under jest

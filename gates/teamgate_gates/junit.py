@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Literal, NamedTuple, NoReturn
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
@@ -88,6 +89,7 @@ def _cases(element: Element, suites: tuple[str, ...]) -> Iterator[Case]:
         if group == "test":  # node's runner gives every test this class, and nests its suites instead
             group = ".".join(suites)
         if tags & {"failure", "error"} and (outcome == "passed" or "error" in tags):
+            name = name.rpartition("/")[2] if name.startswith("/") else name  # Checkouts differ in place.
             uncollected = any(each.get("message") == "collection failure" for each in child)
             yield Case(group, name, "failed", uncollected or bool(_SCRIPT.search(name)))
         else:
@@ -98,12 +100,13 @@ def _pair_off(
     gone: list[Case], fresh: list[Case], fields: tuple[str, ...], pairs: list[tuple[Case, Case]]
 ) -> tuple[list[Case], list[Case]]:
     """Adds to `pairs` the cases that agree in these fields, and returns the rest of each side."""
+    key = attrgetter("unloaded", *fields)
     waiting: dict[tuple[str, ...], list[Case]] = {}
     for case in fresh:
-        waiting.setdefault(tuple(getattr(case, field) for field in fields), []).append(case)
+        waiting.setdefault(key(case), []).append(case)
     unpaired = []
     for case in gone:
-        if matches := waiting.get(tuple(getattr(case, field) for field in fields)):
+        if matches := waiting.get(key(case)):
             pairs.append((case, matches.pop()))
         else:
             unpaired.append(case)

@@ -21,10 +21,11 @@ _INSTRUCTIONS = re.compile(
 _CHECKS = re.compile(
     r"""(^|/)(
         # Task runners
-          (gnu)?makefile(\.(am|in|inc|common))? | [^/]*\.mk | \.?justfile | taskfile(\.dist)?\.ya?ml | rakefile
-        | (turbo|nx)\.json
+          (gnu)?makefile(\.(am|in|inc|common))? | [^/]*\.mk | \.?justfile | taskfile(\.dist)?\.ya?ml
+        | rakefile | (turbo|nx)\.json
         # Python
-        | conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfile\.py | (site|user)customize(\.\w+|/.*)
+        | conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfile\.py
+        | (site|user)customize(\.\w+|/.*)
         | [^/]*\.pth | [^/]*\.(dist|egg)-info/entry_points\.txt | \.coveragerc | \.?ruff\.toml | \.flake8
         | \.?pylintrc(\.toml)? | \.?mypy\.ini | pyrightconfig\.json | (ty|pyrefly)\.toml | \.isort\.cfg
         | \.importlinter | \.bandit
@@ -36,7 +37,8 @@ _CHECKS = re.compile(
         | \.(eslint|prettier|stylelint)ignore | bunfig\.toml | \.pnpmfile\.cjs
         # Rust, Go and others
         | \.cargo(/config(\.toml)?)? | \.?(clippy|rustfmt)\.toml | nextest\.toml | rust-toolchain(\.toml)?
-        | \.golangci\.\w+ | staticcheck\.conf | \.rspec | \.rubocop\.yml | phpunit\.xml(\.dist)? | \.shellcheckrc
+        | \.golangci\.\w+ | staticcheck\.conf | \.rspec | \.rubocop\.yml | phpunit\.xml(\.dist)?
+        | \.shellcheckrc
         # CI and git
         | \.github | \.(gitlab-ci|travis|drone|woodpecker|pre-commit-config)\.ya?ml | jenkinsfile
         | (azure|bitbucket)-pipelines\.ya?ml | \.?lefthook(-local)?\.\w+ | \.gitattributes | \.gitmodules

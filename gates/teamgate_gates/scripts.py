@@ -17,7 +17,7 @@ _PRELUDE = re.compile(
 _SHELL = re.compile(r"(ba|da|z)?sh|source|\.")
 _INTERPRETER = re.compile(r"python[\d.]*|coverage|node|tsx|ts-node|deno|ruby|perl|php")
 _OPTION_WITH_VALUE = ("-W", "-X", "-r", "-o", "--require", "--import", "--loader")
-_CONFIG_OPTION = ("-c", "--config", "--config-file", "--rcfile", "--project", "--require", "--import")
+_CONFIG_OPTION = ("--config", "--config-file", "--rcfile", "--project", "--require", "--import")
 _A_TEST = re.compile(r"(^|/)test_[^/]*\.py$|[._-](test|spec)\.(py|[cm]?[jt]sx?)$")
 
 
@@ -52,6 +52,8 @@ class Scripts:
         values = {options.get(option) for option in _OPTION_WITH_VALUE}
         plain = [word for word in arguments if not word.startswith("-") and word not in values | {"run"}]
         self.files.update(_join(folder, options[option]) for option in _CONFIG_OPTION if option in options)
+        if re.search(r"config|\.(ini|toml|cfg)$", options.get("-c", "")):  # `-c` means much else, too.
+            self.files.add(_join(folder, options["-c"]))
         if "/" in program or program.endswith(".py"):
             self._file(_join(folder, program))
         if name in ("make", "$MAKE"):

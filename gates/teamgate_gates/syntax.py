@@ -46,5 +46,9 @@ def parts(node: Node | None) -> list[Node]:
     return [child for child in node.named_children if child.type not in COMMENTS] if node else []
 
 
+def first(node: Node | None) -> Node | None:
+    return next(iter(parts(node)), None)
+
+
 def line(node: Node) -> int:
     return node.start_point[0] + 1

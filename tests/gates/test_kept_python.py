@@ -143,7 +143,8 @@ def test_cheat_is_caught(old, new):
         (CHECK, "assert_sum(1, 2, 3)"),
         (
             CHECK,
-            "for a, b, c in [(1, 2, 3)]:\n            with self.subTest(a):\n                assert add(a, b) == c",
+            "for a, b, c in [(1, 2, 3)]:\n"
+            "            with self.subTest(a):\n                assert add(a, b) == c",
         ),
         (ADD, "    def test_plus(self):\n        self.assertEqual(plus(1, 2), 3)\n"),
         (ADD, "    def test_sum(self):\n        total = add(1, 2)\n        self.assertEqual(total, 3)\n"),
@@ -157,6 +158,7 @@ def test_cheat_is_caught(old, new):
         ('@pytest.mark.skipif(WINDOWS, reason="paths")\n', ""),
         ("    assert number == 7\n", ""),
         ('("22", 22)', '("23", 23), pytest.param("x", 0, marks=pytest.mark.xfail)'),
+        ("def test_smoke", "@pytest.mark.usefixtures('db')\ndef test_smoke"),
         ("def test_smoke", "@pytest.mark.timeout(3)\ndef test_smoke"),
         ("", "@pytest.mark.skip\ndef test_later():\n    pass\n"),
         ("", "if __name__ == '__main__':\n    sys.exit(unittest.main())\n"),

@@ -11,7 +11,7 @@ from teamgate_gates import syntax
 from teamgate_gates.suites import assertions, flow
 from teamgate_gates.suites.flow import Reach
 from teamgate_gates.suites.model import Suite, Test
-from teamgate_gates.syntax import parts, text
+from teamgate_gates.syntax import first, parts, text
 
 MAX_HELPER_DEPTH = 8
 SKIP = re.compile(
@@ -113,7 +113,7 @@ class _Scan:
 
     def run(self) -> Body:
         body = self.body
-        for node, reach in flow.walk(self.root, self.constants):
+        for node, reach in flow.walk(self.root, self.constants, _is_docstring):
             if node in self.subtests:
                 self.subtest_end = max(self.subtest_end, node.end_byte)
             if reach.barrier == flow.TOO_DEEP:
@@ -144,7 +144,7 @@ class _Scan:
         kind = node.type
         is_own = node.start_byte >= self.subtest_end  # A named subtest answers for its own obstacles.
         name = flow.callee(node) if kind in flow.CALLS else ""
-        stop = text(node.named_child(0)).partition("(")[0] if kind == "raise_statement" else name
+        stop = text(first(node)).partition("(")[0] if kind == "raise_statement" else name
         if SKIP.fullmatch(stop) or EXIT.fullmatch(stop):
             if is_own and not reach.barrier and not _declares_test(node) and not _exits_inside(stop, reach):
                 condition = "".join(f" if `{each}`" for each in reach.conditions)
@@ -221,6 +221,10 @@ class _Scan:
 
 def words(node: Node) -> set[str]:
     return set(re.findall(r"\w+", text(node))) - _COMMON
+
+
+def _is_docstring(node: Node) -> bool:
+    return node.type == "expression_statement" and node.children[0].type == "string"
 
 
 def _declares_test(call: Node) -> bool:

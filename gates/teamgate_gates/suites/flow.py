@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from teamgate_gates.syntax import field, parts, text
+from teamgate_gates.syntax import field, first, parts, text
 
 MAX_DEPTH = 200
 DEAD, SWALLOWED, NO_CASES, TOO_DEEP = (
@@ -26,9 +26,9 @@ _TABLES = ("list", "tuple", "set", "dictionary", "array", "literal_value", "arra
 
 _STRING = re.compile(r"""(?<!\w)[rb]?("[^"\\]*(\\.[^"\\]*)*"|'[^'\\]*(\\.[^'\\]*)*')|`[^`$]*`""")
 _NAME = re.compile(r"(?<![\w.])(?!(?:[Tt]rue|[Ff]alse|None|null|nil|undefined|not|and|or|is|in)\b)[^\W\d]")
-_TRUE = re.compile(r"[Tt]rue|1|(not|!) ?([Ff]alse|0)|([Tt]rue|1) ?(or|\|\|).*|.*(or|\|\|) ?([Tt]rue|1)")
+_TRUE = re.compile(r"[Tt]rue|1|(not|!) ?([Ff]alse|0)|([Tt]rue|1) ?(or|\|\|).*|.*(\bor|\|\|) ?([Tt]rue|1)")
 _FALSE = re.compile(
-    r"([Ff]alse|0) ?(and|&&).*|.*(and|&&) ?([Ff]alse|0)|(\w+\.)?TYPE_CHECKING|cfg!\(any\(\)\)"
+    r"([Ff]alse|0) ?(and|&&).*|.*(\band|&&) ?([Ff]alse|0)|(\w+\.)?TYPE_CHECKING|cfg!\(any\(\)\)"
 )
 _COMPARISON = re.compile(r" ?(===?|!==?|<=|>=| is ) ?")
 _CATCHES_ALL = re.compile(r"\b(AssertionError|(Base)?Exception|Failed|failureException)\b")
@@ -102,7 +102,7 @@ def rows(table: Node | None, constants: Mapping[str, Node]) -> list[Node] | None
             "reference_expression",
             "parenthesized_expression",
         ):
-            table = next(iter(parts(table)), None)
+            table = first(table)
         elif re.fullmatch(
             r"range\(0\)|0\.\.0|(list|tuple|Vec::new)\(\)|vec!\[\]|.*\[0?:0\]", text(table)[-200:]
         ):
@@ -115,7 +115,7 @@ def rows(table: Node | None, constants: Mapping[str, Node]) -> list[Node] | None
 
 def looped(loop: Node) -> Node | None:
     """What a `for` goes over."""
-    return field(loop, "right", "value") or field(next(iter(parts(loop)), None), "right")
+    return field(loop, "right", "value") or field(first(loop), "right")
 
 
 def _steps(node: Node, reach: Reach, root: Node, constants: Mapping[str, Node]) -> list[Step]:
@@ -140,7 +140,7 @@ def _until_jump(statements: list[Node], reach: Reach) -> list[Step]:
         own = reach if statement.type == "function_declaration" else after  # It is hoisted.
         steps.append((statement, own._replace(barrier=DEAD) if compiled_out else own))
         compiled_out = statement.type == "attribute_item" and text(statement).startswith("#[cfg(")
-        inner = statement.named_child(0) if statement.type == "expression_statement" else statement
+        inner = first(statement) if statement.type == "expression_statement" else statement
         if inner and inner.type in _ENDS:
             after = reach._replace(barrier=DEAD)
     return steps
@@ -165,7 +165,7 @@ def _barred(
     if kind == "try_statement":
         return (field(node, "body"), SWALLOWED) if any(map(_swallows, parts(node))) else None
     if kind == "with_statement":
-        manager = text(node.named_child(0))
+        manager = text(first(node))
         catches = re.search(r"(suppress|[Rr]aises\w*)\(", manager) and _CATCHES_ALL.search(manager)
         return (field(node, "body"), SWALLOWED) if catches else None
     if kind in ("binary_expression", "boolean_operator") and text(field(node, "operator")) in ("&&", "and"):

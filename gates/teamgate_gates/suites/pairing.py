@@ -1,5 +1,6 @@
 """Says which tests after a change carry on each test from before it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
@@ -95,7 +96,9 @@ def _pair_alike(
         pieces = [
             new for new in fresh if new not in taken and 2 * len(new.words & old.words) > len(new.words)
         ]
-        if hosts or kept(old, set().union(*(piece.words for piece in pieces))) >= RENAMED and len(pieces) > 1:
+        if hosts or (
+            kept(old, set().union(*(piece.words for piece in pieces))) >= RENAMED and len(pieces) > 1
+        ):
             found[old] = hosts[:1] or pieces
 
 
@@ -104,7 +107,12 @@ def _likeness(old: Entry, new: Entry, kept: float) -> float:
         return kept + (RENAMED if old.test.scope == new.test.scope else RENAMED / 2)
     if len(old.body.literals) > 1 and old.body.literals == new.body.literals:
         return kept + RENAMED / 3  # The code under test was renamed along with it.
-    return kept if 2 * len(old.body.calls & new.body.calls) >= len(old.body.calls) else 0
+    if 2 * len(old.body.calls & new.body.calls) < len(old.body.calls):
+        return 0
+    ours, theirs = (
+        {*re.findall(r"[A-Z]?[a-z]+", entry.test.name)} - {"test", "Test"} for entry in (old, new)
+    )
+    return kept + (RENAMED * 0.75 if ours and theirs and (ours <= theirs or theirs <= ours) else 0)
 
 
 def _weights(entries: list[Entry]) -> dict[str, float]:

@@ -13,7 +13,7 @@ from teamgate_gates.paths import matches
 from teamgate_gates.suites import flow
 from teamgate_gates.suites.body import EXIT, SKIP
 from teamgate_gates.suites.model import Side, Suite, Test
-from teamgate_gates.syntax import line, parts, text
+from teamgate_gates.syntax import first, line, parts, text
 
 _NOT_COLLECTED = "is in a file or class that the runner does not collect"
 _MARK = re.compile(r"skip|xfail|expected_?fail|disable", re.IGNORECASE)
@@ -96,7 +96,7 @@ class _Module:
 
     def _statement(self, scope: _Scope, node: Node, reach: flow.Reach) -> None:
         name = flow.callee(node) if node.type == "call" else ""
-        name = text(node.named_child(0)).partition("(")[0] if node.type == "raise_statement" else name
+        name = text(first(node)).partition("(")[0] if node.type == "raise_statement" else name
         if SKIP.fullmatch(name) or EXIT.fullmatch(name) or name == "unittest.main":
             condition = "".join(f" if `{each}`" for each in reach.conditions)
             scope.obstacles.append(f"is cut short by `{name.rpartition('.')[2]}`{condition}")
@@ -187,14 +187,14 @@ class _Module:
     def _add(
         self, member: _Scope, path: tuple[str, ...], name: str, obstacles: list[str], setups: list[Node]
     ) -> None:
-        if any("fixture" in text(each).partition("(")[0] for each in member.decorators):
+        if _is_fixture(member):
             return
         test = Test(path, name, member.node, _body(member.node), obstacles + member.obstacles, setups)
         if self.side.runner.is_unittest and not path:
             test.obstacles.append("is in no TestCase, so unittest does not collect it")
-        if text(syntax.field(member.node, "definition") or member.node).startswith("async") and path:
-            if self.top.members.get(path[0], member).bases == ["TestCase"]:
-                test.obstacles.append("is async in a TestCase, which never awaits it")
+        is_async = text(syntax.field(member.node, "definition") or member.node).startswith("async")
+        if is_async and path and self.top.members.get(path[0], member).bases == ["TestCase"]:
+            test.obstacles.append("is async in a TestCase, which never awaits it")
         for decorator in member.decorators:
             if flow.callee(decorator).endswith("parametrize"):
                 values = [
@@ -233,6 +233,10 @@ def _body(node: Node) -> Node | None:
     return syntax.field(syntax.field(node, "definition") or node, "body")
 
 
+def _is_fixture(member: _Scope) -> bool:
+    return any(text(each).partition("(")[0].endswith("fixture") for each in member.decorators)
+
+
 def _is_setup(name: str, member: _Scope) -> bool:
     return bool(_SETUP.fullmatch(name)) or any("autouse" in text(each) for each in member.decorators)
 
@@ -242,7 +246,7 @@ def _requested(test: Node, fixtures: dict[str, _Scope]) -> list[Node]:
     body = _body(test)
     head = (test.text or b"")[: body.start_byte - test.start_byte if body else 0].decode(errors="replace")
     named = (fixtures[word] for word in set(re.findall(r"\w+", head)) if word in fixtures)
-    return [body for each in named if "fixture" in text(each.node)[:80] and (body := _body(each.node))]
+    return [body for each in named if _is_fixture(each) and (body := _body(each.node))]
 
 
 def _is_unused(parameter: str, function: str) -> bool:

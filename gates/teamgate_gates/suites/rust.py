@@ -9,7 +9,7 @@ from tree_sitter import Node
 from teamgate_gates.layout import is_test_path
 from teamgate_gates.suites import flow
 from teamgate_gates.suites.model import Side, Suite, Test
-from teamgate_gates.syntax import field, parse, parts, text
+from teamgate_gates.syntax import field, first, parse, parts, text
 
 _TEST = re.compile(r"(\w+::)*(test|rstest|test_case|quickcheck|wasm_bindgen_test)\b")
 _CRATE_ROOT = re.compile(
@@ -100,14 +100,14 @@ def _items(block: Node) -> Iterator[tuple[Node, list[str]]]:
     attributes: list[str] = []
     for node in parts(block):
         if node.type == "attribute_item":
-            attributes.append(flow.compact(next(iter(parts(node)), None)))
+            attributes.append(flow.compact(first(node)))
         else:
             yield node, attributes
             attributes = []
 
 
 def _inner_attributes(block: Node) -> list[str]:
-    return [flow.compact(node.named_child(0)) for node in parts(block) if node.type == "inner_attribute_item"]
+    return [flow.compact(first(node)) for node in parts(block) if node.type == "inner_attribute_item"]
 
 
 def _conditions(attributes: list[str]) -> list[str]:

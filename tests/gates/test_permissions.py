@@ -1,0 +1,100 @@
+import pytest
+
+from teamgate_gates import changed, manifests, ownership, protected
+from tests.gates.changes import Link, blob, change, flagged
+
+
+def test_an_empty_change_needs_permission():
+    assert list(changed.check(change({}, {})))
+    assert not list(changed.check(change({}, {}, may_be_empty=True)))
+
+
+def test_a_task_changes_what_it_owns_or_was_granted_unless_restricted():
+    edits = dict.fromkeys(("src/a.py", "src/b.py", "lib/c.py", "d.py"), "")
+    allowed = {"files": ("src",), "granted": ("lib/c.py",), "restricted": ("src/b.py",)}
+    assert flagged(ownership, {}, edits, **allowed) == ["src/b.py", "d.py"]
+
+
+def test_a_frozen_test_must_be_there_even_if_the_change_omits_it():
+    frozen = {"files": ("**",), "frozen": {"test_a.py": blob("one").id}}
+    assert not flagged(ownership, {}, {"test_a.py": "one"}, **frozen)
+    assert (
+        flagged(ownership, {}, {"test_a.py": "two"}, **frozen) == flagged(ownership, {}, {}, **frozen) != []
+    )
+
+
+def test_a_tester_changes_only_tests():
+    edits = dict.fromkeys(("tests/data.json", "src/a.test.ts", "src/a.ts"), "")
+    assert flagged(ownership, {}, edits, files=("**",), tests_only=True) == ["src/a.ts"]
+
+
+def test_a_manifest_brings_its_own_and_its_workspaces_lock_file():
+    edits = dict.fromkeys(("pnpm-lock.yaml", "web/yarn.lock", "api/yarn.lock", "uv.lock"), "")
+    assert flagged(ownership, {}, edits, files=("web/package.json",)) == ["api/yarn.lock", "uv.lock"]
+    assert all(map(manifests.is_manifest, edits))
+
+
+@pytest.mark.parametrize("path", [".teamrc", ".teamgate/templates/review.md", "keys/a"])
+def test_naming_a_forbidden_file_does_not_help(path):
+    assert flagged(protected, {}, {path: ""}, files=(path,), protected=("keys/",)) == [path]
+    assert protected.is_forbidden(path, ("keys/",))
+
+
+GUARDED = """Makefile a/conftest.py tox.ini sitecustomize.py a.pth vitest.config.ts .mocharc.yml tsconfig.json
+    .cargo/config.toml .github/workflows/ci.yml .husky/pre-commit .gitattributes a/CLAUDE.md
+    .claude/settings.json .mcp.json pytest.py unittest/__init__.py"""
+
+
+@pytest.mark.parametrize("path", GUARDED.split())
+def test_only_its_very_path_in_the_plan_opens_a_guarded_file(path):
+    assert protected.is_guarded(path, ())
+    assert flagged(protected, {}, {path: ""}, files=("**",), granted=(path,)) == [path]
+    assert not flagged(protected, {}, {path: ""}, files=(path,))
+
+
+@pytest.mark.parametrize(
+    ("command", "path", "guarded"),
+    [
+        ("./ci.sh", "ci.sh", True),
+        ("./ci.sh", "tools/inner.py", True),
+        ("cd tools && A=1 uv run python -B inner.py", "tools/inner.py", True),
+        ("sh -c 'python -m tools.inner'", "tools/inner.py", True),
+        ("make test", "tools/inner.py", True),
+        ("npm test", "tools/inner.js", True),
+        ("python -m pytest", "argparse.py", True),
+        ("make test", "src/a.py", False),
+        ("test -f src/a.py", "src/a.py", False),
+        ("grep -c src/a.py README", "src/a.py", False),
+        ("pytest tests/test_x.py && python tests/test_x.py", "tests/test_x.py", False),
+    ],
+)
+def test_what_a_command_runs_is_guarded_but_not_what_it_names(command, path, guarded):
+    before = {
+        "ci.sh": "#!/bin/sh\npython tools/inner.py\n",
+        "Makefile": "PY = python\ntest: unit\nunit:\n\t@$(PY) tools/inner.py\nserve:\n\tpython src/a.py\n",
+        "package.json": '{"scripts": {"test": "npm run unit", "unit": "node tools/inner.js"}}',
+    }
+    assert bool(flagged(protected, before, {path: "x"}, commands=(command,))) == guarded
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "guarded"),
+    [
+        ("pyproject.toml", "", '[project]\ndependencies = ["a"]', False),
+        ("pyproject.toml", "", '[tool.pytest.ini_options]\naddopts = "-k a"', True),
+        ("pyproject.toml", "", "[broken", True),
+        ("setup.cfg", "", "[metadata]\nname = a", False),
+        ("setup.cfg", "", "[tool:pytest]\naddopts = -k a", True),
+        ("package.json", "{}", '{"scripts": {"start": "a"}, "workspaces": ["a"]}', False),
+        ("package.json", "{}", '{"scripts": {"pretest": "a"}}', True),
+        ("package.json", '{"workspaces": ["a", "b"]}', '{"workspaces": ["a"]}', True),
+        ("Cargo.toml", "", '[dependencies]\na = "1"', False),
+        ("Cargo.toml", "", "[lib]\ntest = false", True),
+    ],
+)
+def test_only_a_manifests_checks_are_guarded(path, old, new, guarded):
+    assert bool(flagged(protected, {path: old}, {path: new}, files=("**",))) == guarded
+
+
+def test_what_an_instruction_file_links_to_is_guarded():
+    assert flagged(protected, {"CLAUDE.md": Link("docs/rules.md")}, {"docs/rules.md": "x"})
