@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from teamgate.ship.facts import Task
 from teamgate.ship.story import Scene
 
-BOX_WIDTH, BOX_HEIGHT, COLUMN, ROW = 200, 50, 240, 62  # pixels
+BOX_WIDTH, BOX_HEIGHT, GAP, ROW = 200, 50, 56, 64  # pixels
+COLUMN = BOX_WIDTH + GAP
 LONGEST_IDLE = 30  # seconds; a longer wait, as for a person, is drawn this long
 SLACK = 0.01  # seconds by which a step may seem to start before its cause has ended
 
@@ -47,8 +48,15 @@ def graph(tasks: Sequence[Task]) -> Graph:
 def _arrow(start: tuple[int, int], end: tuple[int, int]) -> str:
     left, right = start[0] * COLUMN + BOX_WIDTH, end[0] * COLUMN
     top, bottom = (cell[1] * ROW + BOX_HEIGHT // 2 for cell in (start, end))
-    bend = right - (COLUMN - BOX_WIDTH)
-    return f"M{left} {top}H{bend}C{bend + 20} {top} {right - 20} {bottom} {right} {bottom}"
+    if end[0] == start[0] + 1:
+        return f"M{left} {top}{_bend(left, top, bottom)}"
+    # Between the rows, or it would seem to come from a box that it only passes behind.
+    gutter, last = top + ROW // 2, right - GAP
+    return f"M{left} {top}{_bend(left, top, gutter)}H{last}{_bend(last, gutter, bottom)}"
+
+
+def _bend(x: int, y: int, to: int) -> str:
+    return f"C{x + GAP // 2} {y} {x + GAP // 2} {to} {x + GAP} {to}"
 
 
 def timeline(scenes: Sequence[Scene], after: Mapping[str, list[str]]) -> tuple[dict[str, list[Bar]], float]:
