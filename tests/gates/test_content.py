@@ -107,7 +107,8 @@ def test_definitions(path, source):
 
 PATHS = ("test_a.py", "a.test.js", "a.test.ts", "a_test.go", "src/lib.rs", "package.json", "setup.cfg")
 PIECES = """def test_a(): |class Test(|assert |it('a', () => {|expect(|func TestA(t *T) {
-|#[test] fn a() {|mod a;|assert!(|try|finally|except|return|raise |@|if |for |x|.|(|)|{|}|[|]|:|,|"|=|\n|    |\0"""
+|#[test] fn a() {|mod a;|assert!(|try
+|finally|except|return|raise |@|if |for |x|.|(|)|{|}|[|]|:|,|"|=|\n|    |\0"""
 SOURCES = st.binary() | st.lists(st.sampled_from(PIECES.split("|"))).map(lambda each: "".join(each).encode())
 
 

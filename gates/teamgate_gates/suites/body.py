@@ -89,7 +89,11 @@ class Reader:
 
     def obstacles(self, suite: Suite, test: Test) -> list[str]:
         body, setups = self.read(suite, test.body), (self.read(suite, node) for node in test.setups)
-        return [*test.obstacles, *body.obstacles, *{skip for each in (body, *setups) for skip in each.skips}]
+        return [
+            *test.obstacles,
+            *body.obstacles,
+            *sorted({skip for each in (body, *setups) for skip in each.skips}),
+        ]
 
     def helpers(self, suite: Suite, name: str) -> list[Body]:
         owner, _, last = name.removesuffix("!").rpartition(".")
