@@ -27,7 +27,8 @@ def run(args: argparse.Namespace) -> int:
     started, trouble = time.monotonic(), sandbox.trouble()
     say(OPENING)
     if trouble:
-        say("", f"Left out: the sandbox, which confines agents and gates, because {trouble}.")
+        why = trouble.removesuffix(f", {sandbox.WITHOUT}")
+        say("", f"Left out: the sandbox, which confines agents and gates. Here, {why}.")
     with demo.stage(sandboxed=not trouble) as stage:
         say("", "$ teamgate up")
         with stage.daemon() as daemon, following(stage.repo, PLAN, since=None):
@@ -37,8 +38,16 @@ def run(args: argparse.Namespace) -> int:
             stage.wait_for_end(daemon)
         if (summary.status(stage.repo, PLAN) or {}).get("state") != "ready":
             return conclude(stage.repo, PLAN)
-        for command in (f"log --oneline --decorate team/{PLAN}", f"notes --ref=team show team/{PLAN}~"):
-            say("", f"$ git {command}", stage.git(*command.split()))
+        log, note = f"log --oneline --decorate team/{PLAN}", f"notes --ref=team show team/{PLAN}"
+        say("", f"$ git {log}", stage.git(*log.split()))
+        say("", f"$ git {note}", _abridged(stage.git(*note.split())))
         say("", f"$ teamgate verify team/{PLAN}", stage.teamgate("verify", f"team/{PLAN}"))
     say("", f"That took {time.monotonic() - started:.1f} s, and the temporary repository is gone.", CLOSING)
     return 0
+
+
+def _abridged(note: str) -> str:
+    """The whole note would push the run off the screen."""
+    entries = note.split("\n\n")
+    shown = [each for each in entries if "\nrun = " in each or each.startswith("[[review]]")][:2]
+    return "\n\n".join([*shown, "# ... and more: the built-in gates, and the final gates and reviews"])

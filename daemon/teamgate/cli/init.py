@@ -1,4 +1,5 @@
 import argparse
+import os
 
 from teamgate import config
 from teamgate.cli.terminal import say
@@ -12,7 +13,6 @@ from teamgate.setup.checks import hooks
 from teamgate.setup.finding import Finding
 from teamgate.setup.survey import Survey
 
-COMMIT = f'  git add {config.FILE} && git commit -m "Set up teamgate" {config.FILE}'
 NEXT = """\
   teamgate up               # start the daemon
   teamgate new my-feature   # write a starter plan; fill it in and commit it
@@ -46,7 +46,12 @@ def run(args: argparse.Namespace) -> int:
     say("", "Next:")
     if any(each.mark == "FAIL" for each in findings):
         say("  teamgate doctor           # once you have mended what says FAIL")
-    say(COMMIT if present is None else "  teamgate doctor           # try the gates in this clone", NEXT)
+    elif present is not None:
+        say("  teamgate doctor           # try the gates in this clone")
+    if health.is_uncommitted(repo):
+        path = os.path.relpath(repo.project / config.FILE)
+        say(f'  git add {path} && git commit -m "Set up teamgate" {path}')
+    say(NEXT)
     return 0
 
 

@@ -49,16 +49,21 @@ def of_identity(repo: Repo) -> Finding:
     return Finding("FAIL", "identity", f"user.email is not set, so no plan counts as yours; {remedy}")
 
 
-def of_config(repo: Repo, loaded: Config) -> Iterator[Finding]:
+def is_uncommitted(repo: Repo) -> bool:
+    """Whether the checkout has another `.teamrc` than HEAD."""
     head = repo.resolve("HEAD")
-    is_committed = head and trees.entry(repo, head, config.FILE)
-    if (repo.project / config.FILE).is_file() and (not is_committed or repo.is_edited(config.FILE)):
+    is_tracked = head and trees.entry(repo, head, config.FILE)
+    return (repo.project / config.FILE).is_file() and (not is_tracked or repo.is_edited(config.FILE))
+
+
+def of_config(repo: Repo, loaded: Config) -> Iterator[Finding]:
+    if is_uncommitted(repo):
         yield Finding(
             "note", "config", f"{config.FILE} is valid, but a run reads the committed one; commit it"
         )
     else:
         yield Finding("ok", "config", "valid")
-    if head and not watched(repo, loaded.watch):
+    if repo.resolve("HEAD") and not watched(repo, loaded.watch):
         yield Finding(
             "FAIL", "watch", f"no branch here is {' or '.join(loaded.watch)}; mend `watch` in {config.FILE}"
         )
