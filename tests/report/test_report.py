@@ -145,6 +145,11 @@ def test_a_base_that_moved_is_tried(repo, run, path, told):
     assert told in report.markdown(repo, replace(run, source=path))
 
 
+def test_with_a_pull_request_nobody_is_told_to_merge_locally(repo, run):
+    text = report.markdown(repo, replace(run, pull_request="https://forge.invalid/pulls/1"))
+    assert "forge.invalid/pulls/1" in text and "git merge" not in text
+
+
 def test_once_merged_the_next_step_is_to_clean(repo, run):
     text = report.markdown(repo, replace(run, source=run.branch))
     assert "**Merged.**" in text and "teamgate clean work" in text

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from teamgate.cli.terminal import say
 from teamgate.git import summary
 from teamgate.git.repo import Repo
-from teamgate.ship.wording import clip, clock, count, safe
+from teamgate.ship.wording import clock, count, safe
 from teamgate.text import one_line
 
 GLANCE = 0.25  # seconds
@@ -68,8 +68,8 @@ def conclude(repo: Repo, name: str) -> int:
     for line in (*outline.summary(report), *outline.cautions(report)):
         say(one_line(line))
     for blocker in report.blockers[:MOST_BLOCKERS]:
-        item = outline.blocked_item(report, blocker)
-        say("", clip(one_line(item.text), outline.LONGEST), f"  {item.detail}", f"  Then: {item.command}")
+        item = outline.blocked_item(blocker)
+        say("", one_line(item.text), f"  {item.detail}", f"  Then: {item.command}")
     if more := report.blockers[MOST_BLOCKERS:]:
         say("", f"And {count(len(more), 'more blocker')}.")
     steps = [("Read the report" + outline.worth_reading(report), advice.command("report", name))]

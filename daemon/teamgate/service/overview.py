@@ -1,15 +1,11 @@
 """All that `status` shows, and which run a name means. It needs no daemon, and imports little."""
 
-import re
 from typing import Any
 
 from teamgate.git import summary
 from teamgate.git.repo import Repo
 from teamgate.service import lock, places
 from teamgate.ship.wording import safe
-
-# Loading the rules for secrets takes as long as all the rest of `status`, so only text like this does it.
-_LIKE_A_KEY = re.compile(r"(?=[^\s/.]{0,19}\d)[^\s/.]{10}|[^\s/.]{20}")
 
 
 def overview(repo: Repo) -> dict[str, Any]:
@@ -21,8 +17,7 @@ def overview(repo: Repo) -> dict[str, Any]:
         )
     left = [{"path": path, "reason": reason} for path, reason in sorted(_intake(repo, "ignored").items())]
     for record in (*runs, *left, *(task for run in runs for task in run["tasks"])):
-        texts = ((key, record.get(key) or "") for key in ("title", "reason", "warning"))
-        record.update({key: safe(text) for key, text in texts if _LIKE_A_KEY.search(text)})
+        record |= {key: safe(record[key]) for key in ("title", "reason", "warning") if record.get(key)}
     holder = lock.holder(repo)
     return {
         "daemon": {"pid": holder.pid, "kind": holder.kind} if holder and holder.kind != "errand" else None,

@@ -28,6 +28,7 @@ class Blocker:
     reason: str
     supply: str
     command: str
+    title: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +39,10 @@ class Step:
 
 def blockers(run: Run) -> list[Blocker]:
     blocked = (work for work in run.tasks.values() if work.state == "blocked")
-    return [*_of_run(run), *(Blocker(work.id, work.reason or "", *_remedy(run, work)) for work in blocked)]
+    return [
+        *_of_run(run),
+        *(Blocker(work.id, work.reason or "", *_remedy(run, work), work.unit.title) for work in blocked),
+    ]
 
 
 def command(verb: str, *names: str, options: tuple[str, ...] = ()) -> str:
@@ -48,15 +52,15 @@ def command(verb: str, *names: str, options: tuple[str, ...] = ()) -> str:
 
 
 def _of_run(run: Run) -> Iterator[Blocker]:
-    reason, resume = run.reason or run.state, command("run", run.name)
+    reason, retry = run.reason or run.state, command("retry", run.name)
     if run.state == "paused":
-        yield Blocker(WHOLE, reason, BY_PAUSE[run.pause or "agent"], resume)
+        yield Blocker(WHOLE, reason, BY_PAUSE[run.pause or "agent"], command("run", run.name))
     elif run.state in ("partial", "blocked") and not reason.startswith("not landed:"):
         supply = "A mended plan or `.teamrc`, committed. If the cause has passed, nothing."
-        yield Blocker(WHOLE, reason, supply, command("retry", run.name))
+        yield Blocker(WHOLE, reason, supply, retry)
     if run.ship_error:
         supply = "A remote and a forge that accept it. The work itself is safe on its branch."
-        yield Blocker(WHOLE, f"shipping failed: {run.ship_error}", supply, resume)
+        yield Blocker(WHOLE, f"shipping failed: {run.ship_error}", supply, retry)
 
 
 def _remedy(run: Run, work: Work) -> tuple[str, str]:
@@ -82,7 +86,8 @@ def next_steps(run: Run, merged: bool) -> list[Step]:
         return [Step("Resume it", command("run", run.name))]
     if merged:
         return [Step("Tidy up", command("clean", run.name))]
-    if not run.landed or not run.ended or run.pull_request:
+    on_a_forge = run.pull_request or (run.config.ship.pull_request and not run.ship_error)
+    if not run.landed or not run.ended or on_a_forge:
         return []
     switch = f"git switch {shlex.quote(run.source)} && " if run.source else ""
     return [

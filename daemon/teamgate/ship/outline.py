@@ -68,7 +68,7 @@ def worth_reading(report: Report) -> str:
 def summary(report: Report) -> Iterator[str]:
     """What to know if you read nothing else."""
     if report.state == "ready" and report.landed:
-        yield f"Every commit on `{report.branch}` passed its gates and reviews, and so did the whole."
+        yield f"Every commit on `{report.branch}` passed its gates and reviews, and the final stage passed."
     elif report.reason and not report.blockers:
         yield f"Why: {report.reason}"
     if report.spend.calls:
@@ -88,10 +88,9 @@ def cautions(report: Report) -> Iterator[str]:
         yield "The sandbox was off: agents and gates ran with your own access."
 
 
-def blocked_item(report: Report, blocker: Blocker) -> Item:
-    title = next((f" ({clip(task.title, 80)})" for task in report.tasks if task.id == blocker.task), "")
-    text = f"{who(blocker.task)}{title}: {blocker.reason}" if blocker.task else f"The run: {blocker.reason}"
-    return Item(text, f"You supply: {blocker.supply}", blocker.command)
+def blocked_item(blocker: Blocker) -> Item:
+    whose = f"{who(blocker.task)} ({clip(blocker.title, 80)})" if blocker.task else "The run"
+    return Item(clip(f"{whose}: {blocker.reason}", LONGEST), f"You supply: {blocker.supply}", blocker.command)
 
 
 def sections(report: Report) -> list[Section]:
@@ -106,7 +105,7 @@ def sections(report: Report) -> list[Section]:
     manual = (task for task in report.tasks if task.state == "manual")
     by_task = {task.id: task.spend for task in report.tasks} | {"": report.spend_on_plan}
     found = [
-        Section("Blockers", ESSENTIAL, [blocked_item(report, each) for each in report.blockers]),
+        Section("Blockers", ESSENTIAL, [blocked_item(each) for each in report.blockers]),
         remarks("Flagged for you, as outside the plan", 19, "flagged"),
         Section(
             "What shipped",

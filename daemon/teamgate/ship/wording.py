@@ -3,12 +3,11 @@
 import time
 
 from teamgate.text import plain
+from teamgate_gates.secrets import redact
 
 
 def safe(text: str) -> str:
     """Fit to show. Escape sequences go first, as one could split a secret in two."""
-    from teamgate_gates.secrets import redact
-
     return redact(plain(text))
 
 
