@@ -8,17 +8,10 @@ import subprocess
 import pytest
 
 from benchmarks import soak
-from tests.support.project import SANDBOXED, TEAMGATE, chain, part, wait_for
+from tests.support.project import SANDBOXED, chain, part, wait_for
 
 BOTH_MODES = pytest.mark.parametrize("sandboxed", sorted({False, SANDBOXED}))
 ESCAPE = "setsid bash -c 'sleep 120; :' \"$STAGE/escapee\" </dev/null &>/dev/null &"
-
-
-def start(project, *args):
-    pipe = subprocess.PIPE
-    return subprocess.Popen(
-        [TEAMGATE, *args], cwd=project.path, env=project.env, stdout=pipe, stderr=pipe, text=True
-    )
 
 
 @BOTH_MODES
@@ -110,7 +103,7 @@ def test_rejected_and_amended_commits_survive_gc(project):
 
 
 def test_of_daemons_started_at_once_one_stays(project):
-    starts = [start(project, "up") for _ in range(3)]
+    starts = [project.start("up") for _ in range(3)]
     said = [each.communicate()[0] for each in starts]
     assert [each.returncode for each in starts] == [0, 0, 0]
     assert sum("already" not in text for text in said) == 1
@@ -122,7 +115,7 @@ def test_of_daemons_started_at_once_one_stays(project):
 def test_ctrl_c_exits_130_and_run_resumes(project):
     project.cast("build", "once a && hold never; build")
     project.plan(part(1))
-    running = start(project, "run", "plans/work.toml")
+    running = project.start("run", "plans/work.toml")
     project.wait_at("never")
     running.send_signal(signal.SIGINT)
     running.communicate()
@@ -136,7 +129,7 @@ def test_a_follower_takes_over_from_a_killed_daemon_but_not_from_a_stopped_one(p
     project.cast("build", "once a && hold one; once b && hold two; build")
     project.teamgate("up")
     project.plan(part(1))
-    follower = start(project, "run", "plans/work.toml")
+    follower = project.start("run", "plans/work.toml")
     project.wait_at("one")
     wait_for(lambda: not list((project.path / ".git/teamgate/requests").iterdir()))
     os.kill(project.status()["daemon"]["pid"], signal.SIGKILL)

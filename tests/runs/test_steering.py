@@ -218,3 +218,18 @@ def test_several_plans_run_at_once_from_any_watched_branch(project):
     project.plan(part(2), name="two")
     assert (project.outcome("one"), project.outcome("two")) == ("ready", "ready")
     assert (project.landed("one"), project.landed("two")) == (["1"], ["2"])
+
+
+def test_a_foreground_run_takes_its_own_amendments_and_leaves_other_plans_to_the_daemon(project):
+    project.cast("build", "told CHANGED || hold never; build", task=1)
+    plan = "# Odd\n\n## Task 1: One\nFiles: `lib/part_1.py`\nDepends on: none\n"
+    project.commit({"notes/odd.md": plan})
+    running = project.start("run", "notes/odd.md")
+    project.wait_at("never")
+    project.plan(part(2))
+    project.commit({"notes/odd.md": plan + "\nCHANGED\n"})
+    running.communicate()
+    assert running.returncode == 0
+    assert [run["plan"] for run in project.status()["runs"]] == ["odd"]
+    project.teamgate("up")
+    assert project.outcome() == "ready"

@@ -156,6 +156,12 @@ class Project:
         done = self.execute(TEAMGATE, *args, **options)
         return done.stdout + done.stderr
 
+    def start(self, *args):
+        pipe = subprocess.PIPE
+        return subprocess.Popen(
+            [TEAMGATE, *args], cwd=self.path, env=self.env, stdout=pipe, stderr=pipe, text=True
+        )
+
     def run(self, code=0, plan="plans/work.toml"):
         return self.teamgate("run", plan, code=code)
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from teamgate.cli.terminal import say
 from teamgate.errors import UserError
 from teamgate.git.repo import Repo
 from teamgate.service import lock, requests
@@ -11,7 +12,7 @@ from teamgate.service.requests import Request
 
 
 def ask(
-    repo: Repo, request: Request, on_reply: Callable[[str], None] = lambda _: None, kind: str = "errand"
+    repo: Repo, request: Request, on_reply: Callable[[str], None] = lambda _: None, kind: lock.Kind = "errand"
 ) -> str:
     """With no service up, this returns only when the work that the request set going has ended."""
     while (held := lock.acquire(repo, kind)) is None:
@@ -21,7 +22,7 @@ def ask(
     with held:
         from teamgate.service.loop import serve
 
-        return serve(repo, request, on_reply, daemon=kind == "daemon")
+        return serve(repo, kind, request, on_reply)
 
 
 def plan_argument(repo: Repo, given: str) -> str:
@@ -45,7 +46,13 @@ def head(repo: Repo) -> tuple[str, str]:
 
 def accepted_config(repo: Repo) -> dict[str, object]:
     """What the user accepts by typing `up` or `run`."""
+    from teamgate.config import LARGE_TEAM
     from teamgate.git import teamrc
 
     repo.require_support()
-    return teamrc.users_config(repo).trusted()
+    config = teamrc.users_config(repo)
+    if config.team.size > LARGE_TEAM:
+        say(
+            f"team.size is {config.team.size}. Above {LARGE_TEAM}, teammates tend to cost more than they gain."
+        )
+    return config.trusted()

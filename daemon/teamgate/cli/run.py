@@ -21,22 +21,26 @@ def run(args: argparse.Namespace) -> int:
     request = Request("run", plan, commit=commit, branch=branch, trusted=client.accepted_config(repo))
     before = repo.refs(summary.RUNS)
     with ExitStack() as display:
-        names: list[str] = []
 
         def show(name: str) -> None:
-            if not names:
-                names.append(name)
-                display.enter_context(following(repo, name, since=before.get(summary.RUNS + name)))
+            display.enter_context(following(repo, name, since=before.get(summary.RUNS + name)))
 
         name = client.ask(repo, request, show, kind="run")
-        while _is_running(repo, name):
-            if lock.holder(repo):
-                time.sleep(GLANCE)
-            elif lock.is_flagged(repo, lock.STOPPED):
-                raise KeyboardInterrupt
-            else:  # the service that had it is gone, so this one takes over
-                client.ask(repo, request, show, kind="run")
+        _see_through(repo, name)
     return conclude(repo, name)
+
+
+def _see_through(repo: Repo, name: str) -> None:
+    """Wait while another service has the run. If that one dies, hand it to the next, or take over."""
+    service = lock.holder(repo)
+    while _is_running(repo, name):
+        if service and lock.holder(repo) == service:
+            time.sleep(GLANCE)
+        elif lock.is_flagged(repo, lock.STOPPED):
+            raise KeyboardInterrupt
+        else:
+            client.ask(repo, Request("drive", name), kind="run")
+            service = lock.holder(repo)
 
 
 def _is_running(repo: Repo, name: str) -> bool:

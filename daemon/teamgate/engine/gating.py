@@ -35,7 +35,7 @@ def candidate_on(board: Board, work: Work, parent: str) -> Candidate | None:
     candidate = work.candidate
     if candidate and (candidate.head, candidate.parent) == (work.head, parent):
         return candidate
-    board.jobs.append(Stack(work.id, work.head, parent, work.attempt, work.granted))
+    board.jobs.append(Stack(work.id, work.head, parent, work.attempt, work.granted, board.run.spec.commit))
     return None
 
 

@@ -50,7 +50,8 @@ class Stack:
     head: str
     parent: str
     attempt: int
-    granted: tuple[str, ...] = ()
+    granted: tuple[str, ...]
+    spec: str  # the commit whose config the built-in gates go by
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from teamgate.git.program import GitError, fields, git
 
 LOCK_PATIENCE = 10  # seconds; `git gc` and `git pack-refs` hold a ref's lock for a moment
 HEADS = "refs/heads/"
+pygit2.settings.cache_max_size(2_000_000)  # by default libgit2 keeps 256 MB of the objects that it has read
 
 
 class MovedError(Exception):

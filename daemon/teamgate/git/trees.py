@@ -47,6 +47,10 @@ def _folder(side: Entry | None) -> str | None:
     return side.id if side and side.mode == FOLDER else None
 
 
+def is_file(side: Entry) -> bool:
+    return side.mode not in (FOLDER, SYMLINK, SUBMODULE)
+
+
 def entry(repo: Repo, tree: str, path: str) -> Entry | None:
     found: Entry | None = Entry(FOLDER, tree)
     for name in os.fsencode(path).split(b"/"):

@@ -1,12 +1,13 @@
-"""Which commits on watched branches start, amend or cancel a run, and why the others do not."""
+"""Which commits start, amend or cancel a run, and why the others do not."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from typing import Literal
 
 from teamgate.config import Config
+from teamgate.engine.state import Run
 from teamgate.errors import UserError
 from teamgate.git import teamrc, trees
 from teamgate.git.repo import HEADS, Repo
@@ -16,6 +17,7 @@ from teamgate.service.plan_files import plans_at
 
 OLD = "it was here before teamgate was"
 OURS = ("team/", "teammate/")
+MOST_VERSIONS = 20  # of one plan that are remembered
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,7 @@ class News:
 class Intake:
     """What this clone has seen. It is saved after the news is acted on, so a crash only repeats the news."""
 
+    default: str = ""  # the branch to watch if none is named; it stays so when the user switches
     tips: dict[str, str] = field(default_factory=dict)  # of watched branches
     plans: dict[str, dict[str, str]] = field(default_factory=dict)  # branch to path to blob
     seen: dict[str, list[str]] = field(default_factory=dict)  # path to fingerprints
@@ -41,80 +44,97 @@ class Intake:
     @classmethod
     def open(cls, repo: Repo, config: Config | None) -> "Intake":
         """On first use, every plan on every branch counts as old."""
-        if (stored := places.read_json(places.control(repo) / "intake.json")) is not None:
+        if (stored := places.read_json(places.intake(repo))) is not None:
             return cls(**stored)
         intake = cls()
         if config:
-            branches = {ref.removeprefix(HEADS): tip for ref, tip in repo.refs(HEADS).items()}
-            old = {pair for tip in set(branches.values()) for pair in plans_at(repo, config, tip).items()}
-            for path, blob in old:
+            tips = set(repo.refs(HEADS).values())
+            for path, blob in {pair for tip in tips for pair in plans_at(repo, config, tip).items()}:
                 intake.see(path, fingerprint(repo.blob(blob)))
-            for branch in watched(repo, config.watch).keys() & branches.keys():
-                intake.tips[branch], intake.plans[branch] = (
-                    branches[branch],
-                    plans_at(repo, config, branches[branch]),
-                )
+            for branch, tip in intake.watched(repo, config.watch).items():
+                intake.tips[branch], intake.plans[branch] = tip, plans_at(repo, config, tip)
                 intake.ignored |= dict.fromkeys(intake.plans[branch], OLD)
             intake.save(repo)
         return intake
 
+    @classmethod
+    def of_run(cls, repo: Repo, run: Run, tip: str | None) -> "Intake":
+        """One that knows only this run's plan, as it stands at `tip`."""
+        intake = cls(runs={run.spec.path: run.name}, seen={run.spec.path: [run.spec.fingerprint]})
+        if tip:
+            intake.tips[run.source], intake.plans[run.source] = tip, intake._plans_at(repo, run.config, tip)
+        return intake
+
     def save(self, repo: Repo) -> None:
-        places.write_json(places.control(repo) / "intake.json", asdict(self))
+        places.write_json(places.intake(repo), asdict(self))
 
     def see(self, path: str, mark: str) -> None:
-        self.seen[path] = [*(each for each in self.seen.get(path, ()) if each != mark), mark][-20:]
+        self.seen[path] = [*(each for each in self.seen.get(path, ()) if each != mark), mark][-MOST_VERSIONS:]
+
+    def patterns(self, repo: Repo, watch: Sequence[str]) -> Sequence[str]:
+        if not watch and not repo.ref(HEADS + self.default):
+            self.default = repo.default_branch()
+        return watch or [self.default]
+
+    def watched(self, repo: Repo, watch: Sequence[str]) -> dict[str, str]:
+        """The tip of each watched branch."""
+        patterns = self.patterns(repo, watch)
+        if any(set(pattern) & set("*?[") for pattern in patterns):
+            tips = {ref.removeprefix(HEADS): tip for ref, tip in repo.refs(HEADS).items()}
+            chosen = (name for name in tips if any(fnmatchcase(name, pattern) for pattern in patterns))
+            return {name: tips[name] for name in chosen if not name.startswith(OURS) or name in patterns}
+        return {name: tip for name in patterns if (tip := repo.ref(HEADS + name))}
 
     def news(
         self, repo: Repo, branch: str, tip: str, fallback: Config | None, authors: Sequence[str]
-    ) -> Iterator[News]:
+    ) -> list[News]:
         """What has happened to plans on `branch` since it was last seen."""
         try:
             config = teamrc.config_at(repo, tip)
-        except UserError:  # the plan's own reading reports it
+        except UserError:  # reading the plan reports it
             config = fallback or Config.model_construct()
-        before, after, since = self.plans.get(branch, {}), plans_at(repo, config, tip), self.tips.get(branch)
-        since = since if since and repo.has(since) else None
-        gone = {path for path in before.keys() - after.keys() if not trees.entry(repo, tip, path)}
+        before, after = self.plans.get(branch, {}), self._plans_at(repo, config, tip)
+        since = last if (last := self.tips.get(branch)) and repo.has(last) else None
+        gone = sorted(path for path in before.keys() - after.keys() if not trees.entry(repo, tip, path))
         moves = self._moves(repo, gone, since, tip)
-        for path in gone:
-            self.ignored.pop(path, None)
-            yield News("moved" if path in moves else "deleted", path, branch, tip, moves.get(path, ""))
+        news = [News("moved" if p in moves else "deleted", p, branch, tip, moves.get(p, "")) for p in gone]
+        self.ignored = {path: why for path, why in self.ignored.items() if path not in gone}
         for path, blob in after.items():
             if before.get(path) == blob:
                 continue
             mark = fingerprint(repo.blob(blob))
-            if path in moves.values():
-                self.see(path, mark)
-                self.ignored |= {} if path in self.runs else {path: "it was only moved"}
-            elif path in before and repo.has(before[path]) and mark == fingerprint(repo.blob(before[path])):
-                continue  # only ticked
-            elif mark in self.seen.get(path, ()) and not (path in self.runs and path in before):
-                self.ignored |= (
-                    {}
-                    if path in self.runs
-                    else {path: self.ignored.get(path, "it was only merged or rebased")}
-                )
-            else:
+            if source := next((old for old, new in moves.items() if new == path), None):
+                self.ignored |= {} if source in self.runs else {path: "it was only moved"}
+            elif self._is_new_text(repo, path, mark, before.get(path)):
                 commit, why_not = self._origin(repo, path, since, tip, authors)
-                self.see(path, mark)
-                if why_not:
-                    self.ignored[path] = why_not
-                else:
-                    yield News("written", path, branch, commit)
+                self.ignored |= {path: why_not} if why_not else {}
+                news += [] if why_not else [News("written", path, branch, commit)]
+            elif path not in self.runs and path not in before:
+                self.ignored.setdefault(path, "it was only merged or rebased")
+            self.see(path, mark)
         self.tips[branch], self.plans[branch] = tip, after
+        return news
 
-    def _moves(self, repo: Repo, gone: set[str], since: str | None, tip: str) -> dict[str, str]:
+    def _plans_at(self, repo: Repo, config: Config, tip: str) -> dict[str, str]:
+        """`run` takes a plan from any path, and that plan can be amended too."""
+        entries = ((path, trees.entry(repo, tip, path)) for path in self.runs)
+        running = {path: entry.id for path, entry in entries if entry and trees.is_file(entry)}
+        return running | plans_at(repo, config, tip)
+
+    def _is_new_text(self, repo: Repo, path: str, mark: str, old_blob: str | None) -> bool:
+        if old_blob and repo.has(old_blob) and mark == fingerprint(repo.blob(old_blob)):
+            return False  # only ticked
+        # Going back to an earlier text amends a run, but starts none.
+        return mark not in self.seen.get(path, ()) or bool(old_blob and path in self.runs)
+
+    def _moves(self, repo: Repo, gone: list[str], since: str | None, tip: str) -> dict[str, str]:
         """Where each plan that is gone now lies, if it does, be that outside the plans' folders."""
         if not gone or not since:
             return {}
         marks = {mark: path for path in gone for mark in self.seen.get(path, ())}
         suffixes = tuple(path.rpartition(".")[2] for path in gone)
-        added = (
-            each
-            for each in trees.differences(repo, since, tip)
-            if not each.old and each.path.endswith(suffixes)
-        )
-        found = ((fingerprint(trees.read(repo, tip, each.path) or b""), each.path) for each in added)
+        added = [each.path for each in trees.differences(repo, since, tip) if not each.old]
+        found = ((fingerprint(trees.read(repo, tip, p) or b""), p) for p in added if p.endswith(suffixes))
         return {marks[mark]: path for mark, path in found if mark in marks}
 
     def _origin(
@@ -122,7 +142,7 @@ class Intake:
     ) -> tuple[str, str]:
         """The commit that wrote the plan, and why it starts nothing, if so."""
         known = [f"^{each}" for each in ([since] if since else self.tips.values()) if repo.has(each)]
-        asked = ("log", "-1", "--no-show-signature", "--no-use-mailmap", "--format=%H %ae", tip, *known)
+        asked = ("log", "-1", "--no-show-signature", "--no-follow", "--format=%H %ae", tip, *known)
         commit, _, author = os.fsdecode(repo.git(*asked, "--", path)).strip().partition(" ")
         if not commit:
             return tip, "" if path in self.runs else OLD  # a reset, or a wider `plans`
@@ -130,13 +150,3 @@ class Intake:
             return commit, f"its author, {author}, is neither user.email nor in `authors`"
         on_this_line = repo.git(*asked, "--first-parent", "--", path).startswith(commit.encode())
         return commit, "" if on_this_line or path in self.runs else "it was only merged"
-
-
-def watched(repo: Repo, patterns: Sequence[str]) -> dict[str, str]:
-    """The tip of each watched branch."""
-    patterns = patterns or [repo.default_branch()]
-    if any(set(pattern) & set("*?[") for pattern in patterns):
-        tips = {ref.removeprefix(HEADS): tip for ref, tip in repo.refs(HEADS).items()}
-        chosen = (name for name in tips if any(fnmatchcase(name, pattern) for pattern in patterns))
-        return {name: tips[name] for name in chosen if not name.startswith(OURS) or name in patterns}
-    return {name: tip for name in patterns if (tip := repo.ref(HEADS + name))}

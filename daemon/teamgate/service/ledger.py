@@ -15,7 +15,9 @@ def write(keeper: store.Store, run: Run, why: Iterable[str], artifacts: Mapping[
     repo, old = keeper.repo, keeper.run
     pairs = [(old.tasks.get(id) if old else None, work) for id, work in run.tasks.items()]
     changed = [
-        (before, work) for before, work in (*pairs, (old.whole if old else None, run.whole)) if before is not work
+        (before, work)
+        for before, work in (*pairs, (old.whole if old else None, run.whole))
+        if before is not work
     ]
     # Evidence goes first: after a crash it may be written twice, but never not at all.
     if new_evidence := _evidence(run, changed):

@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Literal
 
 from teamgate.git.repo import Repo
 from teamgate.service import places
@@ -12,15 +12,16 @@ from teamgate.service import places
 RECORD = 32  # bytes; always rewritten in place, so that it can be written on a full disk
 # The record's last byte. STOPPED: the user ended the service, so nobody who follows a run takes over.
 FINE, STOPPED, DISK_FULL = b" ", b"!", b"F"
+Kind = Literal["daemon", "run", "errand"]  # run: in the foreground; errand: one request, then it ends
 
 
 @dataclass(frozen=True, slots=True)
 class Holder:
     pid: int
-    kind: str  # daemon, run (in the foreground), or errand (one request, then it ends)
+    kind: str
 
 
-def acquire(repo: Repo, kind: str) -> IO[bytes] | None:
+def acquire(repo: Repo, kind: Kind) -> IO[bytes] | None:
     """Held until the file is closed."""
     file = _open(repo)
     while True:
@@ -37,7 +38,7 @@ def acquire(repo: Repo, kind: str) -> IO[bytes] | None:
 
 
 def holder(repo: Repo) -> Holder | None:
-    if not (places.control(repo) / "lock").exists():
+    if not places.lock(repo).exists():
         return None
     with _open(repo) as file:
         for _ in range(200):
@@ -64,9 +65,7 @@ def is_flagged(repo: Repo, news: bytes) -> bool:
 
 def _open(repo: Repo) -> IO[bytes]:
     places.control(repo).mkdir(exist_ok=True)
-    return os.fdopen(
-        os.open(places.control(repo) / "lock", os.O_RDWR | os.O_CREAT, 0o644), "r+b", buffering=0
-    )
+    return os.fdopen(os.open(places.lock(repo), os.O_RDWR | os.O_CREAT, 0o644), "r+b", buffering=0)
 
 
 def _is_alive(pid: int) -> bool:

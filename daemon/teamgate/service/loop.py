@@ -10,73 +10,69 @@ from logging.handlers import RotatingFileHandler
 from teamgate.errors import UserError
 from teamgate.git import memory, notes, summary
 from teamgate.git.repo import HEADS, Repo
-from teamgate.service import lock, requests
+from teamgate.service import errands, lock, places, requests
+from teamgate.service.arrivals import Arrivals
 from teamgate.service.desk import Desk
 from teamgate.service.intake import OURS
 from teamgate.service.requests import Request
 from teamgate.service.roster import IDLE, Roster
-from teamgate.service.watching import watching
+from teamgate.service.watching import ANY, watching
 from teamgate.service.workshop import Workshop
 from teamgate_gates import registry
 
-SLOW_POLL, QUICK_POLL = (
-    30,
-    2,
-)  # seconds: in case an event is missed, and when there are none or a run is stuck
+SLOW_POLL = 30  # seconds, in case an event is missed
+QUICK_POLL = 2  # when there are no events, or a run waits for room on the disk
+LOG_BYTES = 5_000_000
 log = logging.getLogger(__name__)
 
 
-def serve(repo: Repo, first: Request, on_reply: Callable[[str], None], *, daemon: bool) -> str:
+def serve(repo: Repo, kind: lock.Kind, first: Request, on_reply: Callable[[str], None]) -> str:
     """Call only while holding the lock. Returns the reply to `first`, once there is nothing more to do."""
-    service = Service(repo, daemon=daemon)
+    service = Service(repo, kind)
     reply = asyncio.run(service.serve(first, on_reply))
-    if service.interrupted and not daemon:
+    if kind == "daemon":
+        return reply
+    if service.interrupted:
         raise KeyboardInterrupt
-    for name, error in service.roster.failures.items() if not daemon else ():
+    for name, error in service.roster.failures.items():
         if service.workshop.disk_is_full:
-            raise UserError(
-                f"the disk is full. Nothing is lost: make room, and `teamgate run {name}` goes on"
-            )
+            raise UserError(f"the disk is full. Nothing is lost: make room, then `teamgate run {name}`")
         raise error
     return reply
 
 
 class Service:
-    def __init__(self, repo: Repo, *, daemon: bool) -> None:
-        self.repo, self.daemon = repo, daemon
+    def __init__(self, repo: Repo, kind: lock.Kind) -> None:
+        self.repo, self.kind, self.is_daemon = repo, kind, kind == "daemon"
         self.workshop = Workshop(repo)
-        self.roster = Roster(self.workshop, daemon, self._wake)
+        self.roster = Roster(self.workshop, self.is_daemon, self._wake)
         self.interrupted = False
         self._moved: set[str] = set()
         self._woken = asyncio.Event()
-        handler = RotatingFileHandler(
-            self.workshop.folder / "daemon.log", maxBytes=5_000_000, backupCount=1, delay=True
-        )
-        logging.basicConfig(handlers=[handler], format="%(asctime)s %(levelname)s %(message)s", force=True)
-        logging.raiseExceptions = False
-        ours = [
-            f"{HEADS}{top}" for name in summary.names(repo) for top in (f"team/{name}", f"teammate/{name}/*")
-        ]
-        repo.clear_locks([notes.REF, memory.REF, f"{summary.RUNS}*", *ours])
-        self.desk = Desk(repo, self.roster)
+        _log_to(self.workshop)
+        branches = [each for name in summary.names(repo) for each in (f"team/{name}", f"teammate/{name}/*")]
+        repo.clear_locks([notes.REF, memory.REF, f"{summary.RUNS}*", *(HEADS + each for each in branches)])
+        self._open_desk()
+
+    def _open_desk(self) -> None:
+        self.desk = Desk(self.repo, self.roster)
+        self.arrivals = Arrivals(self.desk, watches=self.is_daemon)
 
     async def serve(self, first: Request, on_reply: Callable[[str], None]) -> str:
-        """Serve `first`, raising UserError if it is refused, and then go on for as long as there is reason to."""
+        """Raises UserError if `first` is refused. No job starts before the commits made meanwhile are read."""
         loop = asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 loop.add_signal_handler(number, self._interrupt, number)
-        if first.kind in ("accept", "run"):
-            loop.run_in_executor(None, registry.warm)
         try:
-            with watching(self.repo, lambda branch: loop.call_soon_threadsafe(self._wake, branch)) as has_events:
-                reply = await self.desk.serve(first)
-                if self.daemon:
-                    self.roster.unfinished(
-                        also=("partial", "blocked")
-                    )  # a person may have committed on those
-                await self._look({""})
+            with watching(self.repo, lambda name: loop.call_soon_threadsafe(self._wake, name)) as has_events:
+                reply = await errands.serve(self.desk, first)
+                if self.is_daemon:  # a person may have committed on a blocked task
+                    self.roster.unfinished(also=("partial", "blocked"))
+                await self._look({ANY})
                 on_reply(reply)
+                if self.is_daemon or not self.roster.idle:
+                    loop.run_in_executor(None, registry.warm)
                 await self._go_on(SLOW_POLL if has_events else QUICK_POLL)
                 return reply
         finally:
@@ -84,46 +80,51 @@ class Service:
             await self.workshop.close()
 
     async def _go_on(self, poll: float) -> None:
-        while not self.interrupted and (self.daemon or not self.roster.idle):
+        while not self.interrupted and (self.is_daemon or not self.roster.idle):
             self.roster.let_go()
             try:
                 await asyncio.wait_for(self._woken.wait(), QUICK_POLL if self.roster.failures else poll)
             except TimeoutError:
-                self._moved.add("")
+                if not places.lock(self.repo).exists():  # the repository was deleted or moved
+                    return
+                self._moved.add(ANY)
                 self._try_again()
             self._woken.clear()
             moved, self._moved = self._moved - {IDLE}, set()
             try:
                 await self._look(moved)
             except Exception:
-                if not self.daemon:
+                if not self.is_daemon:
                     raise
                 log.exception("could not read the branches")
-                self.desk = Desk(self.repo, self.roster)  # what it had not saved, it reads again
+                with suppress(Exception):
+                    self._open_desk()  # what it had not saved, it reads again
 
     async def _look(self, moved: set[str]) -> None:
-        """`moved` names branches; "" stands for any."""
-        if self.daemon and any(
-            not branch.startswith(OURS) or branch in self.desk.intake.tips for branch in moved
-        ):
-            self.desk.read_branches()
+        """`moved` names branches."""
+        if any(not branch.startswith(OURS) or branch in self.desk.intake.tips for branch in moved):
+            self.arrivals.read()
         names = {branch.split("/")[1] for branch in moved if branch.startswith(OURS)}
-        for name in names | (set(self.roster.drivers) if "" in moved else set()):
+        for name in (
+            names | (set(self.roster.drivers) if ANY in moved else set())
+        ) - self.roster.failures.keys():
             if name in self.roster.drivers:
                 self.roster.drivers[name].observe()
-            elif self.daemon and name not in self.roster.failures:
+            elif self.is_daemon:
                 self.roster.open(name)
-        for path, request in requests.pending(self.repo) if "" in moved else ():
+        # An errand is soon over, and whoever is waiting then takes the lock.
+        for path, request in requests.pending(self.repo) if ANY in moved and self.kind != "errand" else ():
             try:
-                requests.answer(path, await self.desk.serve(request))
+                requests.answer(path, await errands.serve(self.desk, request))
+                self.arrivals.read()
             except UserError as error:
                 requests.answer(path, str(error), refused=True)
             except Exception as error:
                 log.exception("could not serve %s", request.kind)
-                requests.answer(path, f"{error!r}; see {self.workshop.folder / 'daemon.log'}", refused=True)
+                requests.answer(path, f"{error!r}; see {self.workshop.log}", refused=True)
 
     def _try_again(self) -> None:
-        if self.daemon and self.roster.failures and not self.workshop.disk_is_full:
+        if self.is_daemon and self.roster.failures and not self.workshop.disk_is_full:
             lock.flag(self.repo, lock.FINE)
             for name in list(self.roster.failures):
                 with suppress(Exception):
@@ -135,6 +136,12 @@ class Service:
 
     def _interrupt(self, number: int) -> None:
         self.interrupted = True
-        if number == signal.SIGTERM or self.daemon:
+        if number == signal.SIGTERM or self.is_daemon:
             lock.flag(self.repo, lock.STOPPED)
         self._woken.set()
+
+
+def _log_to(workshop: Workshop) -> None:
+    handler = RotatingFileHandler(workshop.log, maxBytes=LOG_BYTES, backupCount=1, delay=True)
+    logging.basicConfig(handlers=[handler], format="%(asctime)s %(levelname)s %(message)s", force=True)
+    logging.raiseExceptions = False  # the disk may be full

@@ -67,9 +67,7 @@ def _owned(repo: Repo, work: Work) -> Iterable[tuple[str, trees.Entry]]:
 
 
 def _symbols(repo: Repo, path: str, entry: trees.Entry | None) -> list[Symbol]:
-    is_source = (
-        entry and entry.mode not in (trees.SUBMODULE, trees.SYMLINK) and repo.size(entry.id) <= LARGEST_FILE
-    )
+    is_source = entry and trees.is_file(entry) and repo.size(entry.id) <= LARGEST_FILE
     return definitions(path, repo.blob(entry.id)) if entry and is_source else []
 
 

@@ -22,6 +22,7 @@ from teamgate.engine.jobs import (
     Refused,
     Stack,
     Turn,
+    Turned,
 )
 from teamgate.engine.state import WHOLE, GateResult, Run
 from teamgate.errors import UserError
@@ -68,13 +69,16 @@ class Performer:
                 self.workshop.require_room()
                 log.exception("%s of task %r", type(job).__name__, job.task)
                 trouble = f"{type(error).__name__}: {plain(str(error))}"
-        return Broken(f"teamgate itself failed ({trouble}); see {self.workshop.folder / 'daemon.log'}"), {}
+        return Broken(f"teamgate could not go on ({trouble}); see {self.workshop.log}"), {}
 
     async def _perform(self, run: Run, job: Job) -> tuple[Event, Artifacts]:
         match job:
             case Turn():
-                self._warm(run, run.tasks[job.task].head, only_if_cold=True)
+                if not self.workshop.judges.slots:
+                    self._warm(run, run.tasks[job.task].head)
                 event, called = await self.seats.turn(run, job, partial(self._tell, job))
+                if isinstance(event, Turned) and event.base == run.tip and not self._current().queue:
+                    self._warm(run, event.head)  # its tree is then the candidate's
                 return event, self._artifact(job, called)
             case Ask():
                 async with self._conversations[job.conversation] if job.standing else nullcontext():
@@ -89,11 +93,12 @@ class Performer:
             case Finish():
                 return await self._finish(replace(run, state=job.outcome, outcome=None), job)
 
-    def _warm(self, run: Run, commit: str, *, only_if_cold: bool = False) -> None:
-        workshop = self.workshop
-        if only_if_cold and not workshop.local.pool.slots:
-            workshop.local.warm(self.repo.tree_of(commit), run.config.sandbox, run.config.setup)
-        if run.config.review and not (only_if_cold and workshop.judges.slots):
+    def _warm(self, run: Run, commit: str) -> None:
+        """Have checkouts of `commit` ready for its gates and its reviewers."""
+        workshop, config = self.workshop, run.config
+        if not config.workers.scheduler:
+            workshop.local.warm(self.repo.tree_of(commit), config.sandbox, config.setup)
+        if config.review:
             workshop.judges.warm(asking.view(self.repo, run, commit))
 
     def _artifact(self, job: Ask | Turn, called: calling.Called | None) -> Artifacts:
@@ -110,8 +115,8 @@ class Performer:
             step.removes_tests for work in works for step in work.unit.steps
         )
         async with workshop.places.take(config.limits.gates, job.gate.exclusive):
-            if not job.speculative:
-                self._warm(run, job.commit)
+            if config.review and not job.speculative:
+                workshop.judges.warm(asking.view(self.repo, run, job.commit))
             calling.heading(gate_log := places.task_log(self.seats.folder, job.task), f"gate {job.gate.name}")
             result = await self._checker.check(runner, config, job, may_remove, gate_log)
         if result.result != "pass":
@@ -136,7 +141,7 @@ class Performer:
             except MovedError:
                 return Broken(landing.moved_by_another(run))
             else:
-                self.workshop.sync_soon()
+                self.workshop.syncer.soon()
                 return Landed()
 
     async def _finish(self, run: Run, job: Finish) -> tuple[Event, Artifacts]:

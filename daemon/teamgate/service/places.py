@@ -14,6 +14,18 @@ def control(repo: Repo) -> Path:
     return repo.git_dir / "teamgate"
 
 
+def lock(repo: Repo) -> Path:
+    return control(repo) / "lock"
+
+
+def accepted(repo: Repo) -> Path:
+    return control(repo) / "accepted.json"
+
+
+def intake(repo: Repo) -> Path:
+    return control(repo) / "intake.json"
+
+
 def state(repo: Repo) -> Path:
     """Checkouts, conversations and logs. They are outside the checkout, and only the user can read them."""
     from platformdirs import user_state_path

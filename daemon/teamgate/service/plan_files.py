@@ -19,10 +19,7 @@ def plans_at(repo: Repo, config: Config, commit: str) -> dict[str, str]:
     for top in {_top(pattern.removeprefix("./").strip("/")) for pattern in config.plans}:
         entry = trees.entry(repo, commit, top) if top else None
         found |= {top: entry} if entry and entry.mode != trees.FOLDER else trees.files(repo, commit, top)
-    files = {
-        path: entry for path, entry in found.items() if entry.mode not in (trees.SYMLINK, trees.SUBMODULE)
-    }
-    return {path: entry.id for path, entry in files.items() if is_plan(config, path)}
+    return {path: entry.id for path, entry in found.items() if trees.is_file(entry) and is_plan(config, path)}
 
 
 def _top(pattern: str) -> str:

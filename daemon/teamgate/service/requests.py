@@ -13,7 +13,7 @@ from teamgate.service import lock, places
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    kind: Literal["accept", "run", "retry", "cancel", "clean"]
+    kind: Literal["accept", "run", "drive", "retry", "cancel", "clean"]
     plan: str = ""  # a run's name, or a path from the repository's root
     task: str | None = None
     note: str = ""

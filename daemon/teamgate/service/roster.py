@@ -9,6 +9,7 @@ from teamgate.git import store, summary
 from teamgate.process.launch import execute_as_user
 from teamgate.service import lock, places
 from teamgate.service.driver import Driver
+from teamgate.service.upkeep import give_back_memory
 from teamgate.service.workshop import Workshop
 from teamgate.text import plain
 
@@ -62,9 +63,14 @@ class Roster:
         return [driver for driver in self.drivers.values() if not driver.run.ended]
 
     def let_go(self) -> None:
-        for name, driver in list(self.drivers.items()):
-            if driver.idle and driver.run.ended and driver.run.ship_after is None:
-                del self.drivers[name]
+        had_runs = bool(self.drivers)
+        self.drivers = {
+            name: driver
+            for name, driver in self.drivers.items()
+            if not (driver.idle and driver.run.ended and driver.run.ship_after is None)
+        }
+        if had_runs and not self.drivers and self._drives_all:
+            give_back_memory()
 
     def _changed(self, driver: Driver, before: Run | None) -> None:
         run = driver.run
@@ -93,7 +99,7 @@ class Roster:
 
     def notify(self, name: str, state: str, reason: str) -> None:
         # The accepted command, and never the one in a commit.
-        if command := (places.read_json(places.control(self.repo) / "accepted.json") or {}).get("notify"):
+        if command := (places.read_json(places.accepted(self.repo)) or {}).get("notify"):
             self._chore(
                 self._notify(
                     command, {"PLAN": name, "STATE": state, "REASON": reason, "BRANCH": f"team/{name}"}

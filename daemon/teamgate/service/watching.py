@@ -10,6 +10,7 @@ from watchdog.observers import Observer
 from teamgate.git.repo import Repo
 from teamgate.service import requests
 
+ANY = ""  # instead of a branch: any may have moved, or a request has come
 # Reading a ref makes events too, so only these are asked for.
 CHANGES: list[type[events.FileSystemEvent]] = [
     events.FileMovedEvent,
@@ -28,12 +29,12 @@ class _Handler(events.FileSystemEventHandler):
         if name.startswith("refs/heads/") and not name.endswith(".lock"):
             self.wake(name.removeprefix("refs/heads/"))
         elif name == "packed-refs" or name.endswith(".request"):
-            self.wake("")
+            self.wake(ANY)
 
 
 @contextmanager
 def watching(repo: Repo, wake: Callable[[str], object]) -> Iterator[bool]:
-    """`wake` is called from another thread, with a branch or "". Yields False if the kernel has no watch to give."""
+    """`wake` is called from another thread, with a branch. Yields False if the kernel has no watch to give."""
     observer, handler = Observer(), _Handler(f"{repo.git_dir}/", wake)
     folders = {repo.git_dir / "refs/heads": True, repo.git_dir: False, requests.inbox(repo): False}
     for folder, recursive in folders.items():

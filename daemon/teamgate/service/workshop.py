@@ -1,11 +1,9 @@
 """What all the runs of one service share: checkouts for gates and judges, and the places for gates."""
 
 import asyncio
-import ctypes
 import errno
 import os
 import shutil
-import sys
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -20,6 +18,7 @@ from teamgate.process.remote.runner import RemoteRunner
 from teamgate.process.site import Grounds
 from teamgate.process.threads import off_loop
 from teamgate.service import places
+from teamgate.service.upkeep import Syncer
 
 LOW_DISK = 4_000_000  # bytes free, below which a failure is blamed on the disk and not on the work
 
@@ -30,8 +29,7 @@ class Workshop:
         self.grounds = Grounds(repo, self.folder)
         self.local, self.places = LocalRunner(self.grounds), Places()
         self.judges = Pool(repo, self.folder / "judges")
-        self._syncing: asyncio.Task[None] | None = None
-        self._unsynced = False
+        self.syncer, self.log = Syncer(repo.git_dir), self.folder / "daemon.log"
 
     def runner(self, config: Config) -> Runner:
         return RemoteRunner(config.workers, self.local) if config.workers.scheduler else self.local
@@ -45,17 +43,6 @@ class Workshop:
         if self.disk_is_full:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    def sync_soon(self) -> None:
-        """Against power loss: once per landing, and not in its way. `kill -9` needs none."""
-        self._unsynced = True
-        if not self._syncing or self._syncing.done():
-            self._syncing = asyncio.create_task(self._sync())
-
-    async def _sync(self) -> None:
-        while self._unsynced:
-            self._unsynced = False
-            await asyncio.to_thread(_sync_file_system, self.repo.git_dir)
-
     async def remove_checkouts(self) -> None:
         """Call only while no run is at work."""
         for pool in (self.local.pool, self.judges):
@@ -63,7 +50,7 @@ class Workshop:
             await off_loop(remove, pool.folder)
 
     async def close(self) -> None:
-        await asyncio.gather(self.local.pool.close(), self.judges.close(), *filter(None, [self._syncing]))
+        await asyncio.gather(self.local.pool.close(), self.judges.close(), self.syncer.close())
 
 
 @asynccontextmanager
@@ -75,14 +62,3 @@ async def scratch_workshop(repo: Repo) -> AsyncIterator[Workshop]:
     finally:
         await workshop.close()
         remove(workshop.folder)
-
-
-def _sync_file_system(folder: Path) -> None:
-    if sys.platform != "linux":
-        os.sync()
-        return
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        ctypes.CDLL(None).syncfs(descriptor)
-    finally:
-        os.close(descriptor)

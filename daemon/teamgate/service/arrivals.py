@@ -1,0 +1,82 @@
+"""Acts on commits that write, move or delete a plan."""
+
+import logging
+from dataclasses import replace
+
+from teamgate.engine import steering
+from teamgate.errors import UserError
+from teamgate.git import summary
+from teamgate.git.repo import HEADS
+from teamgate.service.desk import Desk, DraftError
+from teamgate.service.driver import Driver
+from teamgate.service.intake import Intake, News
+
+log = logging.getLogger(__name__)
+
+
+class Arrivals:
+    """A daemon `watches`, and so starts new runs. Any service follows the plans of the runs that it drives."""
+
+    def __init__(self, desk: Desk, *, watches: bool) -> None:
+        self.desk, self.repo, self.roster, self._watches = desk, desk.repo, desk.roster, watches
+        self._followed: dict[str, Intake] = {}  # by run
+
+    def read(self) -> None:
+        desk, intake = self.desk, self.desk.intake
+        watched = intake.watched(self.repo, desk.accepted.get("watch", ())) if self._watches else {}
+        for branch, tip in watched.items():
+            if tip != intake.tips.get(branch):
+                for news in self._news(intake, branch, tip):
+                    self._take(news)
+                intake.save(self.repo)
+        drivers = (driver for driver in self.roster.drivers.values() if driver.active)
+        others = [driver for driver in drivers if not driver.run.ended and driver.run.source not in watched]
+        self._followed = {driver.run.id: self._follow(driver) for driver in others}
+
+    def _follow(self, driver: Driver) -> Intake:
+        """With a record of its own, so that other plans on that branch are still news to the next daemon."""
+        run, tip = driver.run, self.repo.ref(HEADS + driver.run.source)
+        own = self._followed.get(run.id) or Intake.of_run(self.repo, run, tip)
+        if tip and tip != own.tips.get(run.source):
+            for news in self._news(own, run.source, tip):
+                if news.path == run.spec.path:
+                    self._take(news)
+                    own.runs = {driver.run.spec.path: run.name}
+                    self.desk.intake.save(self.repo)
+        return own
+
+    def _news(self, intake: Intake, branch: str, tip: str) -> list[News]:
+        self.roster.workshop.grounds.look_again()
+        return intake.news(self.repo, branch, tip, self.desk.config, self.desk.accepted.get("authors", ()))
+
+    def _take(self, news: News) -> None:
+        intake = self.desk.intake
+        driver = self.roster.open(intake.runs[news.path]) if news.path in intake.runs else None
+        if news.kind == "written":
+            self._submit(news, driver)
+            return
+        intake.invalid = {name: each for name, each in intake.invalid.items() if each["path"] != news.path}
+        if driver and news.kind == "moved":
+            intake.runs[news.to] = intake.runs.pop(news.path)
+            moved = replace(driver.run, spec=replace(driver.run.spec, path=news.to))
+            driver.change(moved, [f"plan: moved to {news.to}"])
+        elif driver and not driver.run.ended:
+            driver.change(steering.cancel(driver.run, "its plan was deleted"))
+
+    def _submit(self, news: News, driver: Driver | None) -> None:
+        intake, name = self.desk.intake, self.desk.name_of(news.path)
+        try:
+            self.desk.submit(news.path, news.commit, news.branch)
+        except Exception as error:  # ours too: a plan that cannot start must say so, not vanish
+            self.roster.workshop.require_room()
+            if not isinstance(error, UserError):
+                log.exception("could not start %s", news.path)
+            if driver:
+                warning = f"the amendment in {news.commit[:8]} was refused, and changes nothing: {error}"
+                driver.change(replace(driver.run, warning=warning), [f"plan: {warning}"])
+            elif isinstance(error, DraftError) or self.repo.ref(summary.RUNS + name):
+                intake.ignored[news.path] = str(error)
+            else:
+                intake.ignored.pop(news.path, None)
+                intake.invalid[name] = {"path": news.path, "reason": str(error)}
+                self.roster.notify(name, "invalid", str(error))

@@ -1,0 +1,147 @@
+"""Serves what the user's commands ask. Each reply is a run's name, or text to show."""
+
+from dataclasses import replace
+
+from teamgate.engine import steering
+from teamgate.engine.state import Run, Spec
+from teamgate.errors import UserError
+from teamgate.git import store, summary, trees
+from teamgate.git.checkout import remove
+from teamgate.git.repo import HEADS
+from teamgate.process.threads import off_loop
+from teamgate.service import places, specs
+from teamgate.service.desk import Desk
+from teamgate.service.driver import Driver
+from teamgate.service.plan_files import plans_at
+from teamgate.service.requests import Request
+
+
+async def serve(desk: Desk, request: Request) -> str:
+    desk.roster.workshop.grounds.look_again()
+    if request.trusted is not None:
+        desk.accept(request.trusted)
+    try:
+        match request.kind:
+            case "accept":
+                return ", ".join(desk.intake.patterns(desk.repo, desk.accepted["watch"]))
+            case "run":
+                return _run(desk, request)
+            case "drive":
+                desk.roster.activate(_driver(desk, request.plan))
+                return request.plan
+            case "retry":
+                return _retry(desk, request)
+            case "cancel":
+                return _cancel(_driver(desk, request.plan))
+            case "clean":
+                return await _clean(desk, request.plan)
+    finally:
+        if desk.config or desk.intake.runs:  # with neither, nothing has been set up yet
+            desk.intake.save(desk.repo)
+
+
+def _driver(desk: Desk, plan: str) -> Driver:
+    if driver := desk.roster.open(plan) or desk.roster.open(desk.name_of(plan)):
+        return driver
+    raise summary.no_such_run(desk.repo, plan)
+
+
+def _run(desk: Desk, request: Request) -> str:
+    path, commit = _path(desk, request), request.commit
+    driver = desk.roster.open(desk.name_of(path))
+    if not driver or driver.run.spec.path != path or trees.read(desk.repo, commit, path) is not None:
+        driver = desk.submit(path, commit, request.branch)
+    run = driver.run
+    if run.state in ("paused", "cancelled"):
+        desk.respecify(driver, _newest_spec(desk, run, commit), "run: resumed")
+    elif run.ship_error and run.state in ("ready", "partial", "blocked"):
+        driver.change(replace(run, state="running", outcome=run.state))
+    desk.roster.activate(driver)
+    return run.name
+
+
+def _path(desk: Desk, request: Request) -> str:
+    """A plan may be given by the name that its run has, or would have."""
+    if trees.read(desk.repo, request.commit, request.plan) is not None:
+        return request.plan
+    if driver := desk.roster.open(request.plan):
+        return driver.run.spec.path
+    known = plans_at(desk.repo, desk.config, request.commit) if desk.config else ()
+    return next((path for path in known if desk.name_of(path) == request.plan), request.plan)
+
+
+def _newest_spec(desk: Desk, run: Run, *commits: str | None) -> Spec:
+    """From the first of these commits that has the plan."""
+    for commit in filter(None, commits):
+        if trees.entry(desk.repo, commit, run.spec.path):
+            return specs.read(desk.repo, commit, run.spec.path)
+    return replace(run.spec, config=specs.with_accepted(run.config, desk.accepted))
+
+
+def _retry(desk: Desk, request: Request) -> str:
+    if failed := desk.intake.invalid.get(desk.name_of(request.plan)):
+        return desk.submit(failed["path"], request.commit, request.branch).run.name
+    driver, onto = _driver(desk, request.plan), request.onto
+    _require_retryable(driver.run, request)
+
+    def renewed(run: Run) -> Run:
+        if onto:
+            landed = (run.tasks[id].commit for id in run.landed)
+            run = steering.move_base(run, onto, {commit: desk.repo.parents(commit)[0] for commit in landed})
+        return steering.retry(run, request.task, request.note)
+
+    spec = _newest_spec(desk, driver.run, desk.repo.ref(HEADS + driver.run.source), request.commit)
+    why = (
+        "run: retried" + (f" onto {onto[:8]}" if onto else "") + (f": {request.note}" if request.note else "")
+    )
+    desk.respecify(driver, spec, why, renewed)
+    return driver.run.name
+
+
+def _require_retryable(run: Run, request: Request) -> None:
+    task = request.task
+    work = next((work for work in run.tasks.values() if task in (work.id, *work.unit.task_ids)), None)
+    if task is not None and not work:
+        raise UserError(f"{run.name} has no task {task}; `teamgate status` lists its tasks")
+    if work and work.state in ("merged", "done", "manual", "withdrawn"):
+        raise UserError(f"task {task} is {work.state}; to change its work, add a task to the plan")
+    if run.state == "ready" and not request.onto and not run.ship_error:
+        raise UserError(f"{run.name} is ready, so there is nothing to retry; --onto moves it to a new base")
+
+
+def _cancel(driver: Driver) -> str:
+    name = driver.run.name
+    if driver.run.ended:
+        return f"{name} has already ended as {driver.run.state}."
+    driver.change(steering.cancel(driver.run, "you cancelled it"))
+    return f"Cancelled {name}. Its work stays on its branches, and `teamgate retry {name}` resumes it."
+
+
+async def _clean(desk: Desk, plan: str) -> str:
+    invalid = [name for name in desk.intake.invalid if not plan or name == desk.name_of(plan)]
+    lines = [f"Forgot {name}, which never started." for name in invalid if desk.intake.invalid.pop(name)]
+    for name in summary.names(desk.repo) if not plan else [] if invalid else [plan]:
+        driver = _driver(desk, name)
+        if (obstacle := _obstacle(desk, driver.run)) and plan:
+            raise UserError(obstacle)
+        lines.append(f"Left as it is: {obstacle}." if obstacle else await _archive(desk, driver))
+    if not plan and not desk.roster.unfinished():
+        await desk.roster.workshop.remove_checkouts()
+    return "\n".join(lines) or "Nothing to clean."
+
+
+def _obstacle(desk: Desk, run: Run) -> str:
+    if not run.ended:
+        return f"{run.name} is {run.state}; `teamgate cancel {run.name}` ends it"
+    ours = {HEADS + store.task_branch(run.name, id) for id in run.tasks} | {HEADS + run.branch}
+    busy = sorted(ours & desk.repo.checked_out())
+    return f"{busy[0].removeprefix(HEADS)} is checked out; switch to another branch first" if busy else ""
+
+
+async def _archive(desk: Desk, driver: Driver) -> str:
+    await desk.roster.retire(driver)
+    run = driver.run
+    place = await off_loop(store.archive, desk.repo, run)
+    await off_loop(remove, places.run_folder(desk.roster.workshop.folder, run.id))
+    desk.intake.runs = {path: name for path, name in desk.intake.runs.items() if name != run.name}
+    return f"Cleaned {run.name}. To have its branch back: git branch {run.branch} {place}/team"
