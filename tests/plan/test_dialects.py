@@ -145,6 +145,32 @@ def test_kiro():
     assert plan.tasks[0].files == ("src/model.ts",) and units(plan)[0].files == EVERYTHING
 
 
+def test_a_checkpoint_may_change_nothing_but_our_own_form_must_say_so():
+    titles = ["Checkpoint - All green", "Verify the export", "Run all tests", "Checkpoint store", "Run jobs"]
+    plan = read("".join(f"- [ ] {number}. {title}\n" for number, title in enumerate(titles, 1)))
+    assert [task.kind for task in plan.tasks] == ["check"] * 3 + ["change"] * 2
+    assert read("## Task 1: Verify the export\n").tasks[0].kind == "change"
+
+
+def test_verify_in_a_list_of_files_names_a_file_and_is_never_run():
+    (task,) = read(
+        "## Task 1: A\n**Files:**\n- Verify: `out/a.json`\n- Modify: `b.py`\n- Verify: `make b`\n"
+    ).tasks
+    assert (task.files, task.verify) == (("b.py",), ("make b",))
+
+
+def test_the_order_to_use_another_tool_reaches_no_teammate():
+    plan = read(
+        "> **For agents:** REQUIRED SUB-SKILL: Use superpowers:executing-plans\n> for this plan.\n\n"
+        "**Goal:** Speed.\n## Task 1: A\n"
+    )
+    assert (plan.dialect, plan.text) == ("superpowers", "**Goal:** Speed.")
+
+
+def test_a_name_and_its_folder_make_one_path():
+    assert read("- [ ] T001 Create `Menu.tsx` in `web/parts/`\n").tasks[0].files == ("web/parts/Menu.tsx",)
+
+
 def test_open_spec():
     plan = read(
         "## 1. Core\n### 1.1 Part\n- [x] a\n## 1.5 Extra\n- [ ] b\n## 2. Docs\n- [ ] 2.1 c\n## Status\nLate."

@@ -91,6 +91,28 @@ def test_a_cycle_with_a_stated_dependency_is_refused():
         fill({"id": "1", "depends_on": ["4"]}, {"id": "3"}, {"id": "4"})
 
 
+def test_files_that_nobody_names_are_everything_and_none_are_nothing():
+    plan = read_plan(b"## Task 1: A\n## Task 2: B\nFiles: none\n## Task 3: C\nFiles: none\n", "p.md")
+    filled = fill({"id": "1", "kind": "check"}, {"id": "2"}, {"id": "3", "kind": "change"}, plan=plan)
+    assert [(unit.files, unit.steps[0].kind) for unit in units(filled)] == [
+        (("**",), "check"),
+        ((), "check"),
+        (("**",), "change"),
+    ]
+    with pytest.raises(PlanError, match="owns no file"):
+        read_plan(b"## Task 1: A\nFiles: none\nKind: change\n", "p.md")
+
+
+def test_no_task_can_land_with_a_persons_work():
+    with pytest.raises(PlanError, match="no agent builds"):
+        fill({"id": "1", "lands_with": "3"}, {"id": "3", "kind": "manual"}, {"id": "4"})
+
+
+def test_the_lead_may_depend_on_what_has_landed():
+    filling = Filling.model_validate({"tasks": [{"id": "b", "title": "B", "depends_on": ["a"]}]})
+    assert apply_filling(GOAL, filling, [], landed=["a"]).tasks[0].depends_on == ()
+
+
 def test_the_lead_writes_the_tasks_of_a_goal():
     filled = fill(
         {"id": "a", "title": "Export", "files": ["a.py"]}, {"id": "b", "description": "Link it."}, plan=GOAL

@@ -54,9 +54,14 @@ def test_phases_are_barriers():
 
 
 def test_a_task_without_files_runs_alone():
-    found = graph(task("a"), task("b"), Task("c", "c"), task("d"))
+    found = graph(task("a"), task("b"), Task("c", "c", states_files=False), task("d"))
     assert found[2].files == EVERYTHING
     assert [unit.follows for unit in found] == [(), (), ("a", "b"), ("c",)]
+
+
+def test_a_long_title_is_cut_to_fit_a_subject():
+    (unit,) = graph(Task("a", "word " * 40))
+    assert unit.title == "word " * 19 + "word…"
 
 
 def test_turns_skip_done_tasks_and_know_lock_files():
@@ -70,6 +75,7 @@ def test_turns_skip_done_tasks_and_know_lock_files():
 
 
 PATTERNS = ["a.py", "s/a.py", "s/b.md", "s/t/a.py", "s/", "s/t", "s/*.py", "*.md", "s/**", "st/a.py", "**"]
+PATTERNS += ["s/*a.py", "s/*b.py", "s/b.py", "**/a.py", "s/*.md"]
 FILES = [pattern for pattern in PATTERNS if "." in pattern and "*" not in pattern]
 
 
@@ -98,7 +104,9 @@ def test_order_and_width_agree_with_brute_force(rows):
     assert team_size(found, most=8) == max(widths, default=1)
 
 
-@pytest.mark.parametrize("pattern", ["src/f{}.py", "src/", "src/p{}/**", "src/f{}_*.py", "**"])
+@pytest.mark.parametrize(
+    "pattern", ["src/f{}.py", "src/", "src/p{}/**", "src/f{}_*.py", "src/*_{}.py", "**/f{}.py", "**"]
+)
 def test_a_long_chain_is_quick(pattern):
     tasks = [
         Task(str(n), "t", files=(pattern.format(n), f"src/g{n}.py"), depends_on=(str(n - 1),)[:n])

@@ -221,7 +221,6 @@ def test_drafts():
         ("p.md", "## Task 1\nRestricted: .git/config\n", "leaves the repository"),
         ("p.md", "## Task 1\nKind: chore\n", "p.md:2: kind: 'chore'.*change, check, manual"),
         ("p.md", "---\nmethod: quick\n---\nGoal", "p.md:2: method: 'quick'"),
-        ("p.md", "## Task 1\nFiles: `[z-a]*`\n", "not a valid glob"),
         ("p.md", "a\0", "UTF-8"),
         ("p.toml", "[[task]]\nfile = []", "p.toml:1: task #1: unknown key 'file'; did you mean 'files'"),
         ("p.toml", "[[task]]\ndraft = true", "move it above"),

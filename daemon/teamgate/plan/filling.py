@@ -1,7 +1,7 @@
 """The lead's answer for a plan that is not complete, and the checks that it must pass."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import permutations
 from typing import get_args
@@ -39,8 +39,8 @@ class Entry(BaseModel):
     depends_on: list[str] | None = Field(
         None, description="Ids that must land first; [] if it can start at once. Default: the written order."
     )
-    kind: Kind = Field(
-        "change",
+    kind: Kind | None = Field(
+        None,
         description="change: it edits files. check: it may change nothing. manual: it needs a person.",
     )
     lands_with: str = Field(
@@ -64,17 +64,25 @@ class Filling(BaseModel):
 Covered = list[tuple[Entry, list[Task]]]
 
 
-def apply_filling(plan: Plan, filling: Filling, protected: Sequence[str]) -> Plan:
-    """The plan as it will run. What the person stated is kept whatever the lead says."""
+def apply_filling(
+    plan: Plan, filling: Filling, protected: Sequence[str], landed: Collection[str] = ()
+) -> Plan:
+    """The plan as it will run. What the person stated is kept whatever the lead says.
+
+    After an amendment the lead may name tasks that have `landed` under ids which the plan does not have.
+    """
     written = {task.id: task for task in plan.tasks}
     covered = _covered(filling, written)
     links = _Links(written, covered)
     tasks = [_task(entry, parts, links) for entry, parts in covered]
     tasks += [links.left_out(task) for task in plan.tasks if task.id not in links.now]
     tasks = _in_order(plan, tasks, [entry for entry, _ in covered])
+    if past := set(landed).difference(task.id for task in tasks):
+        tasks = [replace(t, depends_on=tuple(id for id in t.depends_on if id not in past)) for t in tasks]
     errors = list(_coverage_errors(written, covered) if written else _writing_errors(filling))
     errors += [text for _, text in problems(tasks)]
     errors += [text for entry, parts in covered for text in _protected_errors(entry, parts, plan, protected)]
+    errors += _tie_errors(filling, tasks)
     if errors:
         raise PlanError("\n".join(errors))
     return replace(plan, tasks=tuple(tasks))
@@ -141,6 +149,13 @@ def _coverage_errors(written: dict[str, Task], covered: Covered) -> Iterator[str
                 yield f"task {entry.id}: {one.id} must leave files of {other.id} alone; keep the two apart"
 
 
+def _tie_errors(filling: Filling, tasks: list[Task]) -> Iterator[str]:
+    manual = {task.id for task in tasks if task.kind == "manual" and not task.done}
+    for entry in filling.tasks:
+        if entry.lands_with in manual and entry.id not in manual:
+            yield f"task {entry.id} lands with {entry.lands_with}, which no agent builds; name another"
+
+
 def _protected_errors(entry: Entry, parts: list[Task], plan: Plan, protected: Sequence[str]) -> Iterator[str]:
     stated = {path for part in parts if part.states_files for path in part.files}
     texts = [f"{part.title}\n{part.text}" for part in parts] or [plan.text]
@@ -164,20 +179,23 @@ def _task(entry: Entry, parts: list[Task], links: _Links) -> Task:
     ties = [links.now.get(part.lands_with, part.lands_with) for part in parts]
     ties.append(links.named.get(entry.lands_with, entry.lands_with))
     verify = unique(command for part in parts for command in part.verify)
-    kinds = [part.kind if part.states_kind or part.kind != "change" else entry.kind for part in parts]
+    kinds = [part.kind if part.states_kind else entry.kind or part.kind for part in parts]
+    files = unique(
+        [*(path for part in parts if part.states_files for path in part.files), *_cleaned(entry.files)]
+    )
+    kind = min(kinds, key=get_args(Kind).index, default=entry.kind or "change")
+    owns_nothing = kind != "change" and bool(parts) and all(part.states_files for part in parts)
     title = entry.title or (parts[0].title if parts else entry.description.partition("\n")[0])
     return Task(
         id=entry.id,
         title=" ".join(title.split()),
         text=_text(entry, parts),
-        files=unique(
-            [*(path for part in parts if part.states_files for path in part.files), *_cleaned(entry.files)]
-        ),
+        files=files,
         depends_on=unique(id for id in stated + after if id != entry.id),
         verify=verify,
         restricted=unique(path for part in parts for path in part.restricted),
         role=_first(*(part.role for part in parts), entry.role),
-        kind=min(kinds, key=get_args(Kind).index, default=entry.kind),
+        kind=kind,
         lands_with=_first(*(id for id in ties if id != entry.id)),
         test_first=entry.test_first or any(part.test_first for part in parts),
         removes_tests=entry.removes_tests or any(part.removes_tests for part in parts),
@@ -185,6 +203,7 @@ def _task(entry: Entry, parts: list[Task], links: _Links) -> Task:
         benchmark=" && ".join(unique(part.benchmark for part in parts)),
         phase=_first(*(part.phase for part in reversed(parts)), entry.phase),
         line=parts[0].line if parts else 0,
+        states_files=bool(files) or owns_nothing,
         states_order=bool(parts) and all(part.states_order for part in parts),
         covers=tuple(part.id for part in parts if len(parts) > 1 or part.id != entry.id),
         lead_verify=unique(command for command in entry.verify if command not in verify),

@@ -10,6 +10,7 @@ from teamgate.plan.turns import Owners
 from teamgate_gates.paths import overlap
 
 BARRIER = "\0"  # starts the name of the node that ends a phase; no task's id can
+MAX_TITLE = 100
 
 
 def dependencies(tasks: Sequence[Task]) -> dict[str, list[str]]:
@@ -106,9 +107,15 @@ def _groups(tasks: dict[str, Task], needs: dict[str, tuple[str, ...]]) -> dict[s
     return {steps[-1].id: steps for steps in groups.values()}
 
 
+def _title(steps: list[Task]) -> str:
+    """It becomes a commit's subject, and a spec-kit title can be a whole paragraph."""
+    title = "; ".join(step.title for step in steps)
+    return title if len(title) <= MAX_TITLE else title[:MAX_TITLE].rsplit(" ", 1)[0].rstrip(",;:") + "…"
+
+
 def _unit(steps: list[Task], needs: tuple[str, ...], owners: Owners) -> Unit:
     id = steps[-1].id
-    named = all(step.files and step.states_files for step in steps)
+    named = all(step.states_files for step in steps)
     files = unique(path for step in steps for path in step.files) if named else EVERYTHING
     # What one step must leave alone, another may own.
     restricted = (
@@ -120,7 +127,7 @@ def _unit(steps: list[Task], needs: tuple[str, ...], owners: Owners) -> Unit:
     return Unit(
         id=id,
         steps=tuple(steps),
-        title="; ".join(step.title for step in steps),
+        title=_title(steps),
         files=files,
         restricted=unique(restricted),
         verify=unique(command for step in steps for command in step.verify + step.lead_verify),

@@ -1,5 +1,6 @@
 """Plans with a `Task <id>` heading for each task: ours, superpowers, razorback and ralphex."""
 
+import re
 from typing import Any
 
 from teamgate.errors import PlanError
@@ -14,6 +15,8 @@ from teamgate.plan.sections import Section, sections
 _CHOICES = {"kind": values.kind} | dict.fromkeys(
     ("test_first", "removes_tests", "approve_approach"), values.flag
 )
+# It tells an agent to build the whole plan with another tool, which no teammate should do.
+_HAND_OVER = re.compile(r"^>.{0,80}REQUIRED SUB-SKILL.*\n?(?:> *[^>*\s].*\n?)*\n?", re.MULTILINE)
 
 
 def read(document: Outline) -> Plan | None:
@@ -28,7 +31,8 @@ def read(document: Outline) -> Plan | None:
     ours = dialect == "teamgate"
     found = _distinct(document, found, ours)
     reader = _Reader(document, Ids(each.id for each in found), checks, ours)
-    return Plan("", shared, tuple(map(reader.task, range(len(found)), found, labelled)), dialect)
+    tasks = tuple(map(reader.task, range(len(found)), found, labelled))
+    return Plan("", _HAND_OVER.sub("", shared).rstrip(), tasks, dialect)
 
 
 def _dialect(shared: str, first_id: str, found: list[Label], has_checks: bool) -> str:

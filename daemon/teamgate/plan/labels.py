@@ -29,8 +29,9 @@ _ANY_LABEL = re.compile(r"(?:[-*+] )?\*{0,2}([A-Za-z ]{3,20})\*{0,2}:")
 _BULLET = re.compile(r"([ \t]*)(?:[-*+]|\d+[.)])[ \t]+(?!\[.?\] )(.*)")
 _VERB = re.compile(r"[*_]{0,2}([^\W\d][\w /()+,-]{0,40}?)[*_]{0,2}[:：](?![\d/\\:])[*_]{0,2}")
 _ONLY_READ = re.compile(
-    r"(?:ref|read|check|see|inspect|review|context|no |do not|keep|参考|阅读|只读)", re.IGNORECASE
+    r"(?:ref|read|check|verify|see|inspect|review|context|no |do not|keep|参考|阅读|只读)", re.IGNORECASE
 )
+_VERIFY_FILE = re.compile(r"[ \t]*[-*+] +\W{0,2}verify\W{1,5}`(?!\./)[^` ]*[./\\][^` ]*`", re.IGNORECASE)
 # Each of these two matches code first, in order to leave it as it is.
 _ASIDE = re.compile(r"(`[^`]*`)|(?:^| )\([^()]*\)(?!/)|（[^（）]*）| [—–-]{1,2} .*")
 _COMMA = re.compile(r"(`[^`]*`|\{[^{}]*\})|[,;、，]| and | → | -> ")
@@ -49,6 +50,7 @@ class Label(NamedTuple):
     line: int
     entries: list[str]  # the rest of its line, or the list below it
     script: str = ""  # or the block of shell commands below it
+    last: int = 0  # the last line of that list
 
     @property
     def value(self) -> str:
@@ -56,9 +58,11 @@ class Label(NamedTuple):
 
 
 def find(document: Outline, start: int, end: int) -> list[Label]:
-    found = []
+    found: list[Label] = []
     for number in range(start, end):
         line = document.prose[number]
+        if found and number <= found[-1].last:
+            continue
         if (":" in line or "：" in line) and (label := _LABEL.match(line)):
             opened = "".join(mark for mark in ("**", "__") if label[0].count(mark) == 1)
             value = line[label.end() :].strip()
@@ -131,11 +135,13 @@ def below(document: Outline, key: str, label: int, end: int) -> Label:
         shell = not fence.doubtful and document.lines[first].strip(" `~").lower() in _SHELLS
         code = document.lines[first + 1 : fence.end - 1] if shell else []
         return Label(key, label, [], "\n".join(line.removeprefix("$ ") for line in code).strip())
-    own, entries = _BULLET.match(document.lines[label]), []
+    own, entries, last = _BULLET.match(document.lines[label]), [], label
     for number in range(first, end):
         line = document.prose[number]
         bullet = _BULLET.match(line)
-        if _LABEL.match(line) or (own and bullet and len(bullet[1]) <= len(own[1])):
+        # Among `Create:` and `Modify:`, `Verify: a/b.py` names a file to look at and is no command.
+        labelled = _LABEL.match(line) and not (key == "files" and _VERIFY_FILE.match(line))
+        if labelled or (own and bullet and len(bullet[1]) <= len(own[1])):
             break
         if bullet:
             entries.append(bullet[2].strip())
@@ -145,7 +151,8 @@ def below(document: Outline, key: str, label: int, end: int) -> Label:
             break
         elif entries and line.strip() and len(entries[-1]) < paths.MAX_PATH:
             entries[-1] += f" {line.strip()}"
-    return Label(key, label, entries)
+        last = number
+    return Label(key, label, entries, last=last)
 
 
 def _wrapped(document: Outline, label: int, end: int, value: str) -> str:

@@ -33,7 +33,7 @@ class Task:
     phase: str = ""  # the next phase starts when every task of this one has landed
     done: bool = False
     line: int = 0
-    states_files: bool = True
+    states_files: bool = True  # if not, `files` are only hints for the lead
     states_order: bool = True
     states_kind: bool = False
     covers: tuple[str, ...] = ()  # the written tasks that the lead grouped into this one
@@ -70,7 +70,7 @@ class Unit:
     id: str  # that of its last step
     steps: tuple[Task, ...]
     title: str
-    files: tuple[str, ...]  # EVERYTHING if a step names none
+    files: tuple[str, ...]  # EVERYTHING if a step leaves them unsaid
     restricted: tuple[str, ...]
     verify: tuple[str, ...]
     needs: tuple[str, ...]  # units that must have landed; never done or manual ones

@@ -14,6 +14,7 @@ _FILE = re.compile(
     r"|txt|jsonc?|ya?ml|toml|ini|cfg|conf|xml|plist|gradle|lock|csv|svg|png|example)"
     r"|^(?:Makefile|Dockerfile|Gemfile|Justfile|LICENSE|\.\w+(?:ignore|rc|attributes|config)))$"
 )
+_IN_FOLDER = re.compile(r"`([\w-]+\.[\w.-]+)` (?:in|inside|under) `([^`\s]+/)`")
 _NO_FILE = re.compile(r"[A-Z]\w*\.js|\*?\.\w{1,4}")  # Node.js, a bare extension
 
 
@@ -34,6 +35,7 @@ def outside(path: str) -> bool:
 
 def in_prose(text: str) -> list[str]:
     """Words that can only be paths in the repository; symbols, commands and addresses are left."""
+    text = _IN_FOLDER.sub(r"`\2\1`", text)
     words = (word.strip("`").rstrip(".:") for word in _WORD.findall(text) if _HINT.search(word))
     paths = (path for word in words if "://" not in word for path in clean(word))
     found = dict.fromkeys(path for path in paths if _is_path(path) and not outside(path))

@@ -1,14 +1,20 @@
 """The one way in: the bytes of a plan in any dialect, to a valid Plan."""
 
+import re
 from dataclasses import replace
 
 from teamgate.errors import PlanError
-from teamgate.plan.model import Plan
+from teamgate.plan.model import Plan, Task
 from teamgate.plan.names import plan_name
 from teamgate.plan.validate import problems
 
 MAX_BYTES = 2_000_000
 MAX_PROBLEMS = 20
+_ONLY_CHECKS = re.compile(
+    r"\W{0,2}(?:(?:final|full)\W{1,2})?"
+    r"(?:checkpoint *(?:$|[-–—:])|verify |verification$|run .{0,30}\b(?:tests|suite)\b)",
+    re.IGNORECASE,
+)
 
 
 def read_plan(data: bytes, path: str) -> Plan:
@@ -21,7 +27,17 @@ def read_plan(data: bytes, path: str) -> Plan:
     if found := problems(plan.tasks)[:MAX_PROBLEMS]:
         lines = (f"{path}:{task.line}: {text}" if task.line else f"{path}: {text}" for task, text in found)
         raise PlanError("\n".join(lines))
-    return replace(plan, title=plan.title or plan_name(path))
+    tasks = (replace(task, kind="check") if _is_check(task, plan.dialect) else task for task in plan.tasks)
+    return replace(plan, title=plan.title or plan_name(path), tasks=tuple(tasks))
+
+
+def _is_check(task: Task, dialect: str) -> bool:
+    """Other tools have no `Kind`, and an empty change would block their checkpoints and all behind them."""
+    if task.states_kind:
+        return False
+    if task.states_files:
+        return not task.files
+    return dialect != "teamgate" and bool(_ONLY_CHECKS.match(task.title))
 
 
 def _decode(data: bytes, path: str) -> str:

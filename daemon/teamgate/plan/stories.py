@@ -92,6 +92,7 @@ def _task(entry: Table, number: int) -> Task:
         ),
         done=entry.get("passes") is True or str(entry.get("status")).lower() in _FINISHED,
         kind="manual" if entry.get("status") == "deferred" else "change",
+        states_kind=entry.get("status") == "deferred",
         states_files=False,
         states_order=stated is not None,
     )

@@ -2,12 +2,16 @@
 
 import re
 from collections import defaultdict
+from itertools import accumulate
+from typing import NamedTuple
 
 from teamgate.plan.model import EVERYTHING, unique
 from teamgate_gates.manifests import beside
 from teamgate_gates.paths import is_glob, matches, overlap
 
 _WILDCARD = re.compile(r"[*?[]")
+_NOT_LITERAL = re.compile(r"[]*?/\\ ]")
+_EXTENSION = re.compile(r"\.\w+$")
 
 
 def shared(ours: tuple[str, ...], theirs: tuple[str, ...]) -> list[str]:
@@ -16,52 +20,62 @@ def shared(ours: tuple[str, ...], theirs: tuple[str, ...]) -> list[str]:
     return [each for each in ours if each in theirs or overlap(_with_manifests((each,)), theirs)]
 
 
+class _Shape(NamedTuple):
+    """What rules out most pairs of patterns with no matching."""
+
+    head: str  # how all its matches start
+    folders: list[str]  # from the root down to the deepest that holds them all
+    file: str = ""  # the path, if it names one file
+    tail: str = ""  # of a glob: text that all its matches hold
+    family: str = ""  # of a glob: those of one family overlap each other, and the same other globs
+
+
 class Owners:
     """The latest owner of each pattern, filed by folder so that only neighbours are compared."""
 
     def __init__(self) -> None:
         self.latest: dict[str, str] = {}
-        # Folder, to the patterns in it or below it, to the text that all their matches start with.
-        self.at: dict[str, dict[str, str]] = defaultdict(dict)
-        self.below: dict[str, dict[str, str]] = defaultdict(dict)
+        # Folder, to the patterns in it or below it, oldest first.
+        self.at: dict[str, dict[str, _Shape]] = defaultdict(dict)
+        self.below: dict[str, dict[str, _Shape]] = defaultdict(dict)
 
     def take(self, id: str, files: tuple[str, ...]) -> tuple[str, ...]:
         """Make `id` the owner of `files`, and return those who had them last."""
+        shapes = {pattern: _shape(pattern) for pattern in _with_manifests(files)}
         if files == EVERYTHING:
-            earlier = unique(self.latest.values())
-            for index in (self.latest, self.at, self.below):
-                index.clear()
-            self.latest["**"], self.at[""]["**"] = id, ""
-            return earlier
-        places = {pattern: _place(pattern) for pattern in _with_manifests(files)}
-        rivals = [(each, other) for each, place in places.items() for other in self._rivals(each, *place)]
+            rivals = [("**", other) for other in self.latest]
+        else:
+            rivals = [(each, other) for each, shape in shapes.items() for other in self._rivals(each, shape)]
         earlier = unique(self.latest[other] for _, other in rivals)
         for pattern, other in rivals:
-            if other != pattern and other in self.latest and not is_glob(other) and matches([pattern], other):
+            if pattern in (other, "**") or (not is_glob(other) and matches([pattern], other)):
                 self._forget(other)
-        for pattern, (head, folders) in places.items():
+        for pattern, shape in shapes.items():
             self.latest[pattern] = id
-            self.at[folders[-1]][pattern] = head
-            for folder in folders[:-1]:
-                self.below[folder][pattern] = head
+            for shelf in self._shelves(shape):
+                shelf[pattern] = shape
         return earlier
 
-    def _rivals(self, pattern: str, head: str, folders: list[str]) -> list[str]:
-        shelves = [*map(self.at.get, folders), self.below.get(folders[-1])]
-        return [
-            other
-            for shelf in shelves
-            if shelf
-            for other, start in shelf.items()
-            if (head.startswith(start) or start.startswith(head))
-            and (other in (pattern, "**") or overlap([pattern], [other]))
-        ]
+    def _rivals(self, pattern: str, shape: _Shape) -> list[str]:
+        head, folders, file, tail, family = shape
+        # A glob need only follow the latest of a family, which follows the rest.
+        near = {
+            (family and its.family) or other: other
+            for shelf in filter(None, [*map(self.at.get, folders), self.below.get(folders[-1])])
+            for other, its in shelf.items()
+            if (not file or its.tail in file)
+            and (not its.file or tail in its.file)
+            and (head.startswith(its.head) or its.head.startswith(head))
+        }
+        return [other for other in near.values() if other in (pattern, "**") or overlap([pattern], [other])]
+
+    def _shelves(self, shape: _Shape) -> list[dict[str, _Shape]]:
+        return [self.at[shape.folders[-1]], *(self.below[folder] for folder in shape.folders[:-1])]
 
     def _forget(self, pattern: str) -> None:
-        *above, home = _place(pattern)[1]
-        del self.latest[pattern], self.at[home][pattern]
-        for folder in above:
-            del self.below[folder][pattern]
+        if self.latest.pop(pattern, None):
+            for shelf in self._shelves(_shape(pattern)):
+                del shelf[pattern]
 
 
 def _with_manifests(files: tuple[str, ...]) -> tuple[str, ...]:
@@ -69,13 +83,16 @@ def _with_manifests(files: tuple[str, ...]) -> tuple[str, ...]:
     return files + tuple(manifest for path in files for manifest in beside(path))
 
 
-def _place(pattern: str) -> tuple[str, list[str]]:
-    """How all its matches start, and the paths from the root down to the deepest that holds them all."""
-    head = home = pattern.rstrip("/")
-    if is_glob(pattern):
-        head = _WILDCARD.split(head)[0] if "/" in head else ""
-        home = head.rpartition("/")[0]
-    folders = [""]
-    for part in home.split("/") if home else ():
-        folders.append(f"{folders[-1]}{part}/")
-    return head, folders
+def _shape(pattern: str) -> _Shape:
+    path = pattern.rstrip("/")
+    if not is_glob(pattern):
+        return _Shape(path, _folders(path), pattern if "." in pattern.rpartition("/")[2].lstrip(".") else "")
+    head = _WILDCARD.split(path)[0] if "/" in path else ""
+    tail = _NOT_LITERAL.split(path)[-1]
+    extension = _EXTENSION.search(pattern)
+    family = f"{head}\0{extension[0] if extension else ''}"
+    return _Shape(head, _folders(head.rpartition("/")[0]), tail=tail, family=family)
+
+
+def _folders(path: str) -> list[str]:
+    return list(accumulate((f"{part}/" for part in path.split("/") if path), initial=""))

@@ -8,7 +8,6 @@ from teamgate.plan import order, paths
 from teamgate.plan.graph import BARRIER, dependencies
 from teamgate.plan.model import MAX_TASKS, Task
 from teamgate.plan.names import safe_name
-from teamgate_gates.paths import matches
 
 MAX_ID = 100
 Problem = tuple[Task, str]
@@ -66,22 +65,14 @@ def _cycle(tasks: Sequence[Task]) -> list[Problem]:
     return [(members[0], text)]
 
 
-def _compiles(pattern: str) -> bool:
-    try:
-        matches([pattern], "a")
-    except (re.error, ValueError):
-        return False
-    return True
-
-
 def _bad_values(task: Task) -> Iterator[str]:
+    if task.todo and task.states_kind and task.kind == "change" and task.states_files and not task.files:
+        yield f"task {task.id} must change something but owns no file; name its files, or make it a check"
     for path in task.files + task.restricted:
         if paths.outside(path):
             yield f"task {task.id}: {path!r} leaves the repository's files; give a path from its root"
         elif len(path) > paths.MAX_PATH or not path.isprintable():
             yield f"task {task.id}: {path[:80]!r} is too long or holds a control character; mend it"
-        elif "[" in path and not _compiles(path):
-            yield f"task {task.id}: {path!r} is not a valid glob; mend what is in its brackets"
     for command in (*task.verify, *task.lead_verify, task.benchmark):
         if "\0" in command:
             yield f"task {task.id}: the command {command!r} holds a NUL character; remove it"
