@@ -14,12 +14,13 @@ RACES = 5
 _ALIAS = "teamgate-ship"
 _CARRIED = ("proxy", "proxyauthmethod", "receivepack", "uploadpack")
 _RACE = re.compile(
-    "fetch first|non-fast-forward|but expected|reference already exists|incorrect old value|lock': File exists"
+    "fetch first|non-fast-forward|but expected|reference already exists"
+    "|incorrect old value|lock': File exists"
 )
 _OUTAGE = re.compile(
     "could not resolve|no such host|connection (refused|reset|closed)|(failed to|couldn't) connect"
-    r"|unreachable|no route|timed out|timeout|no answer in|too slow|empty reply|early eof|unexpected disconnect"
-    r"|(error:|http) (5\d\d|429|408)",
+    r"|unreachable|no route|timed out|timeout|no answer in|too slow|empty reply|early eof"
+    r"|unexpected disconnect|(error:|http) (5\d\d|429|408)",
     re.I,
 )
 

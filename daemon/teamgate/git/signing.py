@@ -3,8 +3,9 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from teamgate.engine.jobs import Land
 from teamgate.engine.state import Run
@@ -24,21 +25,25 @@ def signs_evidence(repo: Repo) -> bool:
     return is_set_up(repo) or repo.is_on("teamgate.signevidence")
 
 
-def statement(repo: Repo, commit: str, claim: Claim, items: Iterable[notes.Item]) -> str:
-    """The claim, and a hash of the entries behind it. The final stage and replays add theirs later."""
+def _statement(repo: Repo, commit: str, claim: Claim, items: Iterable[notes.Item]) -> str:
+    """The claim, and a hash of each entry behind it. The final stage and replays add theirs later."""
     tree = repo.tree_of(commit)
     covered = {
-        json.dumps((table, values), sort_keys=True)
+        _hash((table, values))
         for table, values in items
         if table != "landed" and values.get("stage") != "final" and values.get("tree", tree) == tree
     }
-    return claim.statement(commit) + hashlib.sha256("".join(sorted(covered)).encode()).hexdigest() + "\n"
+    return claim.statement(commit) + "".join(sorted(covered))
+
+
+def _hash(item: notes.Item) -> str:
+    return hashlib.sha256(json.dumps(item, sort_keys=True).encode()).hexdigest() + "\n"
 
 
 def sign_landing(repo: Repo, run: Run, job: Land) -> str:
     """A signature for the note that landing `job` writes."""
     claim = landing.claim_for(repo, run, job)
-    return sign(repo, statement(repo, job.candidate.commit, claim, landing._items(run, job, claim, "")))
+    return sign(repo, _statement(repo, job.candidate.commit, claim, landing._items(run, job, claim, "")))
 
 
 def sign(repo: Repo, text: str) -> str:
@@ -46,10 +51,20 @@ def sign(repo: Repo, text: str) -> str:
     return repo.objects[signed].read_raw().decode(errors="replace")
 
 
-def is_signed(repo: Repo, text: str, signature: str, signers: Path) -> bool:
+def is_signed(repo: Repo, commit: str, claim: Claim, note: Mapping[str, Any], signers: Path) -> bool:
+    signature = note["landed"][-1].get("signature", "")
+    message = signature.partition("\n\n")[2]
+    # A later task may run a gate command on this commit, to see whether it was red before.
+    items = [
+        item
+        for item in notes.items(note)
+        if _hash(item) in message or not (item[0] == "gate" and "run" in item[1])
+    ]
+    return message == _statement(repo, commit, claim, items) and _is_by(repo, signature, signers)
+
+
+def _is_by(repo: Repo, signature: str, signers: Path) -> bool:
     """`signers` is an SSH allowed-signers file, or lists OpenPGP fingerprints whose keys gpg has."""
-    if signature.partition("\n\n")[2] != text:
-        return False
     allowed = ("-c", f"gpg.ssh.allowedSignersFile={signers.resolve()}")
     show = ("show", "--no-notes", "--no-show-signature", "--no-patch", "--format=%G? %GF %GP")
     with tempfile.TemporaryDirectory() as scratch:

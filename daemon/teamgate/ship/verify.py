@@ -69,12 +69,8 @@ def _check(repo: Repo, commit: str, bar: Bar, signers: Path | None) -> Checked:
             return Checked(commit, UNLANDED)
         if lack := evidence.shortfall(repo, commit, note, claim):
             return Checked(commit, lack, claim)
-        if signers:
-            text = signing.statement(repo, commit, claim, notes.items(note))
-            if not signing.is_signed(repo, text, note["landed"][-1].get("signature", ""), signers):
-                return Checked(
-                    commit, f"its evidence, as it stands, is not signed by a key in {signers}", claim
-                )
+        if signers and not signing.is_signed(repo, commit, claim, note, signers):
+            return Checked(commit, f"its evidence, as it stands, is not signed by a key in {signers}", claim)
         config, lack = bar.judge(commit, claim)
     except _MALFORMED as error:
         return Checked(commit, f"its note cannot be read: {error!r}")

@@ -47,10 +47,9 @@ def locate(url: str, ship: Ship) -> Address:
             " `forge` (github, gitlab or gitea), or pull_request = false"
         )
     kind, names = told[0], path.strip("/").removesuffix(".git").split("/")
-    if kind == "gitlab":  # groups nest, so only `api` can tell a sub-path from a group
-        root = urlsplit(api).path.removesuffix(_API[kind]).strip("/")
-        project = "/".join(names)
-        return Address(kind, api or site + _API[kind], project.removeprefix(f"{root}/") if site else project)
+    if kind == "gitlab" and site:  # groups nest, so only `api` can tell a sub-path from a group
+        root = urlsplit(api).path.removesuffix(_API[kind]).strip("/") if url.startswith("http") else ""
+        return Address(kind, api or site + _API[kind], "/".join(names).removeprefix(f"{root}/"))
     if re.fullmatch(_GITHUB_CLOUD, host):
         api = api or f"https://api.{host}"
     return Address(kind, api or "/".join((site, *names[:-2])) + _API[kind], "/".join(names[-2:]))
