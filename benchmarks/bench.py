@@ -1,4 +1,4 @@
-"""What the benchmarks share: a project whose agents take no time, and clocks that the agents themselves read."""
+"""What the benchmarks share: a project whose agents take no time, and note when they start."""
 
 import statistics
 import subprocess

@@ -1,4 +1,4 @@
-"""What teamgate adds to the time of its agents and gates. Each figure is a ratio of two timings from this run.
+"""What teamgate adds to the time of its agents and gates, as ratios of timings from this one run.
 
 python benchmarks/speed.py [NAME ...]
 """
@@ -220,8 +220,6 @@ if __name__ == "__main__":
             for label, sense, target, figure, detail in known[name](Path(scratch)):
                 holds = figure <= target if sense == "<=" else figure >= target
                 missed |= not holds
-                print(
-                    f"{'ok  ' if holds else 'MISS'} {label:30}{figure:7.2f}  (target {sense} {target}; {detail})",
-                    flush=True,
-                )
+                verdict = "ok  " if holds else "MISS"
+                print(f"{verdict} {label:30}{figure:7.2f}  (target {sense} {target}; {detail})", flush=True)
     sys.exit(missed)

@@ -70,7 +70,9 @@ class Section(BaseModel):
 
 
 class Team(Section):
-    size: Annotated[int, Field(ge=1, le=MAX_TEAM, strict=True)] = DEFAULT_TEAM  # most turns in progress at once
+    size: Annotated[int, Field(ge=1, le=MAX_TEAM, strict=True)] = (
+        DEFAULT_TEAM  # most turns in progress at once
+    )
     rounds: PositiveInt = 5  # turns a task gets before it is blocked
     fresh_after: PositiveInt = 3  # later rounds go to a fresh teammate
     teammate: str = ""  # these three name an agent; empty means the first
@@ -278,7 +280,11 @@ def _describe(source: str, location: tuple[int | str, ...], kind: str, message: 
             f"should be written [[{key}]], once for each" if key in ("gate", "review") else "should be a list"
         )
     elif kind == "string_pattern_mismatch":
-        message = "use up to 64 letters, digits, spaces and . + -" if key.endswith("name") else "give a proper value"
+        message = (
+            "use up to 64 letters, digits, spaces and . + -"
+            if key.endswith("name")
+            else "give a proper value"
+        )
     elif kind == "model_type":
         message = "should be a table of keys, as in .teamrc.example"
     return ": ".join(filter(None, (source, key, message.removeprefix("Value error, "))))

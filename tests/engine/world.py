@@ -114,9 +114,18 @@ class World:
                 if result == "pass":
                     self.passed.add(self.checks[-1])
                 return GateResult(
-                    job.gate.name, result, job.tree, job.subject, job.gate.run, job.against, "", result == "fail",
-                    job.stage, job.attempt, job.settings,
-                )  # fmt: skip
+                    job.gate.name,
+                    result,
+                    job.tree,
+                    job.subject,
+                    job.gate.run,
+                    job.against,
+                    "",
+                    result == "fail",
+                    job.stage,
+                    job.attempt,
+                    job.settings,
+                )
             case jobs.Land():
                 self.check_landing(job.candidate.commit, work)
                 return jobs.Landed()

@@ -19,7 +19,11 @@ def test_kill_9_leaves_no_process_and_the_turn_resumes_with_its_edits(make_proje
     project = make_project(sandboxed=sandboxed)
     project.cast(
         "build",
-        f'if once a; then echo KEPT >lib/part_1.py; touch "$(git rev-parse --git-dir)/index.lock"\n{ESCAPE}\nhold never; fi; save',
+        f"""if once a; then
+          echo KEPT >lib/part_1.py; touch "$(git rev-parse --git-dir)/index.lock"
+          {ESCAPE}
+          hold never
+        fi; save""",
     )
     project.teamgate("up")
     project.plan(part(1))

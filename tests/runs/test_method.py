@@ -8,7 +8,7 @@ from tests.support.project import SANDBOXED, chain, part
 
 GOAL = "Let every badger export its burrow as a zip archive from the settings page."
 SLICES = {"tasks": [part(1), part(2, needs=[1])]}
-LOOSE = "# Loose\n\n## Task 1: First\n\nWRITTEN ONE\n\n## Task 2: Second\n\nWRITTEN TWO\n\n## Task 3: Third\n\nTHREE\n"
+LOOSE = "# Loose\n\n## Task 1: A\n\nWRITTEN ONE\n\n## Task 2: B\n\nWRITTEN TWO\n\n## Task 3: C\n\nTHREE\n"
 SEE_ALL = '{ pwd; env; ls -AR; grep -rs "" .; git log -p; } >"$STAGE/seen-$TEAMGATE_PHASE" 2>&1'
 
 
@@ -117,7 +117,8 @@ def test_reviewers_work_side_by_side_on_their_paths_and_no_approval_outvotes_a_f
     project.cast(
         "review",
         """if told "the code reviewer"; then signal code; hold security; accept
-        elif told "the security reviewer" && [ "$ROUND" = 1 ]; then signal security; hold code; reject INJECTION
+        elif told "the security reviewer" && [ "$ROUND" = 1 ]; then
+          signal security; hold code; reject INJECTION
         elif told "the docs reviewer"; then reject "only advice"; else accept; fi""",
     )
     project.plan(part(1))
@@ -188,7 +189,8 @@ def test_the_lead_sorts_final_findings_but_cannot_drop_one_alone(project, action
 
 def test_a_tester_must_write_tests_that_fail_by_assertion_and_they_are_then_frozen(project):
     project.configure("test ! -f tests/test_new.py || python3 -B -m unittest tests/test_new.py")
-    write = "mkdir -p tests; printf 'import os, unittest\\nclass T(unittest.TestCase):\\n def test_it(s): %s\\n' >tests/test_new.py"
+    source = "import os, unittest\nclass T(unittest.TestCase):\n def test_it(s): %s"
+    write = f"mkdir -p tests; echo '{source}' >tests/test_new.py"
     project.cast("tests", write % 's.assertTrue(os.path.exists("lib"))', round=1)
     project.cast("tests", write % "import missing", round=2)
     project.cast("tests", write % 's.assertTrue(os.path.exists("lib/part_1.py"))' + "; build", round=3)

@@ -97,7 +97,8 @@ def test_odd_file_names_land_as_they_are(project):
     ]
     project.cast(
         "build",
-        r"""for name in 'sp ace' $'new\nline' -dash 'ü*[x]' ':(top)' $'caf\xe9'; do echo x >"lib/$name"; done""",
+        r"""for name in 'sp ace' $'new\nline' -dash 'ü*[x]' ':(top)' $'caf\xe9'
+        do echo x >"lib/$name"; done""",
     )
     project.plan(part(1, "lib/"))
     project.run()
@@ -189,7 +190,8 @@ def test_commits_are_signed_and_a_failing_signer_loses_nothing(project):
 
 def test_a_commit_that_git_would_refuse_never_reaches_the_repository(project):
     forge = r"""blob=$(echo x | git hash-object -w --stdin)
-    tree=$(printf '100644 .git\0'"$(sed 's/../\\x&/g' <<<"$blob")" | git hash-object -w -t tree --literally --stdin)
+    tree=$(printf '100644 .git\0'"$(sed 's/../\\x&/g' <<<"$blob")" |
+      git hash-object -w -t tree --literally --stdin)
     git update-ref HEAD "$(git commit-tree -p HEAD -m forged "$tree")" """
     project.cast("build", forge, round=1)
     project.plan(part(1))

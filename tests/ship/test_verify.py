@@ -218,6 +218,7 @@ def test_signers_accept_only_their_own_unaltered_notes(signer, verify, format, p
     file.write_text(theirs + ours)
     later = {
         "name": "new",
+        "stage": "before",
         "run": "true",
         "result": "pass",
         "tree": signer.git("rev-parse", "team/work^{tree}"),

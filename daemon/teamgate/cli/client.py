@@ -52,7 +52,5 @@ def accepted_config(repo: Repo) -> dict[str, object]:
     repo.require_support()
     config = teamrc.users_config(repo)
     if config.team.size > LARGE_TEAM:
-        say(
-            f"team.size is {config.team.size}. Above {LARGE_TEAM}, teammates tend to cost more than they gain."
-        )
+        say(f"team.size is {config.team.size}. Above {LARGE_TEAM}, more teammates tend to do worse.")
     return config.trusted()

@@ -17,7 +17,7 @@ PRESETS = ("plan", "goal", "layers", "optimize", "research")
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="teamgate",
-        description="Commit a plan. Coding agents build it in parallel. Only what passes gates and review lands.",
+        description="Commit a plan. Coding agents build it. Only what passes gates and review lands.",
         epilog="New here? Try `teamgate demo`, then `teamgate init` in your repository.",
     )
     top.add_argument("--version", action="store_true", help="show the version")

@@ -46,9 +46,7 @@ def _serve(repo: Repo, detached: bool) -> int:
         if pid != os.getpid() and not detached:
             raise UserError(f"a daemon is already up (pid {pid}); `teamgate down` stops it")
         say(f"teamgate is {'' if pid == os.getpid() else 'already '}up (pid {pid}), watching {watched}.")
-        say(
-            "Commit a plan to start a run. `teamgate status --watch` follows it; `teamgate down` stops the daemon."
-        )
+        say("Commit a plan to start a run. `teamgate status --watch` follows it; `teamgate down` stops.")
         if detached:
             print(end="\0", flush=True)
             log = os.open(places.state(repo) / "daemon.log", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)

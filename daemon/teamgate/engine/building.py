@@ -73,10 +73,10 @@ def _take_turn(board: Board, work: Work) -> None:
 def _follow_status(board: Board, work: Work, status: Status) -> None:
     said = status.question or status.summary or "it gave no details"
     if status.status == "BLOCKED" and status.blocker:
-        rounds.block(board, work, f"the teammate needs a person ({status.blocker}): {said}")
+        rounds.block(board, work, f"the teammate needs a person ({status.blocker}): {said}", "question")
         return
     if not status.claims_done and rounds.used(work) >= board.config.team.rounds:
-        rounds.send_back(board, work, f"the teammate still asks: {said}")
+        rounds.block(board, work, f"its rounds are used up, and the teammate still asks: {said}", "question")
         return
     wanted = [path for path in status.files if not overlap(work.unit.files, [path])]
     if wanted or not status.claims_done:
@@ -124,13 +124,13 @@ def _agree_on_approach(board: Board, work: Work) -> None:
         if (proposed := ask.twice("propose", key, Proposal, earlier=earlier)) is None:
             return
         if proposed.reply is None:
-            rounds.block(board, work, f"the teammate proposed no approach: {proposed.error}")
+            rounds.block(board, work, f"the teammate proposed no approach: {proposed.error}", "tools")
             return
         approach = proposed.reply.approach
         if (ruled := ask.twice("approach", key, Clearance, approach=approach, earlier=earlier)) is None:
             return
         if ruled.reply is None:
-            rounds.block(board, work, f"the lead did not rule on the approach: {ruled.error}")
+            rounds.block(board, work, f"the lead did not rule on the approach: {ruled.error}", "tools")
             return
         if ruled.reply.verdict == "approve":
             start(board, replace(work, approach=f"{approach}\n\n{ruled.reply.answer}".strip()))

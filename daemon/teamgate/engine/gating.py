@@ -39,7 +39,7 @@ def candidate_on(board: Board, work: Work, parent: str) -> Candidate | None:
     return None
 
 
-def check_of(board: Board, work: Work, gate: Gate, candidate: Candidate, stage: Stage = "task") -> Check:
+def check_of(board: Board, work: Work, gate: Gate, candidate: Candidate, stage: Stage) -> Check:
     return Check(
         task=work.id,
         gate=gate,
@@ -55,14 +55,16 @@ def check_of(board: Board, work: Work, gate: Gate, candidate: Candidate, stage: 
     )
 
 
-def outcome(board: Board, work: Work, gate: Gate, candidate: Candidate) -> GateResult | None:
+def outcome(
+    board: Board, work: Work, gate: Gate, candidate: Candidate, stage: Stage = "task"
+) -> GateResult | None:
     """This round's result, or a pass of the same tree from any round. Asks for one if there is none."""
-    check = check_of(board, work, gate, candidate)
+    check = check_of(board, work, gate, candidate, stage)
     own = [result for result in work.results if _answers(result, check)]
     if own and (own[-1].attempt == work.attempt or own[-1].result == "pass"):
         return own[-1]
     # Only the tip and the queue can have met this tree before.
-    for id in (*board.run.landed[-1:], *board.run.queue):
+    for id in (*board.run.landed[-1:], *board.run.queue) if stage == "task" else ():
         for result in board.run.tasks[id].results:
             if result.result == "pass" and not own and _answers(result, check):
                 return result
@@ -71,9 +73,10 @@ def outcome(board: Board, work: Work, gate: Gate, candidate: Candidate) -> GateR
 
 
 def outcome_before(board: Board, work: Work, gate: Gate, candidate: Candidate) -> GateResult | None:
-    """The same gate, without this task's change."""
+    """The same gate without this task's change. The pass that the tip landed on is no answer: a service
+    that the tests need may have gone down since, and every task would spend its rounds on that."""
     parent, tree = candidate.parent, candidate.parent_tree
-    return outcome(board, work, gate, Candidate(parent, parent, tree, commit=parent, tree=tree))
+    return outcome(board, work, gate, Candidate(parent, parent, tree, commit=parent, tree=tree), "before")
 
 
 def progress(board: Board, work: Work, candidate: Candidate) -> tuple[list[GateResult], Gate | None]:

@@ -80,7 +80,7 @@ def _review(board: Board, work: Work) -> list[Ruling] | None:
         news = (Feedback("review", str(finding), name) for name, finding in found)
         rounds.send_back(board, work, f"the {found[0][0]} review objects: {found[0][1]}", *news)
     elif mute := [ruling for ruling in rulings if ruling.required and ruling.verdict != "approve"]:
-        rounds.block(board, work, f"the {mute[0].name} review gave no verdict: {mute[0].error}", built=True)
+        rounds.block(board, work, f"the {mute[0].name} review gave no verdict: {mute[0].error}", "tools")
     else:
         return rulings
     return None
@@ -90,7 +90,7 @@ def reject(board: Board, work: Work, candidate: Candidate) -> None:
     """Act on a conflict or a red built-in gate."""
     faults = gating.red(candidate.built_in)
     if errors := [fault for fault in faults if fault.result == "error"]:
-        rounds.block(board, work, gating.describe(errors[0]), built=True)
+        rounds.block(board, work, gating.describe(errors[0]), "tools")
     elif faults:
         news = (Feedback("gate", fault.output, fault.name) for fault in faults)
         rounds.send_back(board, work, gating.describe(faults[0]), *news)
@@ -116,7 +116,7 @@ def _fail(board: Board, work: Work, candidate: Candidate, gate: Gate, result: Ga
     else:
         return
     if hopeless:
-        rounds.block(board, work, why, built=True)
+        rounds.block(board, work, why, "tools" if result.result == "error" else "base")
     else:
         news = Feedback("gate", f"$ {gate.run}\n{result.output}", gate.name)
         rounds.send_back(

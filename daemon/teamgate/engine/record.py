@@ -124,5 +124,5 @@ def _broken(run: Run, work: Work, job: Job, why: str) -> Run:
     if work.id == WHOLE or isinstance(job, Land):
         return stop(run, why)
     board = Board(run)
-    rounds.block(board, work, why, built=work.state != "working")
+    rounds.block(board, work, why, "tools")
     return board.run

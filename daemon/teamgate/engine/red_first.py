@@ -30,7 +30,7 @@ def advance(board: Board, work: Work) -> None:
             rounds.begin_turn(board, replace(ready, rounds=work.rounds_before))
             return
     if faults and all(fault.result == "error" for fault in faults):
-        rounds.block(board, work, gating.describe(faults[0]), built=True)
+        rounds.block(board, work, gating.describe(faults[0]), "tools")
     else:
         output = faults[0].output if faults else ""
         why = (

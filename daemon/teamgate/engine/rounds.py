@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from teamgate.engine.board import Board
-from teamgate.engine.state import Feedback, Work
+from teamgate.engine.state import Cause, Feedback, Work
 
 REASON_LENGTH = 600
 
@@ -47,9 +47,11 @@ def send_back(board: Board, work: Work, why: str, *news: Feedback, merge: str = 
         begin_turn(board, work, merge)
 
 
-def block(board: Board, work: Work, why: str, *, built: bool = False) -> None:
-    """`built` says that the trouble is the judges', so a retry needs no new turn."""
-    board.put(replace(work, state="blocked", reason=shorten(why), built=built, candidate=None, cleared=None))
+def block(board: Board, work: Work, why: str, cause: Cause = "work") -> None:
+    # Finished work that met trouble of another's making needs no new turn when it is retried.
+    built = cause in ("base", "tools") and work.state != "working"
+    work = replace(work, state="blocked", reason=shorten(why), cause=cause, built=built)
+    board.put(replace(work, candidate=None, cleared=None))
 
 
 def submit(board: Board, work: Work) -> None:

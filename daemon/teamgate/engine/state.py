@@ -15,7 +15,9 @@ TaskState = Literal[
     "waiting", "working", "gating", "reviewing", "queued",
     "merged", "blocked", "skipped", "done", "manual", "withdrawn",
 ]  # fmt: skip
-Stage = Literal["task", "final"]
+Stage = Literal["task", "before", "final"]  # before: on the tip, to see whether a gate was red already
+# Why a task is blocked: its own work, its question to a person, a gate that was red before, or broken tools.
+Cause = Literal["work", "question", "base", "tools"]
 
 IN_FLIGHT = frozenset({"working", "gating", "reviewing", "queued"})
 STUCK = frozenset({"blocked", "skipped"})
@@ -119,6 +121,7 @@ class Work:
     priority: int = 0
     state: TaskState = "waiting"
     reason: str | None = None
+    cause: Cause = "work"
     phase: Literal["approach", "tests", "build"] = "build"
     step: int = 0  # which of the unit's steps is being built
     rounds: int = 0

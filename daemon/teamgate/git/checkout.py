@@ -47,7 +47,7 @@ class Checkout:
         return git(*options, *args, cwd=self.tree, env=env, stdin=stdin)
 
     def reset(self, tree: str, *, clean: bool = True, keep: Iterable[str] = ()) -> None:
-        """Make the files those of `tree`. `clean` removes every other file, but for the patterns in `keep`."""
+        """Make the files those of `tree`. `clean` removes all others, but for the patterns in `keep`."""
         spared = [f"--exclude={pattern}" for pattern in keep]
         try:
             self._reset(tree, spared if clean else None)

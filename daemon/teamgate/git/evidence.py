@@ -42,7 +42,7 @@ def gate_item(result: GateResult, sandbox: bool) -> notes.Item:
         "run": plain(result.command),
         "result": result.result,
         "tree": result.tree,
-        "stage": "final" if result.stage == "final" else "",
+        "stage": "" if result.stage == "task" else result.stage,
         "seconds": round(result.seconds, 2) if result.command else "",
         "sandbox": False if result.command and not sandbox else "",
         "output": tail(plain(result.output), NOTE_OUTPUT),
@@ -73,11 +73,11 @@ def shortfall(repo: Repo, commit: str, note: Mapping[str, Any], claim: Claim) ->
         return "it is not a plain commit with one parent"
     tree = repo.tree_of(commit)
     change = trees.change_id(list(trees.differences(repo, parents[0], commit)))
-    # The newest entry counts. The final stage judges the whole branch, not this commit's right to be on it.
+    # The newest entry counts. Entries of other stages come after landing, and judge other things.
     gates = {
         gate_label(gate["name"], gate.get("run", "")): gate["result"]
         for gate in note.get("gate", ())
-        if gate["tree"] == tree and gate.get("stage") != "final"
+        if gate["tree"] == tree and "stage" not in gate
     }
     reviews = {
         review["name"]: review["verdict"]

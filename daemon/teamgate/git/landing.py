@@ -55,18 +55,20 @@ def move_team_branch(repo: Repo, run: Run, job: Land | None, signature: str = ""
     commit, claim = job.candidate.commit, claim_for(repo, run, job)
     if repo.parents(commit) != [run.tip]:
         raise UnprovenError(f"{commit} is not built on the tip of {run.branch}")
-    notes.append(repo, {commit: _items(run, job, claim, signature)})
+    notes.append(repo, {commit: note_items(run, job, claim, signature)})
     if lack := evidence.shortfall(repo, commit, notes.read(repo, commit), claim):
         raise UnprovenError(f"{commit} may not land: {lack}")
     repo.swap(branch, run.tip, commit)
 
 
-def _items(run: Run, job: Land, claim: evidence.Claim, signature: str) -> list[notes.Item]:
+def note_items(run: Run, job: Land, claim: evidence.Claim, signature: str) -> list[notes.Item]:
     # A tree that failed before it passed is flaky, and its note says so.
     earlier = [
         result
         for result in run.tasks[job.task].results
-        if result.command and result.tree == job.candidate.tree and result.result != "pass"
+        if result.command
+        and (result.tree, result.stage) == (job.candidate.tree, "task")
+        and result.result != "pass"
     ]
     return [
         *(evidence.gate_item(result, claim.sandbox) for result in (*earlier, *job.gates)),

@@ -7,7 +7,6 @@ import hashlib
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -106,26 +105,20 @@ class PrivateGit:
 
     def fetch(self, commit: str, known: str) -> None:
         """Copy `commit` and what it needs beyond `known` into the real repository, checking each object."""
-        real = {"GIT_DIR": str(self.repo.git_dir)}
-        objects = str(self.repo.git_dir / "objects").replace("\\", "\\\\").replace('"', '\\"')
+        real = self.repo.git_dir
         borrowed = {
+            "GIT_DIR": str(real),
             "GIT_OBJECT_DIRECTORY": str(self.path / "objects"),
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{objects}"',
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(str(real / "objects")),
         }
-        packing = ("-c", "core.commitGraph=false", "pack-objects", "-q", "--revs", "--stdout", "--window=0")
-        pipe = subprocess.PIPE
-        with subprocess.Popen(
-            program.command("unpack-objects", "-q", "--strict"),
-            env=program.environment(real), cwd=self.repo.git_dir, stdin=pipe, stderr=pipe, start_new_session=True,
-        ) as unpack:  # fmt: skip
-            packed = subprocess.run(
-                program.command(*packing), env=program.environment(real | borrowed), cwd=self.repo.git_dir,
-                input=f"{commit}\n^{known}\n".encode(), stdout=unpack.stdin, stderr=pipe, timeout=IMPORT_PATIENCE,
-                start_new_session=True,
-            )  # fmt: skip
-            _, complaint = unpack.communicate()
-        if packed.returncode or unpack.returncode:
-            raise program.GitError(os.fsdecode(packed.stderr if packed.returncode else complaint).strip())
+        pack = ("-c", "core.commitGraph=false", "pack-objects", "-q", "--revs", "--stdout", "--window=0")
+        wanted = f"{commit}\n^{known}\n".encode()
+        with program.start(
+            "unpack-objects", "-q", "--strict", cwd=real, env={"GIT_DIR": str(real)}
+        ) as unpack:
+            with program.start(*pack, cwd=real, env=borrowed, stdout=unpack.stdin) as packing:
+                program.finish(packing, wanted, timeout=IMPORT_PATIENCE)
+            program.finish(unpack)
         self._fetch_large_files()
 
     def _fetch_large_files(self) -> None:

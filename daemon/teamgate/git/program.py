@@ -1,9 +1,12 @@
 """Runs the git program, so that nothing a teammate wrote can run with it."""
 
 import os
+import signal
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+from subprocess import PIPE
+from typing import IO
 
 # Inherited variables that say where the user's config and logins are. The rest could name another repository.
 _KEPT = (
@@ -26,17 +29,14 @@ _OPTIONS = (
     "--literal-pathspecs",
     *(word for each in _SETTINGS for word in ("-c", each)),
 )
+Stream = IO[bytes] | int | None
 
 
 class GitError(Exception):
     pass
 
 
-def command(*args: str) -> list[str]:
-    return ["git", *_OPTIONS, *args]
-
-
-def environment(more: Mapping[str, str] = {}) -> dict[str, str]:
+def _environment(more: Mapping[str, str] = {}) -> dict[str, str]:
     kept = {
         key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key.startswith(_KEPT)
     }
@@ -51,23 +51,40 @@ def git(
     accept: tuple[int, ...] = (0,),
     timeout: float | None = None,
 ) -> bytes:
+    with start(*args, cwd=cwd, env=env) as process:
+        return finish(process, stdin, accept, timeout)
+
+
+def start(
+    *args: str, cwd: Path, env: Mapping[str, str] = {}, stdin: Stream = PIPE, stdout: Stream = PIPE
+) -> subprocess.Popen[bytes]:
+    """In a session of its own: it has no terminal to prompt on, and Ctrl-C does not cut a write short."""
+    return subprocess.Popen(
+        ["git", *_OPTIONS, *args],
+        cwd=cwd,
+        env=_environment(env),
+        stdin=stdin,
+        stdout=stdout,
+        stderr=PIPE,
+        start_new_session=True,
+    )
+
+
+def finish(
+    process: subprocess.Popen[bytes],
+    stdin: bytes = b"",
+    accept: tuple[int, ...] = (0,),
+    timeout: float | None = None,
+) -> bytes:
     try:
-        done = subprocess.run(
-            command(*args),
-            cwd=cwd,
-            env=environment(env),
-            input=stdin,
-            capture_output=True,
-            timeout=timeout,
-            start_new_session=True,  # no terminal to prompt on, and Ctrl-C does not cut a write short
-        )
+        output, complaint = process.communicate(stdin, timeout)
     except subprocess.TimeoutExpired as error:
+        os.killpg(process.pid, signal.SIGKILL)  # its ssh or its signer too
         raise GitError(f"git gave no answer in {timeout:g} s") from error
-    if done.returncode not in accept:
-        raise GitError(
-            os.fsdecode(done.stderr or done.stdout).strip() or f"git exited with {done.returncode}"
-        )
-    return done.stdout
+    if process.returncode not in accept:
+        said = os.fsdecode(complaint or output or b"").strip()
+        raise GitError(said or f"git exited with {process.returncode}")
+    return output or b""
 
 
 def fields(output: bytes) -> list[str]:

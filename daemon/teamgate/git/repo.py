@@ -239,7 +239,7 @@ class Repo:
 
 def _why_unreadable(git_dir: Path, error: str) -> str:
     if "refstorage" in error.lower() or (git_dir / "reftable").is_dir():
-        return "this repository keeps its refs in a reftable; convert it with `git refs migrate --ref-format=files`"
+        return "teamgate cannot read a reftable; convert it with `git refs migrate --ref-format=files`"
     if "sha256" in error.lower() or "objectformat" in error.lower():
         return (
             "this repository uses SHA-256, which teamgate cannot read; use one made with --object-format=sha1"

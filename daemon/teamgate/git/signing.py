@@ -15,23 +15,22 @@ from teamgate.git.program import GitError
 from teamgate.git.repo import Repo
 
 
-def is_set_up(repo: Repo) -> bool:
-    """Whether commits are signed."""
+def signs_commits(repo: Repo) -> bool:
     return repo.is_on("commit.gpgsign")
 
 
 def signs_evidence(repo: Repo) -> bool:
     """`user.signingkey` alone does not count: a key that is kept for tags may prompt for each use."""
-    return is_set_up(repo) or repo.is_on("teamgate.signevidence")
+    return signs_commits(repo) or repo.is_on("teamgate.signevidence")
 
 
 def _statement(repo: Repo, commit: str, claim: Claim, items: Iterable[notes.Item]) -> str:
-    """The claim, and a hash of each entry behind it. The final stage and replays add theirs later."""
+    """The claim, and a hash of each entry behind it. Other stages and replays add theirs later."""
     tree = repo.tree_of(commit)
     covered = {
         _hash((table, values))
         for table, values in items
-        if table != "landed" and values.get("stage") != "final" and values.get("tree", tree) == tree
+        if table != "landed" and "stage" not in values and values.get("tree", tree) == tree
     }
     return claim.statement(commit) + "".join(sorted(covered))
 
@@ -43,7 +42,7 @@ def _hash(item: notes.Item) -> str:
 def sign_landing(repo: Repo, run: Run, job: Land) -> str:
     """A signature for the note that landing `job` writes."""
     claim = landing.claim_for(repo, run, job)
-    return sign(repo, _statement(repo, job.candidate.commit, claim, landing._items(run, job, claim, "")))
+    return sign(repo, _statement(repo, job.candidate.commit, claim, landing.note_items(run, job, claim, "")))
 
 
 def sign(repo: Repo, text: str) -> str:
@@ -54,13 +53,7 @@ def sign(repo: Repo, text: str) -> str:
 def is_signed(repo: Repo, commit: str, claim: Claim, note: Mapping[str, Any], signers: Path) -> bool:
     signature = note["landed"][-1].get("signature", "")
     message = signature.partition("\n\n")[2]
-    # A later task may run a gate command on this commit, to see whether it was red before.
-    items = [
-        item
-        for item in notes.items(note)
-        if _hash(item) in message or not (item[0] == "gate" and "run" in item[1])
-    ]
-    return message == _statement(repo, commit, claim, items) and _is_by(repo, signature, signers)
+    return message == _statement(repo, commit, claim, notes.items(note)) and _is_by(repo, signature, signers)
 
 
 def _is_by(repo: Repo, signature: str, signers: Path) -> bool:

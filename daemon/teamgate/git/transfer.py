@@ -2,9 +2,9 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Iterable
 from pathlib import Path
+from subprocess import PIPE
 from typing import IO
 
 from teamgate.git import program, trees
@@ -94,16 +94,7 @@ def raw_commit(repo: Repo, commit: str) -> bytes:
 
 def _git(git_dir: Path, *args: str, stdin: bytes | IO[bytes] = b"", stdout: IO[bytes] | None = None) -> bytes:
     """Unlike `program.git`, this takes files, so that no pack is held in memory."""
-    done = subprocess.run(
-        program.command(*args),
-        cwd=git_dir,
-        env=program.environment({"GIT_DIR": str(git_dir)}),
-        input=stdin if isinstance(stdin, bytes) else None,
-        stdin=None if isinstance(stdin, bytes) else stdin,
-        stdout=stdout or subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-    )
-    if done.returncode:
-        raise program.GitError(os.fsdecode(done.stderr).strip())
-    return done.stdout or b""
+    source, data = (PIPE, stdin) if isinstance(stdin, bytes) else (stdin, b"")
+    env = {"GIT_DIR": str(git_dir)}
+    with program.start(*args, cwd=git_dir, env=env, stdin=source, stdout=stdout or PIPE) as process:
+        return program.finish(process, data)

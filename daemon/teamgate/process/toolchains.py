@@ -178,7 +178,8 @@ def _installation(folder: Path) -> Iterator[Path]:
         yield Path(*folder.parts[: folder.parts.index("node_modules") + 1])
     elif prefix.name == ".local":  # Its share/ holds every program's data and logins.
         yield prefix / "lib"
-    elif folder.name == "shims" and (prefix / "installs").is_dir():  # mise or asdf, in a place of its own
+    elif folder.name == "shims" and any((prefix / each).is_dir() for each in ("installs", "versions")):
+        # A version manager, in a place of its own.
         yield prefix
     elif folder.name in ("bin", "sbin", "condabin") and not _personal(prefix):
         if any((prefix / marker).exists() for marker in WHOLE):

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 class Arrivals:
-    """A daemon `watches`, and so starts new runs. Any service follows the plans of the runs that it drives."""
+    """A daemon `watches`, and so starts new runs. Any service follows the plans of its own runs."""
 
     def __init__(self, desk: Desk, *, watches: bool) -> None:
         self.desk, self.repo, self.roster, self._watches = desk, desk.repo, desk.roster, watches

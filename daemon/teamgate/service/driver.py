@@ -136,17 +136,21 @@ class Driver:
         event, artifacts = await self._performer.perform(job)
         if self._running.get(job) is asyncio.current_task():
             del self._running[job]
-            self.change(record(self.run, job, event, time.time()), narration.of_event(job, event), artifacts)
+            self._record(job, event, artifacts)
+
+    def _record(self, job: Job, event: Event, artifacts: Mapping[str, trees.Entry] = {}) -> None:
+        why = narration.of_event(self.run, job, event)
+        self.change(record(self.run, job, event, time.time()), why, artifacts)
 
     def _happened(self, job: Job, event: Event) -> None:
         """News from a job that goes on."""
         if job in self._running:
-            self.change(record(self.run, job, event, time.time()), narration.of_event(job, event))
+            self._record(job, event)
 
     async def save_unfinished(self) -> None:
         for id, committed in (await self._performer.seats.save_all(self.run)).items():
             job = Turn(id, "", "", "", "", {})
-            self.change(record(self.run, job, committed, time.time()), narration.of_event(job, committed))
+            self._record(job, committed)
 
     async def halt(self) -> None:
         """Stop every job. The run stays as it is written, and goes on from there."""

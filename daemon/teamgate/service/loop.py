@@ -59,7 +59,7 @@ class Service:
         self.arrivals = Arrivals(self.desk, watches=self.is_daemon)
 
     async def serve(self, first: Request, on_reply: Callable[[str], None]) -> str:
-        """Raises UserError if `first` is refused. No job starts before the commits made meanwhile are read."""
+        """Raises UserError if `first` is refused. No job starts before new commits are read."""
         loop = asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup

@@ -4,84 +4,80 @@ from collections.abc import Iterator
 
 from teamgate.engine.jobs import Ask, Committed, Event, Finished, Job, Refused, Turned
 from teamgate.engine.phases import PHASES
-from teamgate.engine.state import WHOLE, Answer, Candidate, GateResult, Run, Work
+from teamgate.engine.state import WHOLE, Answer, Candidate, GateResult, Ruling, Run, Work
+from teamgate.text import one_line
 
 VERBS = {"pass": "passed", "fail": "failed", "error": "could not run"}
+DETAIL = 300  # characters
 
 
-def of_event(job: Job, event: Event) -> Iterator[str]:
+def of_event(run: Run, job: Job, event: Event) -> Iterator[str]:
     who = _who(job.task)
+    aside = " in mid-turn" if run.work(job.task).state == "working" else ""
     match event:
         case Committed():
             yield f"{who}: new commit {event.head[:8]}"
-        case Turned(answer=answer) | Refused(answer=answer) if answer.reply is None:
-            yield f"{who}: the {PHASES[answer.phase].role}'s call failed: {answer.error[-300:]}"
-        case Turned(answer=Answer(reply=dict(reply)) as answer):
-            yield f"{who}: the {PHASES[answer.phase].role} reports {reply['status']} ({answer.seconds:.1f} s)"
-        case Answer() if isinstance(job, Ask) and (event.phase != "review" or event.reply is None):
-            said = (
-                event.reply.get("verdict", "done")
-                if event.reply is not None
-                else f"failed: {event.error[-300:]}"
-            )
-            yield f"{who}: {PHASES[event.phase].role}, {event.phase}: {said} ({event.seconds:.1f} s)"
-        case Candidate() if event.conflicts:
-            yield f"{who}: conflicts in {', '.join(event.conflicts[:5])}"
-        case Candidate():
-            yield from (_gate(who, result) for result in event.built_in if result.result != "pass")
+        case Turned() | Refused():
+            yield f"{who}: {_call(job, event.answer)}"
+        case Answer() if event.phase != "review" or event.reply is None:  # a ruling tells of the rest
+            yield f"{who}: {_call(job, event)}"
+        case Candidate() if event.conflicts and not aside:
+            yield f"{who}: conflicts in {', '.join(event.conflicts)[:DETAIL]}"
+        case Candidate() if not aside:
+            yield from (f"{who}: {_gate(each, '')}" for each in event.built_in if each.result != "pass")
         case GateResult():
-            yield _gate(who, event)
+            yield f"{who}: {_gate(event, ' without its change' if event.stage == 'before' else aside)}"
         case Finished():
             yield from (f"run: {text}" for text in (event.pull_request, event.error) if text)
 
 
 def of_change(old: Run | None, new: Run, changed: list[tuple[Work | None, Work]]) -> Iterator[str]:
-    for before, work in changed:
-        who = _who(work.id)
-        for ruling in work.rulings[len(before.rulings) if before else 0 :]:
-            claims = "; ".join(str(finding) for finding in ruling.findings if finding.stops)[:300]
-            verdict = {
-                "approve": "approves",
-                "request_changes": f"objects: {claims}",
-                "error": "gave no verdict",
-            }
-            yield f"{who}: review {ruling.name} {verdict[ruling.verdict]}"
-        if before and (granted := work.granted[len(before.granted) :]):
-            yield f"{who}: the lead grants {', '.join(granted)}"
-        if work.id == WHOLE:
-            if before and work.attempt != before.attempt:
-                yield "plan: the final stage starts"
-        elif work.state == "working" and (not before or before.attempt != work.attempt):
-            what = {
-                "approach": "approach",
-                "tests": f"tests, round {work.rounds}",
-                "build": f"round {work.rounds}",
-            }
-            yield f"{who}: {what[work.phase]} starts: {work.unit.steps[work.step].title}"
-        elif (
-            before
-            and before.state != work.state
-            and work.state in ("merged", "blocked", "skipped", "withdrawn")
-        ):
-            detail = (
-                f" as {work.commit[:8]}"
-                if work.state == "merged"
-                else f": {work.reason}"
-                if work.reason
-                else ""
-            )
-            yield f"{who}: {work.state}{detail}"
-    if new.state != (old.state if old else "running") or (
-        old and new.reason not in (old.reason, None) and not new.outcome
-    ):
+    # What ends one task comes before what it lets start.
+    for before, work in sorted(changed, key=lambda pair: pair[1].state == "working"):
+        yield from (f"{_who(work.id)}: {text}" for text in _of_work(before or Work(work.unit), work))
+    state, reason = (old.state, old.reason) if old else ("running", None)
+    if new.state != state or (new.reason not in (reason, None) and not new.outcome):
         yield f"run: {new.state}" + (f": {new.reason}" if new.reason else "")
+
+
+def _of_work(before: Work, work: Work) -> Iterator[str]:
+    yield from map(_ruling, work.rulings[len(before.rulings) :])
+    if before.rounds and (granted := work.granted[len(before.granted) :]):
+        yield f"the lead grants {', '.join(granted)}"
+    if work.id == WHOLE:
+        yield from ["the final stage starts"] * (work.attempt != before.attempt)
+    elif work.state == "working" and work.attempt != before.attempt:
+        what = "approach" if work.phase == "approach" else f"round {work.rounds}"
+        yield f"{'tests, ' * (work.phase == 'tests')}{what} starts: {work.unit.steps[work.step].title}"
+    elif work.state == "merged" != before.state:
+        yield f"merged as {work.commit[:8]}"
+    elif work.state != before.state and work.state in ("blocked", "skipped", "withdrawn"):
+        yield work.state + (f": {work.reason}" if work.reason else "")
 
 
 def _who(task: str) -> str:
     return f"task {task}" if task else "plan"
 
 
-def _gate(who: str, result: GateResult) -> str:
+def _call(job: Job, answer: Answer) -> str:
+    role, reply, took = PHASES[answer.phase].role, answer.reply, f"({answer.seconds:.1f} s)"
+    if reply is None:
+        return f"the {role}'s call failed: {answer.error[-DETAIL:]}"
+    if isinstance(job, Ask) and answer.phase == "skeptic":
+        return f'the skeptic finds "{one_line(job.extra["claim"])[:DETAIL]}" {reply["verdict"]} {took}'
+    if "status" in reply:
+        return f"the {role} reports {reply['status']} {took}"
+    return f"{role}, {answer.phase}: {reply.get('verdict', 'done')} {took}"
+
+
+def _ruling(ruling: Ruling) -> str:
+    if ruling.verdict == "request_changes":
+        claims = "; ".join(str(finding) for finding in ruling.findings if finding.stops)
+        return f"review {ruling.name} objects: {claims[:DETAIL]}"
+    return f"review {ruling.name} {'approves' if ruling.verdict == 'approve' else 'gave no verdict'}"
+
+
+def _gate(result: GateResult, when: str) -> str:
     name = f"{result.name} `{result.command[:80]}`" if result.name == "verify" else result.name
-    detail = f" ({result.seconds:.1f} s)" if result.command else f": {result.output[:300]}"
-    return f"{who}: gate {name} {VERBS[result.result]}{detail}"
+    detail = f" ({result.seconds:.1f} s)" if result.command else f": {result.output[:DETAIL]}"
+    return f"gate {name} {VERBS[result.result]}{when}{detail}"

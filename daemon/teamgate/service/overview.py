@@ -19,6 +19,9 @@ def overview(repo: Repo) -> dict[str, Any]:
     for record in (*runs, *left, *(task for run in runs for task in run["tasks"])):
         record |= {key: safe(record[key]) for key in ("title", "reason", "warning") if record.get(key)}
     holder = lock.holder(repo)
+    if holder and lock.is_flagged(repo, lock.DISK_FULL):  # which is why the runs could not say so themselves
+        for run in (run for run in runs if run["state"] == "running"):
+            run["reason"] = "the disk is full; the run goes on when there is room"
     return {
         "daemon": {"pid": holder.pid, "kind": holder.kind} if holder and holder.kind != "errand" else None,
         "runs": runs,
@@ -43,4 +46,4 @@ def name_of(repo: Repo, plan: str) -> str:
 
 
 def _intake(repo: Repo, key: str) -> dict[str, Any]:
-    return dict((places.read_json(places.control(repo) / "intake.json") or {}).get(key, {}))
+    return dict((places.read_json(places.intake(repo)) or {}).get(key, {}))

@@ -10,7 +10,7 @@ from teamgate.git.repo import Repo
 
 
 def control(repo: Repo) -> Path:
-    """The lock, requests and what this clone has accepted: in the git directory, where every shell finds them."""
+    """The lock, requests and what this clone has seen and accepted. Every shell finds them here."""
     return repo.git_dir / "teamgate"
 
 

@@ -27,7 +27,7 @@ def stack(repo: Repo, run: Run, job: Stack) -> Candidate:
         )
         if merged.conflicts:
             return Candidate(job.head, job.parent, parent_tree, conflicts=merged.conflicts)
-        write = repo.write_signed_commit if signing.is_set_up(repo) else repo.write_commit
+        write = repo.write_signed_commit if signing.signs_commits(repo) else repo.write_commit
         commit = write(merged.tree, [job.parent], _message(run, work))
     tree = repo.tree_of(commit)
     changed = list(trees.differences(repo, parent_tree, tree))
@@ -101,6 +101,12 @@ def _run(name: str, gate: Gate, change: Change, tree: str, job: Stack) -> GateRe
     ]
     lines += [f"and {len(findings) - MOST_FINDINGS} more"] * (len(findings) > MOST_FINDINGS)
     return GateResult(
-        name, "fail" if findings else "pass", tree, job.head, output=redact("\n".join(lines)), attempt=job.attempt,
-        started=started, seconds=time.time() - started,
-    )  # fmt: skip
+        name,
+        "fail" if findings else "pass",
+        tree,
+        job.head,
+        output=redact("\n".join(lines)),
+        attempt=job.attempt,
+        started=started,
+        seconds=time.time() - started,
+    )

@@ -53,9 +53,15 @@ class Seats:
             watcher = asyncio.create_task(self._watch(work, worktree, tell))
             try:
                 called = await calling.call(
-                    self.repo, run, job, brief, folder=self.folder, conversation=work.conversation, box=site.box,
+                    self.repo,
+                    run,
+                    job,
+                    brief,
+                    folder=self.folder,
+                    conversation=work.conversation,
+                    box=site.box,
                     git_dir=git_dir,
-                )  # fmt: skip
+                )
             finally:
                 watcher.cancel()
                 await asyncio.wait([watcher])
@@ -137,7 +143,7 @@ class Seats:
         self.store.attach(f"task {task}: saved its uncommitted files as {path}", files, collected.also)
 
     async def save_all(self, run: Run) -> dict[str, Committed]:
-        """Put what unfinished turns left into the run's ref. Returns the commits that the run has not seen."""
+        """Put what unfinished turns left into the run's ref. Returns commits that the run has not seen."""
         unseen = {}
         for folder in self.folder.glob("seats/*"):
             async with self._locks[int(folder.name)]:

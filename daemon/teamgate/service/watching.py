@@ -34,7 +34,7 @@ class _Handler(events.FileSystemEventHandler):
 
 @contextmanager
 def watching(repo: Repo, wake: Callable[[str], object]) -> Iterator[bool]:
-    """`wake` is called from another thread, with a branch. Yields False if the kernel has no watch to give."""
+    """`wake` is called from another thread, with a branch. Yields False if the kernel has no watch left."""
     observer, handler = Observer(), _Handler(f"{repo.git_dir}/", wake)
     folders = {repo.git_dir / "refs/heads": True, repo.git_dir: False, requests.inbox(repo): False}
     for folder, recursive in folders.items():

@@ -10,7 +10,7 @@ from teamgate.errors import UserError
 from teamgate.git import signing, trees
 from teamgate.git.repo import Repo
 from teamgate.process import sandbox
-from teamgate.service.intake import watched
+from teamgate.service.intake import Intake
 from teamgate.setup.finding import Finding
 
 NO_VENDOR = (
@@ -27,7 +27,7 @@ def of_git(repo: Repo) -> Iterator[Finding]:
     except UserError as error:
         yield Finding("FAIL", "git", str(error))
     yield of_identity(repo)
-    if signing.is_set_up(repo):
+    if signing.signs_evidence(repo):
         try:
             signing.sign(repo, "teamgate doctor\n")
             yield Finding("ok", "signing", "works without a prompt")
@@ -63,7 +63,7 @@ def of_config(repo: Repo, loaded: Config) -> Iterator[Finding]:
         )
     else:
         yield Finding("ok", "config", "valid")
-    if repo.resolve("HEAD") and not watched(repo, loaded.watch):
+    if repo.resolve("HEAD") and not Intake().watched(repo, loaded.watch):
         yield Finding(
             "FAIL", "watch", f"no branch here is {' or '.join(loaded.watch)}; mend `watch` in {config.FILE}"
         )

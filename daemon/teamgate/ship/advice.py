@@ -67,13 +67,13 @@ def _remedy(run: Run, work: Work) -> tuple[str, str]:
     def retry(*options: str) -> str:
         return command("retry", run.name, work.id, options=options)
 
-    reason, said = work.reason or "", statuses(work)
-    if reason.startswith("the teammate ") and said and not said[-1].claims_done:
-        return BY_BLOCKER.get(said[-1].blocker, "An answer to its question."), retry("--note", "YOUR ANSWER")
-    if reason.startswith("red before this task"):
+    if work.cause == "question":
+        blocker = statuses(work)[-1].blocker
+        return BY_BLOCKER.get(blocker, "An answer to its question."), retry("--note", "YOUR ANSWER")
+    if work.cause == "base":
         supply = "A base on which this gate passes. If the plan is meant to mend it, set `red_base` there."
         return supply, retry("--onto", run.source or "HEAD")
-    if work.built or reason.startswith(("`setup`", "teamgate itself")):
+    if work.cause == "tools":
         return "A check, set-up or reviewer that can run. If that changes `.teamrc`, commit it.", retry()
     branch = task_branch(run.name, work.id)
     return f"A hint for the teammate, or a commit of your own on `{branch}`.", retry("--note", "YOUR HINT")

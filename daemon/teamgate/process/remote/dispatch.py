@@ -1,7 +1,5 @@
 """The daemon's side of one gate. It connects anew for each, so there is nothing to keep alive or to mend."""
 
-# mypy: allow-untyped-calls
-
 import asyncio
 import logging
 import os

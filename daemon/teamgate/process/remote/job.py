@@ -1,7 +1,5 @@
 """A worker's side of one gate: fetch what is lacking, run it as at home, and pass on its output."""
 
-# mypy: allow-untyped-calls
-
 import asyncio
 import hashlib
 import socket

@@ -1,7 +1,5 @@
 """The certificates of one group of machines: a private CA, and one key that all members share."""
 
-# mypy: allow-untyped-calls
-
 import ssl
 import tempfile
 from datetime import UTC, datetime, timedelta

@@ -6,8 +6,6 @@
 When either end goes away, for whatever reason, the other's line closes. That is all of cancellation.
 """
 
-# mypy: allow-untyped-calls
-
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

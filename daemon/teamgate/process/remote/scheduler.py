@@ -1,7 +1,5 @@
 """Dask's scheduler, with no HTTP port, and with an exchange for the lines between daemons and workers."""
 
-# mypy: allow-untyped-calls
-
 import asyncio
 from contextlib import suppress
 from typing import Any

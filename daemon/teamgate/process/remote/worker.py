@@ -1,7 +1,5 @@
 """Dask's worker, with no port open to the network, which rejoins a scheduler that comes back."""
 
-# mypy: allow-untyped-calls
-
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
@@ -57,6 +55,6 @@ async def work(
             worker.bench = bench
             async with worker:
                 say(f"Joined {address}, with {slots} slot{'s' * (slots != 1)}.")
-                await worker.finished()
+                await worker.finished()  # type: ignore[no-untyped-call]
             say("Lost the scheduler; looking for it again.")
         await asyncio.sleep(PAUSE)
