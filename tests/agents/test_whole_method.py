@@ -37,7 +37,7 @@ SCRIPT = {
     ],
     ("You are the designer", "IN-ONE-FILE"): [Reply({"design": "ONE-CONSTANT"})],
     ("You review a design", "ONE-CONSTANT"): [APPROVE],
-    "Cut it into tasks": [Reply({"tasks": [SLICE]})],
+    ("Cut it into tasks", "ONE-CONSTANT"): [Reply({"tasks": [SLICE]})],
     "You are the tester": [Write("tests/test_rooms.py", TEST), DONE],
     "You are a teammate": [Write("rooms.py", "ROOMS = 2\n"), DONE],
     "You are the code reviewer": [Reply({"verdict": "request_changes", "findings": [FINDING]})],

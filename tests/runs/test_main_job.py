@@ -174,6 +174,8 @@ def test_tasks_that_end_red_land_with_the_one_that_mends_them(project):
     assert project.landed() == ["1", "2", "3"]
     assert project.git("rev-list", "--count", "main..team/work") == "2"
     assert set(project.states().values()) == {"merged"}
+    assert "The text of part 2." not in project.calls("build", 1)[0].prompt
+    assert all(f"The text of part {id}." in project.calls("review", 2)[0].prompt for id in "12")
 
 
 def test_the_final_stage_makes_fix_tasks_and_gives_up_after_two(project):

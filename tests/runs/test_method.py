@@ -47,7 +47,7 @@ def test_a_goal_becomes_reviewed_work_and_the_researcher_never_sees_it(project):
     assert "the core is broken" in seen
     assert "badger" not in seen.lower()
     assert all(text in project.calls("design")[1].prompt for text in (GOAL, "IN A FILE", "VAGUE"))
-    assert "THE DESIGN" in project.calls("build")[0].prompt
+    assert all("THE DESIGN" in project.calls(phase)[0].prompt for phase in ("slices", "build", "review"))
 
 
 def test_a_restart_repeats_no_phase_and_a_design_is_returned_at_most_five_times(project):

@@ -75,7 +75,7 @@ def _draw(unit: Unit, rivals: list[Unit], last: bool) -> Iterator[str]:
         yield f"{stem}lands   as one commit"
     if unit.needs:
         yield f"{stem}after   {_some(unit.needs)}"
-    yield f"{stem}owns    {'everything, so it runs alone' if alone else ', '.join(unit.files)}"
+    yield f"{stem}owns    {'everything, so it runs alone' if alone else ', '.join(unit.files) or 'nothing'}"
     if rivals and (alone or len(rivals) > MOST_NAMED):
         yield f"{stem}waits   for {_some([each.id for each in rivals])}: it owns their files too"
     else:

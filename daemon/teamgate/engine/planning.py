@@ -48,7 +48,7 @@ def _fill(ask: Asker, phase: str, key: str, written: Plan, design: str) -> Plann
 
     def fault(filling: Filling) -> str:
         try:
-            plan = apply_filling(written, filling, run.config.protected)
+            plan = apply_filling(written, filling, run.config.protected, run.landed)
         except PlanError as error:
             return str(error)
         reused = [task.id for task in plan.tasks if task.id in run.landed and not task.done]
@@ -57,7 +57,7 @@ def _fill(ask: Asker, phase: str, key: str, written: Plan, design: str) -> Plann
     if (heard := ask.twice(phase, key, Filling, fault, design=design)) is None:
         return None
     if heard.reply:
-        plan = apply_filling(written, heard.reply, run.config.protected)
+        plan = apply_filling(written, heard.reply, run.config.protected, run.landed)
         return Planned(plan, tuple(decisions(written, plan)))
     if written.tasks:
         return Planned(written, (f"Its plan was refused, so the tasks run in written order: {heard.error}",))

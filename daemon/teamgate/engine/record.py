@@ -45,7 +45,10 @@ def record(run: Run, job: Job, event: Event, now: float) -> Run:
         case Land(), Landed():
             commit = job.candidate.commit
             board = Board(replace(run, tip=commit, former_tip="", landed=(*run.landed, work.id), deferred=""))
-            board.put(replace(work, state="merged", reason=None, commit=commit, cleared=None))
+            landed = replace(job.candidate, built_in=())  # `results` has them
+            board.put(
+                replace(work, state="merged", reason=None, commit=commit, candidate=landed, cleared=None)
+            )
             return board.run
         case Land(), Deferred():
             return replace(run, deferred=event.reason)

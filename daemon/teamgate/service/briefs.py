@@ -128,6 +128,7 @@ def _step(task: Task) -> Brief:
         "text": task.text,
         "files": task.files,
         "depends_on": task.depends_on,
+        "states_files": task.states_files,
         "states_order": task.states_order,
         "kind": task.kind,
     }
