@@ -191,3 +191,21 @@ def test_plans_that_start_nothing_are_explained(project):
     assert json.loads(project.teamgate("report", "work", "--json"))["blockers"][0]["reason"] == reason
     assert "Could not start" in project.teamgate("report", "plans/work.toml", "--html")
     assert reason in project.teamgate("log", "work", "-f")
+
+
+def test_a_conflict_is_answered_with_a_replay(repo, run):
+    tree = trees.edit(repo, run.base, {"notes.md": trees.file(repo, "other\n")})
+    text = report.markdown(repo, run, target=("main", repo.write_commit(tree, [run.base], "later")))
+    assert "teamgate retry work --onto main" in text and "git merge" not in text
+
+
+def test_a_squashed_result_counts_as_merged(repo, run):
+    squashed = repo.write_commit(repo.tree_of(run.tip), [run.base], "squashed")
+    assert "**Merged.**" in report.markdown(repo, run, target=("main", squashed))
+
+
+def test_the_checklist_leaves_out_what_is_for_the_scheduler(repo, run):
+    work = run.tasks["5"]
+    step = replace(work.unit.steps[0], text="Kind: manual\n**Depends on:** 1\n\nSend the mail.")
+    work = replace(work, unit=replace(work.unit, steps=(step,)))
+    assert "\n  - Send the mail.\n" in report.markdown(repo, run.with_work(work))

@@ -1,6 +1,7 @@
 import pytest
 
 from teamgate.engine.jobs import Finished
+from teamgate.git import trees
 from teamgate.ship import report
 from tests.support.forge_server import TOKEN, GitHub, GitLab
 from tests.support.gitea import free_port
@@ -120,3 +121,13 @@ def test_a_remote_with_no_forge_is_pushed_to_and_the_remedy_named(ended):
     finished = ended.finish({"pull_request": True})
     assert "pull_request = false" in finished.error and not finished.passing
     assert "refs/heads/team/work" in ended.pushed()
+
+
+@one_forge
+def test_the_body_compares_with_the_remotes_target_and_does_not_name_itself(ended, forge):
+    repo, base = ended.repo, ended.git("rev-parse", "main")
+    tree = trees.edit(repo, base, {"lib/part_1.py": trees.file(repo, "theirs = 1\n")})
+    ended.git("push", "--quiet", "origin", f"{repo.write_commit(tree, [base], 'Theirs')}:refs/heads/main")
+    url = forge.ship(pull_request=forge.ship().pull_request).pull_request
+    body = forge.pulls[0]["body"]
+    assert "has moved by 1 commit, and now conflicts" in body and url not in body

@@ -9,6 +9,7 @@ from teamgate.engine.jobs import Finished
 from teamgate.git import notes, trees
 from tests.support.forge_server import GitHub
 from tests.support.gitea import free_port
+from tests.support.project import part, wait_for
 from tests.support.shipped import NOTES
 
 BRANCH = "refs/heads/team/work"
@@ -163,3 +164,17 @@ def test_only_an_outage_is_passing_and_no_error_holds_the_login(ended, status, p
     finished = ended.finish()
     server.close()
     assert finished.passing == passing and "127.0.0.1" in finished.error and "hush" not in finished.error
+
+
+def test_the_daemon_pushes_once_the_remote_is_back(project):
+    origin = project.root / "origin.git"
+    project.git("remote", "add", "origin", origin)
+    project.configure(ship={"push": True})
+    project.teamgate("up")
+    project.plan(part(1))
+    assert project.outcome() == "ready"
+    assert "Then: `teamgate run work`" in project.teamgate("report", "work")
+    calls = len(project.calls())
+    project.git("init", "--quiet", "--bare", origin)
+    wait_for(lambda: not project.summary()["warning"])
+    assert BRANCH in project.git("ls-remote", "origin") and len(project.calls()) == calls

@@ -237,3 +237,8 @@ def test_signers_accept_only_their_own_unaltered_notes(signer, verify, format, p
         verify(signer)
         assert "not signed" in verify(signer, "--signers", file, code=1)
         signer.git("update-ref", NOTES, honest)
+
+
+def test_ones_own_commits_beneath_the_run_are_not_blamed_on_missing_notes(ended):
+    said = ended.teamgate("verify", "team/work", "--base", "main~", code=1)
+    assert "put them on main~ first" in said and "git fetch" not in said

@@ -33,10 +33,12 @@ def run(args: argparse.Namespace) -> int:
             say(f"     {one_line(each.fault)}")
     if any(each.fault for each in checked):
         say(f"{args.branch} is not proven.")
-        if any(each.fault == UNLANDED for each in checked):
+        if checked[-1].fault == UNLANDED:
             # Never over notes that may be this clone's own.
             refspec = f"+{notes.REF}:{notes.FETCHED}" if repo.ref(notes.REF) else f"{notes.REF}:{notes.REF}"
             say(f"If another clone made it, fetch its evidence with: git fetch origin {refspec}")
+        elif base and checked[0].fault == UNLANDED:
+            say(f"If the first commits are your own, such as the plan's, put them on {args.base} first.")
         return 1
     since = repo.parents(checked[0].commit)[0][:8]
     say(f"{args.branch} is proven: every commit since {since} ({len(checked)}) passed its gates and reviews.")

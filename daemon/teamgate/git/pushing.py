@@ -20,7 +20,8 @@ _RACE = re.compile(
 _OUTAGE = re.compile(
     "could not resolve|no such host|connection (refused|reset|closed)|(failed to|couldn't) connect"
     r"|unreachable|no route|timed out|timeout|no answer in|too slow|empty reply|early eof"
-    r"|unexpected disconnect|(error:|http) (5\d\d|429|408)",
+    r"|unexpected disconnect|(error:|http) (5\d\d|429|408)"
+    "|does not appear to be a git repository",  # as on a disk that is not mounted
     re.I,
 )
 

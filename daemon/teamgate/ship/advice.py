@@ -60,7 +60,9 @@ def _of_run(run: Run) -> Iterator[Blocker]:
         yield Blocker(WHOLE, reason, supply, retry)
     if run.ship_error:
         supply = "A remote and a forge that accept it. The work itself is safe on its branch."
-        yield Blocker(WHOLE, f"shipping failed: {run.ship_error}", supply, retry)
+        # `retry` reads changed settings, but also pays for blocked tasks and the final stage again.
+        again = retry if run.ship_after is None else command("run", run.name)
+        yield Blocker(WHOLE, f"shipping failed: {run.ship_error}", supply, again)
 
 
 def _remedy(run: Run, work: Work) -> tuple[str, str]:
@@ -79,13 +81,16 @@ def _remedy(run: Run, work: Work) -> tuple[str, str]:
     return f"A hint for the teammate, or a commit of your own on `{branch}`.", retry("--note", "YOUR HINT")
 
 
-def next_steps(run: Run, merged: bool) -> list[Step]:
+def next_steps(run: Run, merged: bool, conflicts: bool) -> list[Step]:
     if run.state == "running":
         return [Step("Follow it", command("run", run.name))]
     if run.state == "cancelled":
         return [Step("Resume it", command("run", run.name))]
     if merged:
         return [Step("Tidy up", command("clean", run.name))]
+    if conflicts and run.ended and run.source:
+        replay = command("retry", run.name, options=("--onto", run.source))
+        return [Step(f"Have the team resolve the conflicts, once your `{run.source}` is up to date", replay)]
     on_a_forge = run.pull_request or (run.config.ship.pull_request and not run.ship_error)
     if not run.landed or not run.ended or on_a_forge:
         return []

@@ -1,5 +1,6 @@
 """All that a report says, as data. `--json` prints it; every other form is drawn from it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, is_dataclass, replace
@@ -14,6 +15,8 @@ from teamgate.ship import advice
 from teamgate.ship.remarks import Remark, remarks
 from teamgate.ship.spending import Spend
 from teamgate.ship.wording import safe
+
+_SCHEDULING = re.compile(r"(?im)^[-*+ ]*(?:kind|depends on)\**:.*\n?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,14 +97,15 @@ class Report:
     spend_by_role: dict[str, Spend] = field(default_factory=dict)
 
 
-def gather(repo: Repo, run: Run) -> Report:
+def gather(repo: Repo, run: Run, target: tuple[str, str] | None = None) -> Report:
+    """`target` is the branch to merge into, and its commit. The default is the plan's own, as it is here."""
     works = [*run.tasks.values(), run.whole]
     answers = [answer for work in works for answer in work.answers.values()]
     by_role = defaultdict(list)
     for answer in answers:
         by_role[PHASES[answer.phase].role].append(answer)
-    source = repo.ref(HEADS + run.source)
-    drift = _drift(repo, run.source, source, run.base, run.tip) if source else None
+    into, now = target or (run.source, repo.ref(HEADS + run.source))
+    drift = _drift(repo, into, now, run.base, run.tip) if now else None
     report = Report(
         plan=run.name,
         title=run.spec.written.title or run.name,
@@ -118,7 +122,9 @@ def gather(repo: Repo, run: Run) -> Report:
         seconds=round(run.seconds, 3),
         drift=drift,
         blockers=advice.blockers(run),
-        next=advice.next_steps(run, merged=bool(drift and drift.merged)),
+        next=advice.next_steps(
+            run, merged=bool(drift and drift.merged), conflicts=bool(drift and drift.conflicts)
+        ),
         tasks=[_task(run, work) for work in run.tasks.values()],
         landed=list(run.landed),
         planning=list(run.spec.decisions),
@@ -167,8 +173,12 @@ def _task(run: Run, work: Work) -> Task:
         after=list(dict.fromkeys((*work.unit.needs, *work.unit.follows))),
         spend=_spend(work.answers.values()),
         gate_seconds=round(sum(result.seconds for result in work.results), 3),
-        text="\n\n".join(step.text for step in work.unit.steps) if work.state == "manual" else "",
+        text=_instructions(work) if work.state == "manual" else "",
     )
+
+
+def _instructions(work: Work) -> str:
+    return "\n\n".join(_SCHEDULING.sub("", step.text).strip() for step in work.unit.steps)
 
 
 def _gates(run: Run, works: list[Work]) -> list[Gate]:
@@ -214,4 +224,9 @@ def _drift(repo: Repo, branch: str, now: str, base: str, tip: str) -> Drift:
     if tip == base or repo.contains(now, tip):
         return Drift(branch, commits, [], merged=tip != base)
     sides = (repo.tree_of(commit) for commit in (repo.merge_base(now, tip) or base, now, tip))
-    return Drift(branch, commits, list(merging.merge(repo, *sides).conflicts), merged=False)
+    result = merging.merge(repo, *sides)
+    # After a squash or a rebase, the branch has the change without the commits.
+    is_there = not result.conflicts and result.tree == repo.tree_of(now) != repo.tree_of(
+        base
+    ) != repo.tree_of(tip)
+    return Drift(branch, commits, list(result.conflicts), merged=is_there)

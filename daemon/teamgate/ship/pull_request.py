@@ -1,5 +1,7 @@
 """Opens a run's one pull request, or brings it up to date. Nothing here merges, closes or reopens."""
 
+from dataclasses import replace
+
 from teamgate.engine.state import Run
 from teamgate.git.pushing import Remote, ShipError
 from teamgate.git.repo import HEADS
@@ -40,7 +42,9 @@ def _mark(run: Run) -> str:
 
 
 def _proposal(remote: Remote, run: Run, into: str, target: str | None) -> Proposal:
-    parts = [_mark(run), report.markdown(remote.repo, run, graph=True, most=REPORT)]
+    unlinked = replace(run, pull_request="")  # a pull request need not name itself
+    there = (into, target) if target else None
+    parts = [_mark(run), report.markdown(remote.repo, unlinked, graph=True, most=REPORT, target=there)]
     if target and not remote.repo.contains(target, run.base):
         parts.insert(
             1,

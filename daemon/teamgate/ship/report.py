@@ -17,9 +17,16 @@ MOST_LINKS = 450  # Mermaid refuses to draw 500
 FILLS = {"merged": "#d3f0dc", "blocked": "#fbd9d6", "skipped": "#fcecc8"}
 
 
-def markdown(repo: Repo, run: Run, *, graph: bool = False, most: int | None = None) -> str:
+def markdown(
+    repo: Repo,
+    run: Run,
+    *,
+    graph: bool = False,
+    most: int | None = None,
+    target: tuple[str, str] | None = None,
+) -> str:
     """With the task graph in Mermaid if `graph`, and in at most `most` characters."""
-    return as_markdown(gather(repo, run), graph=graph, most=most)
+    return as_markdown(gather(repo, run, target), graph=graph, most=most)
 
 
 def as_markdown(report: Report, *, graph: bool = False, most: int | None = None) -> str:

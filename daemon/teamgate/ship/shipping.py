@@ -44,5 +44,9 @@ def _propose(remote: Remote, run: Run) -> Finished:
 
 
 def _failed(run: Run, error: ShipError, url: str = "") -> Finished:
-    then = "It will be tried again." if error.passing else f"Then run `teamgate retry {run.name}`."
+    then = (
+        "It will be tried again while the daemon is up."
+        if error.passing
+        else f"Then run `teamgate retry {run.name}`."
+    )
     return Finished(url, f"{error}. {then}", error.passing)
