@@ -67,3 +67,15 @@ def test_a_junit_gate_may_be_red_but_must_leave_a_report(user):
     assert "note gate tests: failing tests" in user.teamgate("doctor")
     user.write({".teamrc": gate + "junit = 'elsewhere.xml'\n"})
     assert list(failures(user)) == ["gate tests"]
+
+
+def test_what_shipping_lacks_is_found_before_a_run(user):
+    ship = AGENT + GATE + "[ship]\npush = true\npull_request = true\n"
+    user.commit({".teamrc": ship})
+    assert "git remote add" in failures(user)["ship"]
+    user.git("remote", "add", "origin", "http://127.0.0.1:1/acme/app.git")
+    assert "set `forge`" in failures(user)["ship"]
+    user.commit({".teamrc": ship + "forge = 'gitea'\n"})
+    assert "no login" in failures(user)["ship"]
+    user.env |= {"GITEA_TOKEN": "dummy", "GITEA_INSTANCE_URL": "http://127.0.0.1:1"}
+    assert "login from GITEA_TOKEN" in user.teamgate("doctor")

@@ -41,7 +41,7 @@ def test_the_forge_is_told_from_the_url(url, ship, expected):
     ],
 )
 def test_what_cannot_be_told_is_not_guessed(url, ship):
-    with pytest.raises(ShipError, match="api") as caught:
+    with pytest.raises(ShipError, match=r"`forge`|ship\.api") as caught:
         locate(url, Ship(**ship))
     assert "hush" not in str(caught.value)
 

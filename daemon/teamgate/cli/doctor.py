@@ -22,6 +22,7 @@ def run(args: argparse.Namespace) -> int:
         tell(Finding("FAIL", "config", str(error)))
     else:
         tell(*health.of_config(repo, config), health.of_sandbox(config), *health.of_agents(repo, config))
+        tell(*health.of_shipping(repo, config))
         if {"git", "sandbox"}.isdisjoint(failed):
             base = repo.resolve("HEAD") or repo.ref(HEADS + repo.default_branch())
             try:

@@ -8,10 +8,13 @@ from teamgate.agents import registry
 from teamgate.config import Config
 from teamgate.errors import UserError
 from teamgate.git import signing, trees
+from teamgate.git.pushing import Remote, ShipError
 from teamgate.git.repo import Repo
 from teamgate.process import sandbox
 from teamgate.service.intake import Intake
 from teamgate.setup.finding import Finding
+from teamgate.ship.forges import logins
+from teamgate.ship.forges.address import locate
 
 NO_VENDOR = (
     "No agent CLI is on PATH. Install Claude Code, Codex or Gemini CLI, log in, and set `kind` to match;\n"
@@ -84,6 +87,24 @@ def of_agents(repo: Repo, loaded: Config) -> Iterator[Finding]:
         else:
             is_lost = not agent.command and not registry.installed()
             yield Finding("FAIL", f"agent {name}", f"{trouble}\n{NO_VENDOR}" if is_lost else trouble)
+
+
+def of_shipping(repo: Repo, loaded: Config) -> Iterator[Finding]:
+    """What can be told without asking the remote."""
+    if not loaded.ship.push:
+        return
+    try:
+        remote = Remote(repo, loaded.ship.remote)
+        said = f"pushes to {remote.name}"
+        if loaded.ship.pull_request:
+            address = locate(remote.url, loaded.ship)
+            said += f"; pull requests at {address.site}, login from {logins.find(address, remote).source}"
+    except ShipError as error:
+        yield Finding("FAIL", "ship", str(error))
+    except ValueError:
+        yield Finding("FAIL", "ship", "an address cannot be read; check the remote's URL and ship.api")
+    else:
+        yield Finding("ok", "ship", said)
 
 
 def _uses_lfs(repo: Repo) -> bool:

@@ -42,9 +42,10 @@ def locate(url: str, ship: Ship) -> Address:
     told += [kind for kind, ending in _API.items() if api.endswith(ending)]
     told += [kind for kind, words in _WORDS.items() if re.search(words, host)]
     if not host or not told:
+        keys = "`forge`" if host else "`api` and `forge`"
         raise ShipError(
-            f"the URL of {ship.remote} names no forge that teamgate knows; under [ship], set `api` and"
-            " `forge` (github, gitlab or gitea), or pull_request = false"
+            f"the URL of {ship.remote} names no forge that teamgate knows; under [ship], set {keys}"
+            " (github, gitlab or gitea), or `pull_request = false`"
         )
     kind, names = told[0], path.strip("/").removesuffix(".git").split("/")
     if kind == "gitlab" and site:  # groups nest, so only `api` can tell a sub-path from a group
