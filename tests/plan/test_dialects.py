@@ -224,3 +224,55 @@ def test_ralph_runs_by_priority():
 def test_other_json_is_refused(data):
     with pytest.raises(PlanError, match=r"p\.json"):
         read_plan(data, "p.json")
+
+
+def test_spec_kit_ids_with_marks_around_them():
+    plan = read("- [ ] T001[P] a\n- [ ] [P] T002 [US1] b\n- [x] ✅ T003 c\n- [ ] t004：d\n- [ ] [T005] e\n")
+    assert ids(plan) == ["T001", "T002", "T003", "t004", "T005"]
+    assert [task.title for task in plan.tasks] == list("abcde")
+    assert plan.tasks[1].depends_on == ()
+
+
+def test_ralphex_closing_tasks_that_kept_the_letter_n():
+    plan = read("### Task 1: A\n### Task N: Verify acceptance criteria\n### Task N+1: Update documentation\n")
+    assert ids(plan) == ["1", "N", "N+1"]
+    assert plan.tasks[1].kind == "check"
+
+
+def test_the_last_task_keeps_steps_of_its_own_level():
+    plan = read("### Task 1: A\n### Step 1: Write\nthe test\n### Notes\nfor all\n")
+    assert "the test" in plan.tasks[0].text
+    assert "for all" in plan.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Task 1: A\n\n## Tasks 2-3: B\n",
+        "## Task 1: A\n\n## Final task: B\n",
+        "## 1. A\n- [ ] 1.1 a\n```py\n## 2. B\n- [ ] 2.1 b\n",
+    ],
+)
+def test_what_may_be_a_lost_task_is_named(text):
+    assert len(read(text).warnings) == 1
+
+
+@pytest.mark.parametrize(
+    "overview",
+    ["| Task | Depends on |\n|--|--|\n| 1 | 3 |\n| Task 3: C | 1 |", "- **Task 3** depends on Task 1"],
+)
+def test_dependencies_stated_outside_the_tasks(overview):
+    plan = read(f"{overview}\n\n## Task 1: A\n## Task 2: B\n## Task 3: C\n")
+    assert [task.requires for task in plan.tasks] == [(), (), ("1",)]
+
+
+def test_a_choice_may_carry_a_remark():
+    assert read("## Task 1: A\nKind: manual (needs a login)\n").tasks[0].kind == "manual"
+
+
+def test_openspec_sections_that_are_called_phases():
+    plan = read("## Phase 1: Model\n- [x] 1.1 a\n## Phase 2 — View\n- [ ] 2.1 b\n")
+    assert [(task.id, task.title, task.done) for task in plan.tasks] == [
+        ("1", "Model", True),
+        ("2", "View", False),
+    ]

@@ -125,3 +125,8 @@ def test_the_lead_writes_the_tasks_of_a_goal():
 def test_a_goal_needs_real_tasks(entries):
     with pytest.raises(PlanError):
         fill(*entries, plan=GOAL)
+
+
+def test_null_counts_as_left_out():
+    filled = fill({"id": 1, "title": "Export", "lands_with": None, "verify": None}, plan=GOAL)
+    assert filled.tasks[0].lands_with == ""

@@ -12,10 +12,15 @@ from teamgate.plan.references import Ids
 from teamgate.plan.sections import phases_at
 
 _T_ID = re.compile(
-    r"[*`\[~]{0,3}(T-?\d[\w.-]{0,20}(?<![.-])|T-[A-Z][\w-]{0,20})[*`\]:.~]{0,4}(?:[ \t]+(.*)|$)"
+    r"(?P<tags>(?:\[[A-Z][A-Z\d]{0,5}\] ?|✅ ?){0,4}?)[*`\[~]{0,3}"
+    r"(?P<id>(?:T-?|t(?=\d{3}))\d[\w.-]{0,20}(?<![.-])|T-[A-Z][\w-]{0,20})[*`\]:.~]{0,4}"
+    r"(?:(?:[ \t：、]+|(?=\[))(?P<title>.*)|$)"
 )
-_NUMBER = re.compile(r"\*{0,2}(\d{1,4}[a-z]?)(?:\.(?!\d)|\))\*{0,2}[ \t]*(.*)")
-_SECTION = re.compile(r"\W{0,4}(\d{1,4}(?:\.\d{1,3})?[a-z]?)[.):、 ](?!\d)[ \t]*(.*)")
+_NUMBER = re.compile(r"(?P<tags>)\*{0,2}(?P<id>\d{1,4}[a-z]?)(?:\.(?!\d)|\))\*{0,2}[ \t]*(?P<title>.*)")
+_SECTION = re.compile(r"\W{0,4}(\d{1,4}(?:\.\d{1,3})?[a-z]?)(?:[.):、](?!\d)| )[ \t]*(.*)")
+_PHASE = re.compile(
+    r"\W{0,4}(?:phase|阶段|フェーズ) ?(\d{1,4}[a-z]?)(?![\w.])[ \t:：—–-]*(.*)", re.IGNORECASE
+)
 _STEP = re.compile(r"\*{0,2}(\d{1,4}[a-z]?)\.\d")
 _TAGS = re.compile(r"(?:\*{0,2}\[[\w ,+/-]{1,20}\]\*{0,2}(?!\() *)*")
 _SPEC_FILES = {"plan.md", "spec.md", "tasks.md", "research.md", "data-model.md", "quickstart.md"}
@@ -78,16 +83,25 @@ def kiro(document: Outline) -> Plan | None:
 
 def open_spec(document: Outline) -> Plan | None:
     """A task is a section numbered `N.` that holds boxes."""
-    items = _numbered_sections(document)
+    items = _numbered_sections(document) or _numbered_sections(document, _PHASE)
     if not items:
         return None
     level = document.headings_in(items[0].start, items[0].start + 1)[0].level
+    _name_hidden_sections(document, {item.id for item in items}, level)
     return _plan(document, items, _ends(document, items, level), "openspec")
 
 
-def _numbered_sections(document: Outline) -> list[_Item]:
+def _name_hidden_sections(document: Outline, ids: set[str], level: int) -> None:
+    for fence in document.fences:
+        for line in range(fence.start + 1, fence.end) if fence.doubtful else ():
+            marks, _, text = document.lines[line].partition(" ")
+            if marks == "#" * level and (found := _SECTION.match(text)) and found[1] not in ids:
+                document.doubt(line, found[1], fence, real=False)
+
+
+def _numbered_sections(document: Outline, label: re.Pattern[str] = _SECTION) -> list[_Item]:
     numbered = [
-        (each, found) for each in document.headings if (found := _SECTION.match(each.text)) and each.level > 1
+        (each, found) for each in document.headings if (found := label.match(each.text)) and each.level > 1
     ]
     top = min((heading.level for heading, _ in numbered), default=0)
     items = [_Item(found[1], found[2], heading.line) for heading, found in numbered if heading.level == top]
@@ -97,7 +111,7 @@ def _numbered_sections(document: Outline) -> list[_Item]:
         for item, end in spans
     ]
     # A design document has numbered sections too, but boxes in few of them.
-    mostly_boxes = 2 * sum(map(bool, boxes)) > len(items)
+    mostly_boxes = label is _SECTION and 2 * sum(map(bool, boxes)) > len(items)
     has_steps = any(_STEP.match(text) for each in boxes for text in each)
     return items if (mostly_boxes or has_steps) and len({item.id for item in items}) == len(items) else []
 
@@ -113,12 +127,12 @@ def _items(document: Outline, label: re.Pattern[str], nested: bool) -> list[_Ite
     matches = [(number, box, found) for number, box in boxes if (found := label.match(box[4]))]
     margin = min((len(box[1]) for _, box, _ in matches), default=0)
     for number, box, found in matches:
-        id = found[1]
+        id = found["id"]
         if (nested or len(box[1]) <= margin + 1) and _is_real(document, number, id, id in items):
             if id in items:
                 id = f"{id}-{len(items) + 1}"
-                document.warn(number, f"there is a task {found[1]} already, so this one is {id}")
-            items[id] = _Item(id, found[2] or "", number)
+                document.warn(number, f"there is a task {found['id']} already, so this one is {id}")
+            items[id] = _Item(id, found["tags"].replace("✅", "").lstrip() + (found["title"] or ""), number)
     return list(items.values())
 
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import permutations
-from typing import get_args
+from typing import Any, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from teamgate.errors import PlanError
 from teamgate.plan import order, paths
@@ -53,6 +53,13 @@ class Entry(BaseModel):
     test_first: bool = Field(False, description="Whether a tester should write failing tests first.")
     role: str = Field("", description="The specialist who takes it, if the project defines one.")
     phase: str = Field("", description="A phase starts when all of the one before has landed. Usually empty.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: Any) -> Any:
+        return (
+            {key: each for key, each in data.items() if each is not None} if isinstance(data, dict) else data
+        )
 
 
 class Filling(BaseModel):

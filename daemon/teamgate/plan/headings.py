@@ -27,7 +27,7 @@ def read(document: Outline) -> Plan | None:
     labelled = [labels.find(document, each.start + 1, each.end) for each in found]
     shared = document.shared_text([(each.start, each.end) for each in found])
     checks = _validation_commands(document)
-    dialect = _dialect(shared, found[0].id, [label for each in labelled for label in each], bool(checks))
+    dialect = _dialect(shared, found, [label for each in labelled for label in each], bool(checks))
     ours = dialect == "teamgate"
     found = _distinct(document, found, ours)
     reader = _Reader(document, Ids(each.id for each in found), checks, ours)
@@ -35,13 +35,14 @@ def read(document: Outline) -> Plan | None:
     return Plan("", _HAND_OVER.sub("", shared).rstrip(), tasks, dialect)
 
 
-def _dialect(shared: str, first_id: str, found: list[Label], has_checks: bool) -> str:
+def _dialect(shared: str, tasks: list[Section], found: list[Label], has_checks: bool) -> str:
     if "razorback:" in shared:
         return "razorback"
-    if first_id == "T001":
+    if tasks[0].id == "T001":
         return "spec-kit"
     ordered = any(label.key == "depends_on" for label in found)
-    if not ordered and (has_checks or "## Implementation Steps" in shared):
+    accepts = any(each.title.lower() == "verify acceptance criteria" for each in tasks)
+    if not ordered and (has_checks or accepts or "## Implementation Steps" in shared):
         return "ralphex"
     if "superpowers:" in shared or any(label.key == "files" and labels.has_verbs(label) for label in found):
         return "superpowers"

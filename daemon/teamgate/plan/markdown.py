@@ -6,9 +6,10 @@ from typing import Any
 
 from teamgate.errors import PlanError
 from teamgate.plan import checklists, headings, values
-from teamgate.plan.model import Plan
+from teamgate.plan.model import Plan, unique
 from teamgate.plan.outline import outline
 from teamgate.plan.prose import prose_plan
+from teamgate.plan.references import Ids
 
 _SETTINGS = {"draft": values.flag, "red_base": values.flag, "method": values.method, "title": values.text}
 _READERS = (headings.read, checklists.spec_kit, checklists.kiro, checklists.open_spec)
@@ -26,7 +27,21 @@ def read(text: str, path: str) -> Plan:
     title = named or next(titles, "")
     if plan is None:
         plan = prose_plan(title, document.text(0, len(lines)), settings)
-    return replace(plan, title=title, warnings=tuple(document.warnings), **settings)
+    return replace(_with_overview(plan), title=title, warnings=tuple(document.warnings), **settings)
+
+
+def _with_overview(plan: Plan) -> Plan:
+    """Dependencies that the shared text states count too, so that the lead cannot loosen them."""
+    stated: dict[str, list[str]] = {}
+    for id, earlier in Ids(task.id for task in plan.tasks).overview(plan.text):
+        stated.setdefault(id, []).extend(earlier)
+    tasks = (
+        replace(task, requires=unique((*task.requires, *more)), depends_on=unique((*task.depends_on, *more)))
+        if not task.states_order and (more := stated.get(task.id))
+        else task
+        for task in plan.tasks
+    )
+    return replace(plan, tasks=tuple(tasks))
 
 
 def _take_front_matter(lines: list[str], path: str) -> dict[str, Any]:

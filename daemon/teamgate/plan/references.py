@@ -1,7 +1,7 @@
 """The ids that one task names: `1, 2`, `Tasks 2-4`, `(depends on T012 and T013)`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 NOTHING = re.compile(r"\W*(?:$|(?:none|nothing|n/a|no .*|无.*|なし)(?![\w./-]*\w))", re.IGNORECASE)
 _ASIDE = re.compile(r"\([^()]*\)|（[^（）]*）")
@@ -14,6 +14,8 @@ _NAMED = re.compile(rf"\b{_LIST}", re.IGNORECASE)
 _SENTENCE = re.compile(
     rf"(?:depends on|depend(?:s|ency)[:*]{{1,3}}|blocked by|依赖[:：]?) ?{_LIST}", re.IGNORECASE
 )
+_SUBJECT = re.compile(rf"(?:[-+] )?{_LIST}(?: \([^()]{{1,80}}\))?:? ?(?=depends? on )", re.IGNORECASE)
+_COLUMNS = ("depends on", "depends", "dependencies", "deps", "blocked by", "requires")
 
 
 class Ids:
@@ -44,6 +46,13 @@ class Ids:
         hinted = "depend" in lowered or "blocked by" in lowered or "依赖" in text
         return self._earlier(_SENTENCE.findall(text), by) if hinted else []
 
+    def overview(self, text: str) -> Iterator[tuple[str, list[str]]]:
+        """Each task with the earlier ones that a table or a sentence outside the tasks has it wait for."""
+        for subject, wanted in _statements(text):
+            for id in self.listed(subject) or ():
+                if (place := self.place.get(id.casefold())) is not None:
+                    yield id, self._earlier(wanted, place)
+
     def _earlier(self, lists: list[str], by: int) -> list[str]:
         parts = (part for each in lists for part in _SEPARATOR.split(each))
         ids = (id for part in parts for id in self.listed(part) or ())
@@ -59,3 +68,18 @@ class Ids:
         if len(ends) != 2 or ends[0] is None or ends[1] is None:
             return []
         return self.ids[ends[0] : ends[1] + 1]
+
+
+def _statements(text: str) -> Iterator[tuple[str, list[str]]]:
+    column = 0
+    for line in text.replace("*", "").replace("`", "").split("\n"):
+        if not line.startswith("|"):
+            column = 0
+            if found := _SUBJECT.match(line.strip()):
+                yield found[1], _SENTENCE.findall(line.replace("depend on", "depends on"))[:1]
+            continue
+        cells = [cell.strip() for cell in line.split("|")]
+        if not column:
+            column = next((index for index, cell in enumerate(cells) if cell.lower() in _COLUMNS), -1)
+        elif 1 < column < len(cells):
+            yield cells[1].partition(":")[0], [cells[column]]

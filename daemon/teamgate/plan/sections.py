@@ -10,12 +10,15 @@ from teamgate.plan.outline import Heading, Outline
 PHASE = re.compile(r"\W{0,8}(?:phase\b|阶段|第.{1,3}阶段|フェーズ)", re.IGNORECASE)
 _TASK = re.compile(
     r"(?:\W{0,8}|\[[xX]\] )(?:\d{1,3}[.)] )?(?:task|iteration|任务|タスク|(?=(?-i:T)\d{3}))"
-    r"(?:[ \t#-]{0,4}(?P<number>[a-z]{0,3}-?\d(?:[\w.-]{0,40}\w)?|(?<= )(?-i:[A-Z])(?= ?[:：.—–-]))"
+    r"(?:[ \t#-]{0,4}(?P<number>[a-z]{0,3}-?\d(?:[\w.-]{0,40}\w)?"
+    r"|(?<= )(?:n[+-]\d|(?-i:[A-Z]))(?= ?[:：.—–-]))"
     r"|(?:[ \t]+(?P<word>[^\s:：*]{1,200}))?[*]{0,2}[:：])(?P<title>.*)",
     re.IGNORECASE,
 )
 _ATX = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
 _NEAR_MISS = re.compile(r"(?:#{1,6}|[ \t]{4,12}#{1,6} |\*\*)task (\d\w{0,9}):", re.IGNORECASE)
+_TASK_LIKE = re.compile(r"\W{0,8}(?:tasks \d|(?:final|last|bonus|optional) task\b)", re.IGNORECASE)
+_STEP = re.compile(r"\W{0,8}step \d", re.IGNORECASE)
 _OUR_LABEL = re.compile(r"\W{0,6}(?:files|depends on)\W{0,2}:", re.IGNORECASE)
 
 
@@ -41,6 +44,11 @@ def sections(document: Outline) -> list[Section]:
         found.append(Section(id or str(index + 1), title, heading.line, end, phase, ticked))
     if found:
         _name_near_misses(document, {each.id for each in found})
+        for each in document.headings:
+            if each.level == starts[0].level and _TASK_LIKE.match(each.text):
+                document.warn(
+                    each.line, "this heading is read as text; to make it a task, write `Task <id>:`"
+                )
     return found
 
 
@@ -99,7 +107,8 @@ def _end(document: Outline, task: Heading, after: Heading | None) -> int:
     limit = after.line if after else len(document.lines)
     inside = document.headings_in(task.line + 1, limit)
     if after is None:
-        return next((each.line for each in inside if each.level <= task.level), limit)
+        outer = (each for each in inside if each.level <= task.level)
+        return next((each.line for each in outer if not _STEP.match(each.text)), limit)
     level = after.level
     for each in reversed(inside):
         if each.level < level or (each.level == level and PHASE.match(each.text)):

@@ -32,7 +32,7 @@ def texts(value: object) -> tuple[str, ...]:
 
 
 def _choice(value: object, *choices: str) -> str:
-    word = str(value).strip(" \t`*_.\"'").lower()
+    word = str(value).partition(" (")[0].strip(" \t`*_.\"'").lower()
     if word not in choices:
         raise ValueError(f"{value!r:.80} is not known; use one of {', '.join(choices)}")
     return word
