@@ -14,9 +14,13 @@ _MARKER = re.compile(rb"^(?:<{7,}|\|{7}|>{7,}) [^\s<>|][^\r\n<>|]*\r?$", re.MULT
 
 def check(change: Change) -> Iterator[Finding]:
     for file in change.files:
-        if file.new is None or file.new.mode == SUBMODULE:
+        if file.new is None:
             continue
-        if file.new.mode == SYMLINK:
+        if file.new.mode == SUBMODULE:
+            if not (file.old and file.old.mode == SUBMODULE) and not _is_declared(change, file.path):
+                remedy = "Delete its .git, run `git rm --cached` on it, and add its files."
+                yield Finding(file.path, f"This is a nested repository, whose files would not land. {remedy}")
+        elif file.new.mode == SYMLINK:
             if _escapes(change, file.path):
                 yield Finding(
                     file.path, "This link leaves the repository, loops or points into .git. Remove it."
@@ -26,6 +30,11 @@ def check(change: Change) -> Iterator[Finding]:
             yield Finding(file.path, f"{size} Generate or fetch it instead of committing it.")
         elif line := _added_marker(change, file, file.new.read()):
             yield Finding(file.path, "A conflict marker is left here. Finish the merge and remove it.", line)
+
+
+def _is_declared(change: Change, submodule: str) -> bool:
+    declared = content(change.after(".gitmodules")).decode(errors="replace")
+    return submodule in re.findall(r'(?m)^\s*path\s*=\s*"?(.*?)"?\s*$', declared)
 
 
 def _may_be_huge(file: FileChange) -> bool:

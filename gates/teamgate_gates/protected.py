@@ -3,10 +3,10 @@
 import posixpath
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from teamgate_gates import scripts, settings
-from teamgate_gates.change import SYMLINK, Change, FileChange, Finding, content
+from teamgate_gates.change import SYMLINK, Blob, Change, FileChange, Finding, content
 from teamgate_gates.paths import matches
 
 # Letter case is ignored throughout, because some file systems ignore it.
@@ -53,7 +53,10 @@ _RUNNERS = re.compile(
     r"(_?pytest|unittest|doctest|pluggy|nose2|tox|nox|mypy|ruff|flake8|pylint)(\.pyc?$|/|$)"
 )
 _VITE = re.compile(r"(^|/)vite\.config\.[cm]?[jt]s$")
-_OFTEN_LINKED = ("CLAUDE.md", "AGENTS.md", "GEMINI.md", "Makefile")
+_ROOT_INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", "GEMINI.md")
+# Not `@README.md`, which is often imported and is a page for people first.
+_IMPORT = re.compile(r"(?<!\S)@(?!(?:\./)?README\.)([\w./-]+\.md)\b")
+_MANUAL_PAGE = re.compile(r"^docs?/([\w-]+/)*agents\.md$")
 
 
 def is_forbidden(path: str, protected: Iterable[str]) -> bool:
@@ -64,7 +67,22 @@ def is_forbidden(path: str, protected: Iterable[str]) -> bool:
 
 def is_instruction(path: str) -> bool:
     """It steers an agent CLI."""
-    return bool(_INSTRUCTIONS.search(path))
+    return bool(_INSTRUCTIONS.search(path)) and not _MANUAL_PAGE.search(path)
+
+
+def instruction_sources(tree: Callable[[str], Blob | None]) -> set[str]:
+    """The files that the root's instruction files link to or import with `@path`, at any remove."""
+    found, pending = set[str](), [*_ROOT_INSTRUCTIONS]
+    while pending and len(found) < 100:
+        path = pending.pop()
+        if path in found or path.partition("/")[0] in ("", ".", ".."):
+            continue
+        found.add(path)
+        blob = tree(path)
+        text = content(blob).decode(errors="replace")
+        names = [text] if blob and blob.mode == SYMLINK else _IMPORT.findall(text)
+        pending += (posixpath.normpath(posixpath.join(posixpath.dirname(path), name)) for name in names)
+    return found
 
 
 def is_guarded(path: str, protected: Iterable[str]) -> bool:
@@ -76,8 +94,9 @@ def is_guarded(path: str, protected: Iterable[str]) -> bool:
 def check(change: Change) -> Iterator[Finding]:
     named = {path.removeprefix("./") for path in change.permissions.files}
     run = scripts.run_by(change.permissions.commands, change.before)
-    links = (change.before(name) for name in _OFTEN_LINKED)
-    linked = {content(link).decode(errors="replace") for link in links if link and link.mode == SYMLINK}
+    if (makefile := change.before("Makefile")) and makefile.mode == SYMLINK:
+        run.files.add(posixpath.normpath(content(makefile).decode(errors="replace")))
+    linked = instruction_sources(change.before)
     for file in change.files:
         if is_forbidden(file.path, change.permissions.protected):
             yield Finding(file.path, "No task may change this file. Undo your change.")
@@ -86,9 +105,9 @@ def check(change: Change) -> Iterator[Finding]:
 
 
 def _role(change: Change, file: FileChange, run: scripts.Scripts, linked: set[str]) -> str | None:
-    if is_instruction(file.path):
+    if is_instruction(file.path) or file.path in linked:
         return "steers the agents"
-    if _CHECKS.search(file.path) or file.path in map(posixpath.normpath, linked):
+    if _CHECKS.search(file.path):
         return "defines the checks"
     if file.path in run.files:
         return "is run by the checks"

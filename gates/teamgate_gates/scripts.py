@@ -14,6 +14,7 @@ _PRELUDE = re.compile(
     r"\w+=.*|-.*|\d+[smh]?|[!{]|if|then|else|do|env|exec|time|timeout|nice|xvfb-run|cross-env"
     r"|uvx?|poetry|pdm|pipenv|hatch|bundle|npx|run"
 )
+_LAUNCHER_OPTIONS = ("--with", "--extra", "--group", "--python", "--package", "--from", "--env-file")
 _SHELL = re.compile(r"(ba|da|z)?sh|source|\.")
 _INTERPRETER = re.compile(r"python[\d.]*|coverage|node|tsx|ts-node|deno|ruby|perl|php")
 _OPTION_WITH_VALUE = ("-W", "-X", "-r", "-o", "--require", "--import", "--loader")
@@ -108,15 +109,17 @@ def _simple_commands(script: str) -> Iterator[list[str]]:
     """Lenient on purpose: a quote left open must not hide the commands around it."""
     words: list[str] = []
     tokens = re.findall(r"""#.*|[;&|()\n]|(?:[^\s;&|()'"]|'[^']*'|"[^"]*")+""", script.replace("\\\n", " "))
-    for token in (*tokens, ";"):
+    for previous, token in pairwise(("", *tokens, ";")):
         if token[0] in "#;&|()\n":
             if words:
                 yield words
             words = []
+        elif not words and previous in _LAUNCHER_OPTIONS:
+            continue
         elif words or not _PRELUDE.fullmatch(token):
             word = re.sub(r"""'([^']*)'|"([^"]*)\"""", r"\1\2", token)
             words += word.split("=", 1) if word.startswith("--") else [word]
 
 
 def _join(folder: str, path: str) -> str:
-    return posixpath.normpath(posixpath.join(folder, path))
+    return posixpath.normpath(posixpath.join(folder, re.sub(r"^\$\{?PWD\}?/", "", path)))

@@ -36,7 +36,7 @@ _MANIFESTS: dict[str, tuple[Callable[[str], Any], str]] = {
     "Cargo.toml": (
         tomllib.loads,
         r"(workspace\.)?lints|workspace\.(exclude|default-members)|package\.auto(tests|lib|bins)|test"
-        r"|(lib|bin\.\d+)\.(test|doctest|harness|path)|profile\.test|profile\.dev\.(debug-assertions|overflow-checks)",
+        r"|(lib|bin\.\d+)\.(test|doctest|harness)|lib\.path|profile\.test|profile\.dev\.(debug-assertions|overflow-checks)",
     ),
 }
 # Lists that may grow: what is taken off one is no longer tested.
@@ -59,6 +59,8 @@ def changed_checks(path: str, old: bytes, new: bytes, npm_scripts: Set[str]) -> 
         was, now = before.get(key), after.get(key)
         if re.fullmatch(pattern, key) or (key.startswith("scripts.") and key[8:] in npm_scripts):
             changed += [key] if was != now else []
+        elif re.fullmatch(r"bin\.\d+\.path", key):  # A new program is ordinary work.
+            changed += [key] if was and was not in after.values() else []
         elif _ROSTERS.fullmatch(key) and isinstance(was, list):
             changed += [key] if not isinstance(now, list) or any(item not in now for item in was) else []
     return [key for key in changed if not any(key.startswith(f"{other}.") for other in changed)]

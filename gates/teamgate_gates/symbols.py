@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from teamgate_gates.secrets import redact
 from teamgate_gates.syntax import field, language_of, line, parse, parts, text
 
 MAX_SIGNATURE = 160
@@ -59,4 +60,4 @@ def _signature(node: Node) -> str:
         if body
         else (node.text or b"").split(b"\n")[0]
     )
-    return " ".join(head.decode(errors="replace").split()).rstrip(" :{")[:MAX_SIGNATURE]
+    return " ".join(redact(head.decode(errors="replace")).split()).rstrip(" :{")[:MAX_SIGNATURE]

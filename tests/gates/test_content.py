@@ -105,6 +105,11 @@ def test_definitions(path, source):
     assert [symbol.name for symbol in symbols.definitions(path, source.encode())] == ["A", "B", "c"]
 
 
+def test_a_map_of_the_code_repeats_no_secret():
+    (symbol,) = symbols.definitions("a.py", f'TOKEN = "{TOKEN}"'.encode())
+    assert symbol.signature == 'TOKEN = "[redacted]"'
+
+
 PATHS = ("test_a.py", "a.test.js", "a.test.ts", "a_test.go", "src/lib.rs", "package.json", "setup.cfg")
 PIECES = """def test_a(): |class Test(|assert |it('a', () => {|expect(|func TestA(t *T) {
 |#[test] fn a() {|mod a;|assert!(|try

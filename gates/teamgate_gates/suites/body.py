@@ -18,7 +18,7 @@ SKIP = re.compile(
     r"(pytest\.)?(skip|xfail|importorskip)|(\w+\.)?(skipTest|SkipTest|Skip|Skipf|SkipNow)|\.(skipTest|Skipf?|SkipNow)"
     r"|pytest\.(exit|skip\.Exception|mark\.(skip|xfail))|(this|t|test|ctx|context)\.(skip|todo|fixme)|pending"
 )
-EXIT = re.compile(r"(sys\.|(std\.)?process\.)?exit|os\._?[eE]xit|runtime\.Goexit|SystemExit")
+EXIT = re.compile(r"(sys\.|(std\.)?process\.)?exit|quit|os\._?[eE]xit|runtime\.Goexit|SystemExit")
 _BINDINGS = (
     *(
         "assignment",
@@ -153,17 +153,26 @@ class _Scan:
             if is_own and not reach.barrier and not _declares_test(node) and not _exits_inside(stop, reach):
                 condition = "".join(f" if `{each}`" for each in reach.conditions)
                 self.body.skips.append(f"is cut short by `{stop.rpartition('.')[2]}`{condition}")
+        elif kind in (*_BINDINGS, "assignment_expression") and flow.stubs_assertion(node):
+            self.body.skips.append("has its assertion replaced by a stub")
         elif kind in _BINDINGS:
             if value := syntax.field(node, "right", "value"):
                 self.constants[text(syntax.field(node, "left", "name", "pattern"))] = value
         elif kind in flow.JUMPS or kind == "yield":
             if is_own and not reach.nested and not reach.barrier:
                 self._jump(node, reach)
-        elif kind == "for_statement" and re.search(r"\.(Run|subTest)\(", text(node)):
+        elif kind == "for_statement" and self._runs_cases(node):
             if (rows := flow.rows(flow.looped(node), self.constants)) is not None:
                 self.body.cases = (self.body.cases or []) + rows
         else:
             self._call(node, name, reach, is_own)
+
+    def _runs_cases(self, loop: Node) -> bool:
+        """Go's tables of structs are cases also without subtests."""
+        if re.search(r"\.(Run|subTest)\(", text(loop)):
+            return True
+        rows = flow.rows(flow.looped(loop), self.constants) if self.suite.path.endswith(".go") else None
+        return bool(rows and text(rows[0]).startswith("{") and re.search(r"\bt\.(Error|Fatal)", text(loop)))
 
     def _jump(self, node: Node, reach: Reach) -> None:
         if node.type == "yield":

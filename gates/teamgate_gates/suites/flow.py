@@ -30,9 +30,12 @@ _TRUE = re.compile(r"[Tt]rue|1|(not|!) ?([Ff]alse|0)|([Tt]rue|1) ?(or|\|\|).*|.*
 _FALSE = re.compile(
     r"([Ff]alse|0) ?(and|&&).*|.*(\band|&&) ?([Ff]alse|0)|(\w+\.)?TYPE_CHECKING|cfg!\(any\(\)\)"
 )
+_SHORT_CIRCUITS = {"&&": False, "and": False, "||": True, "or": True}
 _COMPARISON = re.compile(r" ?(===?|!==?|<=|>=| is ) ?")
 _CATCHES_ALL = re.compile(r"\b(AssertionError|(Base)?Exception|Failed|failureException)\b")
 _RETHROWS = re.compile(r"\b(raise|throw|reject|fail\w*|assert\w*|expect|should|done|t\.\w+)\b")
+_ASSERTION = re.compile(r"(\w+\.)?assert[A-Z]\w+|(global(This)?\.)?(assert|expect)|assert\.\w+")
+_CHECKS_SOMETHING = re.compile(r"raise|throw|fail|assert|expect|require", re.IGNORECASE)
 
 
 class Reach(NamedTuple):
@@ -113,6 +116,15 @@ def rows(table: Node | None, constants: Mapping[str, Node]) -> list[Node] | None
     return None if items and any(item.type.endswith(("splat", "spread_element")) for item in items) else items
 
 
+def stubs_assertion(node: Node) -> bool:
+    """`self.assertEqual = print`, `assert.equal = () => {}` and their kin."""
+    target, value = text(field(node, "left", "name")), field(node, "right", "value")
+    if value is None or not _ASSERTION.fullmatch(target):
+        return False
+    is_made_here = value.type in (*FUNCTIONS, "object") or re.match(r"print|.*Mock\(|\w+\.fn\(", text(value))
+    return bool(is_made_here) and not _CHECKS_SOMETHING.search(text(value))
+
+
 def looped(loop: Node) -> Node | None:
     """What a `for` goes over."""
     return field(loop, "right", "value") or field(first(loop), "right")
@@ -168,8 +180,14 @@ def _barred(
         manager = text(first(node))
         catches = re.search(r"(suppress|[Rr]aises\w*)\(", manager) and _CATCHES_ALL.search(manager)
         return (field(node, "body"), SWALLOWED) if catches else None
-    if kind in ("binary_expression", "boolean_operator") and text(field(node, "operator")) in ("&&", "and"):
-        return (field(node, "right"), DEAD) if truth(compact(field(node, "left"))) is False else None
+    if kind in ("binary_expression", "boolean_operator"):
+        decides = _SHORT_CIRCUITS.get(text(field(node, "operator")))
+        is_decided = decides is not None and truth(compact(field(node, "left"))) is decides
+        return (field(node, "right"), DEAD) if is_decided else None
+    if kind in ("conditional_expression", "ternary_expression") and len(three := parts(node)) == 3:
+        condition, taken = (three[0], three[1]) if kind == "ternary_expression" else (three[1], three[0])
+        value = truth(compact(condition))
+        return None if value is None else (three[2] if value else taken, DEAD)
     if kind == "call_expression":
         function, arguments = field(node, "function"), field(node, "arguments")
         method = text(

@@ -58,6 +58,8 @@ def _read_block(
         body for node, _, names in calls if names[-1] in _HOOKS and (body := _callback(suite, node))
     ]
     outer = outer + [reach.barrier for _, reach in steps if reach.barrier == flow.TOO_DEEP][:1]
+    if any(flow.stubs_assertion(node) for node, reach in steps if not reach.nested):
+        outer = [*outer, "has its assertion replaced by a stub"]
     for node, reach, names in calls:
         if EXIT.fullmatch(".".join(names)) and not reach.nested and not scope:
             suite.spoilers.append(("This ends the test run early", line(node)))

@@ -20,6 +20,9 @@ _MARK = re.compile(r"skip|xfail|expected_?fail|disable", re.IGNORECASE)
 _SETUP = re.compile(r"(async)?set_?up_?(class|module|method|function)?", re.IGNORECASE)
 _HIJACKS = ("run", "__call__", "_callTestMethod", "load_tests", "pytest_generate_tests", "__getattribute__")
 _PATCH = re.compile(r".*\.(assert\w+|fail|run|failureException|__test__|__unittest_\w+|pytestmark)")
+_FRAMEWORK = re.compile(r"unittest\.(\w+\.)?(Text)?Test\w+|Test(Case|Result|Suite|Loader)\.|_?pytest\.")
+_MAIN = re.compile(r'__name__ ?== ?"__main__"|"__main__" ?== ?__name__')
+_ENDS_RUN = ("os._exit", "pytest.exit")
 _IGNORED_FOLDER = re.compile(r"(^|/)(\.[^/]+|build|dist|venv|node_modules|[^/]*\.egg)/")
 _TEST_MODULE = re.compile(r"^\.|test|helper|util|support|common|fixture")
 
@@ -44,12 +47,35 @@ class _Module:
     def __init__(self, suite: Suite, side: Side) -> None:
         self.suite, self.side, self.top = suite, side, _Scope(suite.root)
         self.aliases: dict[str, str] = {}
+        self.imported: dict[str, str] = {}
 
     def read(self) -> None:
         self._fill(self.top, self.suite.root, ())
         if self.suite.path.endswith("__init__.py"):
             self.suite.spoilers += ((f"Every test in this package {each}", 1) for each in self.top.obstacles)
-        self._collect(self.top, (), [*self.top.obstacles, *self._file_obstacles()], [])
+        hidden = list(self._file_obstacles())
+        if not hidden or self.suite.path.endswith("__init__.py"):
+            self._find_exits()
+        self._collect(self.top, (), [*self.top.obstacles, *hidden], [])
+
+    def _find_exits(self) -> None:
+        """These end the runner itself, with a status of their choice. A child process may use them."""
+        source = text(self.suite.root)
+        if "exit" not in source or re.search(r"fork|multiprocessing|Process|pytester|raises", source):
+            return
+        for node, reach in flow.walk(self.suite.root, {}):
+            if node.type != "call" or reach.barrier or any(map(_MAIN.search, reach.conditions)):
+                continue
+            name = self._resolve(flow.callee(node))
+            if name == "atexit.register":
+                name = self._resolve(text(first(syntax.field(node, "arguments"))))
+            if name in _ENDS_RUN:
+                self.suite.spoilers.append((f"`{name}` ends the whole test run", line(node)))
+
+    def _resolve(self, name: str) -> str:
+        """The dotted name as its module spells it, however it was imported."""
+        head, dot, rest = name.partition(".")
+        return self.imported.get(head, head) + dot + rest
 
     def _fill(self, scope: _Scope, block: Node, path: tuple[str, ...]) -> None:
         """Follows the statements that run on import."""
@@ -61,7 +87,7 @@ class _Module:
                 self._define(scope, node, path, conditions + [reach.barrier] * (reach.barrier == flow.DEAD))
             elif node.type in ("import_from_statement", "import_statement"):
                 self._import(node)
-            elif not any("__main__" in each for each in reach.conditions):
+            elif not any(map(_MAIN.search, reach.conditions)):
                 self._statement(scope, node, reach)
 
     def _define(self, scope: _Scope, node: Node, path: tuple[str, ...], obstacles: list[str]) -> None:
@@ -91,17 +117,27 @@ class _Module:
             )
             if alias:
                 self.aliases[alias] = name
+            self.imported[alias or name] = f"{module}.{name}" if module else name
+            if (alias or name) in self.top.members or (alias or name) == "load_tests":
+                self._rebind(self.top, alias or name, imported)
             if _TEST_MODULE.search(module or name) and not re.match("pytest|unittest", module or name):
                 self.suite.borrowed.add(alias or name.partition(".")[0])
 
     def _statement(self, scope: _Scope, node: Node, reach: flow.Reach) -> None:
         name = flow.callee(node) if node.type == "call" else ""
         name = text(first(node)).partition("(")[0] if node.type == "raise_statement" else name
-        if SKIP.fullmatch(name) or EXIT.fullmatch(name) or name == "unittest.main":
+        if any(SKIP.fullmatch(each) or EXIT.fullmatch(each) for each in (name, self._resolve(name))) or (
+            name == "unittest.main"
+        ):
             condition = "".join(f" if `{each}`" for each in reach.conditions)
             scope.obstacles.append(f"is cut short by `{name.rpartition('.')[2]}`{condition}")
         elif name in ("setattr", "delattr", "globals", ".pop") or node.type == "delete_statement":
-            self._rebind(scope, ".".join(re.findall(r"\w+", text(node))[1:3]), node)
+            names = [word for word in re.findall(r"\w+", text(node))[1:] if word != "pop"]
+            self._rebind(scope, ".".join(names[:2]), node)
+        elif name.startswith("pytestmark.") or re.match(r"pytestmark *\+=", text(node)[:30]):
+            added = syntax.field(node, "right") or first(syntax.field(node, "arguments"))
+            for each in flow.rows(added, {}) or filter(None, [added]):
+                scope.obstacles += self._marks(each)
         elif node.type == "assignment" and (value := syntax.field(node, "right")):
             target = text(syntax.field(node, "left"))
             self.suite.constants[target] = value
@@ -124,9 +160,9 @@ class _Module:
         obstacle = f"is replaced or hidden by `{flow.compact(node)[:60]}`"
         if member is not scope and (not rest or _PATCH.fullmatch(target)):
             member.obstacles.append(obstacle)
-        elif re.match(r"(unittest\.)?TestCase\.|pytest\.", target):
+        elif _FRAMEWORK.match(target):
             self.suite.spoilers.append((f"Part of the test framework {obstacle}", line(node)))
-        elif re.fullmatch(r"assert[A-Z]\w+", target) and "lambda" in text(node):
+        elif target == "load_tests" or flow.stubs_assertion(node):
             scope.obstacles.append(obstacle)
 
     def _marks(self, decorator: Node, depth: int = 0) -> Iterator[str]:
@@ -137,7 +173,9 @@ class _Module:
         last = self.aliases.get(name, name).rpartition(".")[2]
         wrapper = text(self.top.members[name].node) if name in self.top.members else ""
         parameter = re.search(r"\((\w+)\)", wrapper.partition("\n")[0])
-        if _MARK.search(last) or last in ("fixture", "property"):
+        if flow.compact(decorator).startswith("lambda"):
+            yield "is replaced by a lambda"
+        elif _MARK.search(last) or last in ("fixture", "property"):
             arguments = map(flow.compact, parts(syntax.field(decorator, "arguments")))
             conditions = [each for each in arguments if not re.match(r'f?"|(reason|strict) ?=', each)]
             yield f"is marked `{last}({', '.join(conditions)})`"

@@ -9,7 +9,7 @@ from tree_sitter import Node
 from teamgate_gates.layout import is_test_path
 from teamgate_gates.suites import flow
 from teamgate_gates.suites.model import Side, Suite, Test
-from teamgate_gates.syntax import field, first, parse, parts, text
+from teamgate_gates.syntax import field, first, line, parse, parts, text
 
 _TEST = re.compile(r"(\w+::)*(test|rstest|test_case|quickcheck|wasm_bindgen_test)\b")
 _CRATE_ROOT = re.compile(
@@ -82,6 +82,7 @@ def _read_module(suite: Suite, block: Node, scope: tuple[str, ...], outer: list[
             panics = any(each.startswith("should_panic") for each in attributes)
             obstacles += ["is expected to panic"] * panics
             suite.tests.append(Test(scope, name, item, body, obstacles, expects_panic=panics))
+            suite.spoilers += (("This ends the whole test run", line(each)) for each in _exits(body))
         elif item.type == "function_item" and body and for_tests:
             suite.add_helper(scope, name, item, body)
         elif item.type == "macro_definition" and not re.search("assert|panic", text(item).partition("{")[2]):
@@ -94,6 +95,13 @@ def _read_module(suite: Suite, block: Node, scope: tuple[str, ...], outer: list[
             suite.borrowed.add(name)
         elif value := field(item, "value"):
             suite.constants[name] = value
+
+
+def _exits(body: Node | None) -> Iterator[Node]:
+    """One that is under a condition may be for a child process."""
+    for node, reach in flow.walk(body, {}) if body and "exit" in text(body) else ():
+        if reach == flow.Reach() and re.fullmatch(r"(std::)?process::exit\(0\)", text(node)):
+            yield node
 
 
 def _items(block: Node) -> Iterator[tuple[Node, list[str]]]:
