@@ -62,6 +62,7 @@ def _step(board: Board, refine: Refine) -> None:
         _plan(board, refine)
         return
     scheduling.skip_dependents(board)
+    scheduling.recall_early_starts(board)
     active = [work for work in run.tasks.values() if work.state in OPEN and work.state != "waiting"]
     for work in active:
         if board.run is not run:

@@ -54,6 +54,19 @@ def block(board: Board, work: Work, why: str, cause: Cause = "work") -> None:
     board.put(replace(work, candidate=None, cleared=None))
 
 
+def renew(work: Work) -> Work:
+    """Back to waiting with new rounds. What it has built stays."""
+    return replace(
+        work, state="waiting", reason=None, rounds_before=work.rounds, conversation="", candidate=None,
+        cleared=None, by_person=False, built=False,
+    )  # fmt: skip
+
+
+def withhold(board: Board, work: Work) -> None:
+    """Take it out of flight, through no fault of its own. If its turn was over, it needs no other."""
+    board.put(replace(renew(work), built=work.state != "working", by_person=work.by_person))
+
+
 def submit(board: Board, work: Work) -> None:
     board.put(replace(work, state="gating", reason=None, built=False))
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import count
 
-from teamgate.engine import building
+from teamgate.engine import building, rounds
 from teamgate.engine.board import Board
 from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Candidate, Work
 from teamgate_gates.paths import overlap
@@ -15,6 +15,13 @@ def skip_dependents(board: Board) -> None:
         if work.state in OPEN and (cause := next((id for id in work.unit.needs if id in stuck), None)):
             stuck[work.id] = work.id
             board.put(replace(work, state="skipped", reason=f"it needs task {cause}, which did not land"))
+
+
+def recall_early_starts(board: Board) -> None:
+    """What lookahead started on a task that now waits again must give back its files, or neither could go on."""
+    for work in board.run.tasks.values():
+        if work.state in IN_FLIGHT and any(board.run.tasks[id].state == "waiting" for id in work.unit.needs):
+            rounds.withhold(board, work)
 
 
 def start_one(board: Board, stack: dict[str, Candidate]) -> None:

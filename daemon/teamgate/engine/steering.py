@@ -49,19 +49,11 @@ def _carry_over(old: Work | None, new: Work, unlanded: set[str]) -> Work:
     if new.state != "waiting":
         return replace(work, state=new.state, reason=None)
     if old.intent != new.intent:
-        work = replace(_renew(work), step=0, approach="", frozen={})
+        work = replace(rounds.renew(work), step=0, approach="", frozen={})
         return rounds.tell(work, Feedback("amended", "")) if old.rounds else work
     needs_more = unlanded.intersection(new.unit.needs).difference(old.unit.needs)
     goes_on = old.state in ("waiting", "blocked") or (old.state in IN_FLIGHT and not needs_more)
-    return work if goes_on else _renew(work)
-
-
-def _renew(work: Work) -> Work:
-    """Back to waiting with new rounds. What it has built stays."""
-    return replace(
-        work, state="waiting", reason=None, rounds_before=work.rounds, conversation="", candidate=None,
-        cleared=None, by_person=False, built=False,
-    )  # fmt: skip
+    return work if goes_on else rounds.renew(work)
 
 
 def reopen(run: Run) -> Run:
@@ -107,7 +99,7 @@ def retry(run: Run, task: str | None, note: str) -> Run:
             work = replace(rounds.tell(work, Feedback("note", note)), built=False)
             board.put(work)
         if work.state == "skipped" or (work.state == "blocked" and chosen):
-            board.put(replace(_renew(work), built=work.built, attempt=work.attempt + 1))
+            board.put(replace(rounds.renew(work), built=work.built, attempt=work.attempt + 1))
     return board.run
 
 
@@ -116,8 +108,8 @@ def take_commit(run: Run, id: str, head: str) -> Run:
     board = Board(reopen(run) if run.ended else replace(run, outcome=None))
     for other in run.tasks.values():
         if other.state == "skipped":
-            board.put(_renew(other))
-    work = _renew(run.tasks[id])
+            board.put(rounds.renew(other))
+    work = rounds.renew(run.tasks[id])
     work = replace(work, head=head, tips=(*work.tips, head), attempt=work.attempt + 1, phase="build")
     board.put(replace(work, built=True, by_person=True))
     return board.run
@@ -129,11 +121,11 @@ def move_base(run: Run, base: str, parents: Mapping[str, str]) -> Run:
     board = Board(replace(reopen(run), base=base, tip=base, former_tip=run.tip, landed=(), whole=whole))
     for work in run.tasks.values():
         if work.state in IN_FLIGHT:
-            board.put(replace(_renew(work), built=work.state != "working"))
+            rounds.withhold(board, work)
     for position, id in enumerate(run.landed):
         work = run.tasks[id]
         unit = replace(work.unit, follows=run.landed[position - 1 : position])
-        work = replace(_renew(work), unit=unit, head=work.commit, base=parents[work.commit], built=True)
+        work = replace(rounds.renew(work), unit=unit, head=work.commit, base=parents[work.commit], built=True)
         board.put(replace(work, tips=(*work.tips, work.head)))
     return board.run
 
