@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -38,9 +39,23 @@ BUILT_IN_GATES = (
 TRUSTED = ("watch", "authors", "notify", "agents", "sandbox", "ship", "workers")
 
 Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-Strings = Annotated[
-    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-]
+Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Strings = Annotated[tuple[str, ...], Listed]
+
+
+def _inside_checkout(path: str) -> str:
+    if ".." in path.split("/") or not path.strip("/."):
+        raise ValueError(f"{path!r} does not name something inside the checkout; give a path from its root")
+    return path
+
+
+def _relative(path: str) -> str:
+    if path.startswith("/"):
+        raise ValueError(f"{path!r} is absolute; give a path from the checkout's root")
+    return path and _inside_checkout(path)
+
+
+Paths = Annotated[tuple[Annotated[str, AfterValidator(_inside_checkout)], ...], Listed]
 Name = Annotated[str, Field(pattern=r"^\w[\w .+-]{0,63}$")]
 
 
@@ -112,12 +127,12 @@ class Role(Section):
 
 class Gate(Section):
     name: Name
-    run: Annotated[str, Field(pattern=r"\S")]  # by sh -c, at the root of the checkout
+    run: Annotated[str, Field(pattern=r"^\s*[^\s\x00][^\x00]*$")]  # by sh -c, at the root of the checkout
     timeout: PositiveFloat = 900
     stage: Annotated[Literal["task", "final"], Lowered] = "task"  # task gates run at the end too
     network: bool = True
     exclusive: bool = False
-    junit: str = ""  # the report that the command writes; it is then judged test by test
+    junit: Annotated[str, AfterValidator(_relative)] = ""  # its report, to be judged test by test
 
 
 class Review(Section):
@@ -161,8 +176,8 @@ class Sandbox(Section):
     enabled: bool = True
     read: Strings = ()  # more paths to see
     write: Strings = ()  # more paths to write
-    share: Strings = (".venv", "node_modules")  # ignored paths of the user's checkout to lend a copy of
-    cache: Strings = ()  # ignored folders that a checkout keeps between uses
+    share: Paths = (".venv", "node_modules")  # ignored paths of the user's checkout to lend a copy of
+    cache: Paths = ()  # ignored folders that a checkout keeps between uses
     env: Strings = ()  # more variables to pass
 
 
@@ -192,7 +207,7 @@ class Config(Section):
     plans: Strings = ("plans/*.md", "plans/*.toml")
     authors: Strings = ()  # whose plans start, besides the user's own
     setup: str = ""  # run in a checkout before agents and gates use it
-    protected: Strings = ()  # paths that no task may change
+    protected: Paths = ()  # paths that no task may change
     subject: str = "{title}"  # of a landed commit; {plan} and {id} work too
     notify: str = ""  # a command, run when a run ends or pauses
     team: Team = Field(default_factory=Team)
@@ -231,6 +246,9 @@ class Config(Section):
 
     def agent_name(self, wanted: str) -> str:
         return wanted or next(iter(self.agents))
+
+    def role(self, name: str) -> Role | None:
+        return next((role for key, role in reversed(self.roles.items()) if key.lower() == name.lower()), None)
 
     def trusted(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include=set(TRUSTED))

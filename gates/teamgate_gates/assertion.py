@@ -23,9 +23,13 @@ _RUST_PANIC = re.compile(
     r"(?m)^thread '[^'\n]+'[ (\d)]* panicked at \S+\n"
     r"(?!not (yet )?implemented|called `|index out of bounds|attempt to )"
 )
+# An assertion at the top of a module stops its tests from running at all.
+_NOT_LOADED = re.compile(r"errors? during collection|Failed to import test module|Test suite failed to run")
 
 
 def failed_by_assertion(output: str) -> bool:
     output = _COLOUR.sub("", output)
+    if _NOT_LOADED.search(output):
+        return False
     in_go = _GO_FAILED.search(output) and _GO_LOG.search(output)
     return bool(in_go or _ASSERTION.search(output) or _RUST_PANIC.search(output))

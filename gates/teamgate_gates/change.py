@@ -36,6 +36,7 @@ class Permissions:
     may_be_empty: bool = False
     removes_tests: bool = False
     commands: tuple[str, ...] = ()  # of the gates and the set-up, whose scripts define the checks
+    verify: tuple[str, ...] = ()  # the plan's own checks, which may just as well run the product
 
 
 @dataclass(frozen=True, slots=True)

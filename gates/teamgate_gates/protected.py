@@ -57,6 +57,7 @@ _ROOT_INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", "GEMINI.md"
 # Not `@README.md`, which is often imported and is a page for people first.
 _IMPORT = re.compile(r"(?<!\S)@(?!(?:\./)?README\.)([\w./-]+\.md)\b")
 _MANUAL_PAGE = re.compile(r"^docs?/([\w-]+/)*agents\.md$")
+_A_CHECK = re.compile(r"check|verif|valid|test|spec|smoke|lint|accept|e2e|bench|\.(ba)?sh$", re.IGNORECASE)
 
 
 def is_forbidden(path: str, protected: Iterable[str]) -> bool:
@@ -96,6 +97,10 @@ def check(change: Change) -> Iterator[Finding]:
     run = scripts.run_by(change.permissions.commands, change.before)
     if (makefile := change.before("Makefile")) and makefile.mode == SYMLINK:
         run.files.add(posixpath.normpath(content(makefile).decode(errors="replace")))
+    # A task may write its own check, and a check may run the product. But no task rewrites another's check.
+    if suspects := {file.path for file in change.files if file.old and _A_CHECK.search(file.path)}:
+        for command in change.permissions.verify:
+            run.files |= suspects & scripts.run_by([command], change.before).files
     linked = instruction_sources(change.before)
     for file in change.files:
         if is_forbidden(file.path, change.permissions.protected):

@@ -1,7 +1,6 @@
 """Finds credentials with the gitleaks rules, run by RE2 so that the time is linear in the input."""
 
 import math
-import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import re2  # type: ignore[import-untyped]
+import tomli
 
 Table = dict[str, Any]
 
@@ -71,7 +71,7 @@ def load() -> tuple[Any, list[Table], Table]:
     package = find_spec("secretscreen")
     if package is None or package.origin is None:
         raise ModuleNotFoundError("secretscreen, which holds the rules, is missing; reinstall teamgate")
-    config = tomllib.loads(Path(package.origin).with_name("gitleaks.toml").read_text(encoding="utf-8"))
+    config = tomli.loads(Path(package.origin).with_name("gitleaks.toml").read_text(encoding="utf-8"))
     by_id = {rule["id"]: rule for rule in (*config["rules"], *_OURS) if "path" not in rule}
     keywords = re2.Set.SearchSet(_options())
     for rule in by_id.values():

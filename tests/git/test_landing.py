@@ -24,7 +24,7 @@ def about_to_land(finished):
     run = store.read(finished, "work")
     work = run.tasks["1"]
     finished.update("refs/heads/team/work", lambda _: run.base)
-    finished.update(notes.REF, lambda _: None)
+    finished.git("update-ref", "-d", notes.REF)
     return (
         finished,
         replace(run, tip=run.base, landed=()),

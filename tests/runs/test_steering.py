@@ -28,6 +28,7 @@ def test_plans_that_start_nothing_are_listed_with_the_reason(project):
     assert project.outcome() == "ready"
     reasons = ignored(project)
     expected = {
+        "README.md": "no plan",
         "old.md": "before",
         "moved.md": "moved",
         "sketch.toml": "draft",

@@ -139,7 +139,7 @@ def test_the_branch_is_not_pushed_if_its_notes_are_refused(ended):
     hook(ended, "update", f'test "$1" != {NOTES} || {{ echo no notes here; exit 1; }}')
     finished = ended.finish()
     assert (
-        not finished.passing and "no notes here" in finished.error and "teamgate retry work" in finished.error
+        not finished.passing and "no notes here" in finished.error and "teamgate run work" in finished.error
     )
     assert BRANCH not in ended.pushed()
 

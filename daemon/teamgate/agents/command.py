@@ -58,7 +58,7 @@ def _read(call: Call, name: str) -> Result:
             tokens, context = (_figure(usage.get(key), int) for key in ("tokens", "context"))
             result = replace(result, usage=Usage(tokens, _figure(usage.get("usd"), int, float), context))
     match result.reply:
-        case {"error": "limit" | "outage" | "login" as kind} as reply:
+        case {"error": "limit" | "outage" | "login" as kind} as reply if not {"status", "verdict"} & {*reply}:
             message = str(reply.get("message") or f"the agent reported: {kind}")[: failures.MAX_MESSAGE]
             until = _figure(reply.get("until"), int, float)
             return Result(failure=Failure(kind, message, until), usage=result.usage)

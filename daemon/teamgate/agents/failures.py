@@ -26,6 +26,8 @@ def from_error(message: str, status: int | None = None, until: float | None = No
 def from_exit(ended: Exit, deadline: float) -> Failure | None:
     if ended.timed_out:
         return timeout(deadline)
+    if ended.killed:
+        return Failure("killed", "the agent was killed")
     return crash(f"exited with {ended.code}", ended.tail) if ended.code else None
 
 

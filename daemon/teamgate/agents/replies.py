@@ -12,9 +12,15 @@ MAX_OPENINGS = 50
 
 def parse(text: str | bytes) -> Result:
     try:
-        return Result(json.loads(text))
+        return Result(json.loads(text, object_pairs_hook=_unambiguous) if text.strip() else None)
     except (ValueError, RecursionError) as error:
         return Result(failure=Failure("malformed", f"the reply is not JSON: {error}"))
+
+
+def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(values := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return values
 
 
 def closing(message: str) -> Result:

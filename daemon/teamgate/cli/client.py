@@ -37,9 +37,10 @@ def plan_argument(repo: Repo, given: str) -> str:
 
 
 def head(repo: Repo) -> tuple[str, str]:
-    """The user's commit and its branch. A bare repository's HEAD may name a branch that was never pushed."""
-    branch = repo.default_branch() if repo.bare else repo.current_branch()
-    if (commit := repo.resolve(f"refs/heads/{branch}" if repo.bare else "HEAD")) is None:
+    from teamgate.git import teamrc
+
+    commit, branch = teamrc.users_head(repo)
+    if commit is None:
         raise UserError("this repository has no commit yet; commit your project and a plan first")
     return commit, branch
 

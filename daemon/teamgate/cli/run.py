@@ -16,7 +16,7 @@ GLANCE = 0.05  # seconds
 def run(args: argparse.Namespace) -> int:
     repo = Repo.find()
     plan, (commit, branch) = client.plan_argument(repo, args.plan), client.head(repo)
-    if trees.entry(repo, commit, plan) and repo.is_edited(plan):
+    if trees.entry(repo, commit, plan) and commit == repo.ref("HEAD") and repo.is_edited(plan):
         say(f"{plan} has edits that are not committed. The committed text is what runs.")
     request = Request("run", plan, commit=commit, branch=branch, trusted=client.accepted_config(repo))
     before = repo.refs(summary.RUNS)

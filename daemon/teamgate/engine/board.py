@@ -43,7 +43,7 @@ class Board:
     def player(self, role: str, specialist: str = "") -> tuple[str, str]:
         """The agent and the model that play `role`."""
         config, team = self.config, self.config.team
-        own = config.roles.get(specialist) or config.roles.get(role) or Role()
+        own = config.role(specialist) or config.role(role) or Role()
         builds = role in ("teammate", "tester")
         usual = team.teammate if builds else team.skeptic if role == "skeptic" else team.lead
         return config.agent_name(own.agent or usual), own.model

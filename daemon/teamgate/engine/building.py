@@ -8,7 +8,7 @@ from teamgate.engine.jobs import Turn
 from teamgate.engine.phases import PHASES
 from teamgate.engine.replies import Clearance, Guidance, Proposal, Status
 from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Feedback, Work
-from teamgate_gates.paths import is_glob, overlap
+from teamgate_gates.paths import is_glob, matches, overlap
 from teamgate_gates.protected import is_guarded
 
 MOST_PROPOSALS = 3
@@ -78,7 +78,7 @@ def _follow_status(board: Board, work: Work, status: Status) -> None:
     if not status.claims_done and rounds.used(work) >= board.config.team.rounds:
         rounds.block(board, work, f"its rounds are used up, and the teammate still asks: {said}", "question")
         return
-    wanted = [path for path in status.files if not overlap(work.unit.files, [path])]
+    wanted = [path for path in status.files if not matches(work.unit.files, path.removeprefix("./"))]
     if wanted or not status.claims_done:
         asked = {"question": status.question or status.summary, "status": status.status, "wanted": wanted}
         heard = Asker(board, work, work.head).once("question", str(work.attempt), Guidance, **asked)
@@ -92,6 +92,8 @@ def _follow_status(board: Board, work: Work, status: Status) -> None:
         paths = "\n".join(work.unmerged)
         rounds.send_back(board, work, f"conflicts are unresolved in {paths}", Feedback("unmerged", paths))
     elif work.phase == "build" and work.step + 1 < len(work.unit.steps):
+        done, following = work.unit.steps[work.step : work.step + 2]
+        work = replace(work, conversation=work.conversation if done.role == following.role else "")
         rounds.begin_turn(board, replace(work, step=work.step + 1, rounds=work.rounds_before))
     else:
         rounds.submit(board, work)
@@ -121,13 +123,14 @@ def _agree_on_approach(board: Board, work: Work) -> None:
     earlier: list[dict[str, str]] = []
     for number in range(1, MOST_PROPOSALS + 1):
         key = f"{work.attempt}.{number}"
-        if (proposed := ask.twice("propose", key, Proposal, earlier=earlier)) is None:
+        if (proposed := ask.twice("propose", key, Proposal, earlier=earlier, round=number)) is None:
             return
         if proposed.reply is None:
             rounds.block(board, work, f"the teammate proposed no approach: {proposed.error}", "tools")
             return
         approach = proposed.reply.approach
-        if (ruled := ask.twice("approach", key, Clearance, approach=approach, earlier=earlier)) is None:
+        ruled = ask.twice("approach", key, Clearance, approach=approach, earlier=earlier, round=number)
+        if ruled is None:
             return
         if ruled.reply is None:
             rounds.block(board, work, f"the lead did not rule on the approach: {ruled.error}", "tools")

@@ -84,8 +84,16 @@ def _plan(board: Board, refine: Refine) -> None:
     if isinstance(planned, str):
         _end(board, "partial" if board.run.landed else "blocked", rounds.shorten(planned))
     elif planned:
-        steering.adopt(board, planned.plan if board.run.spec.written.complete else refine(planned.plan))
-        board.run = replace(board.run, spec=replace(board.run.spec, decisions=planned.decisions))
+        plan = planned.plan if board.run.spec.written.complete else refine(planned.plan)
+        steering.adopt(board, plan)
+        by_imports = (
+            f"Task {task.id} waits for task {id}, whose files it imports."
+            for task, before in zip(plan.tasks, planned.plan.tasks, strict=True)
+            for id in task.depends_on
+            if id not in before.depends_on
+        )
+        decisions = (*planned.decisions, *by_imports)
+        board.run = replace(board.run, spec=replace(board.run.spec, decisions=decisions))
         if not board.run.spec.written.complete:
             board.checkpoint(f"after planning {board.run.spec.revision + 1}")
 

@@ -6,6 +6,7 @@ from teamgate.engine import gating, reviewing, rounds
 from teamgate.engine.board import Board
 from teamgate.engine.state import STUCK, Candidate, GateResult, Outcome, Work, digest
 from teamgate.plan.model import Task, Unit
+from teamgate_gates.paths import overlap
 
 MOST_FIXES = 2
 
@@ -35,15 +36,18 @@ def advance(board: Board) -> tuple[Outcome, str | None] | None:
     if (rulings := reviewing.panel(board, run.whole, whole, "final")) is None:
         return None
     board.checkpoint(f"after final review {run.whole.rounds}")
-    flagged = [each.finding for ruling in rulings for each in ruling.flagged]
+    # One that an earlier review flagged has not gone away by not being repeated.
+    since = (ruling for ruling in run.whole.rulings if ruling.attempt > run.whole.attempt_before)
+    flagged = [each.finding for ruling in since for each in ruling.flagged]
     found = reviewing.standing(rulings)
     if to_fix := [f"The {name} review found: {finding}" for name, finding in found if finding not in flagged]:
         return _mend(board, to_fix)
-    if found:
-        return "partial", f"a finding outside the plan needs you: {found[0][1]}"
+    if flagged:
+        return "partial", f"a finding outside the plan needs you: {flagged[0]}"
     if mute := [ruling for ruling in rulings if ruling.required and ruling.verdict != "approve"]:
         return "partial", f"the final {mute[0].name} review gave no verdict: {mute[0].error}"
-    return ("partial", left) if stuck else ("ready", None)
+    still_red = [f"in the gate {each.name}, {each.output}" for each in results if each.output]
+    return ("partial", left) if stuck else ("ready", rounds.shorten("; ".join(still_red)) or None)
 
 
 def _gate(board: Board, whole: Candidate) -> list[GateResult] | None:
@@ -73,8 +77,13 @@ def _mend(board: Board, faults: list[str]) -> tuple[Outcome, str] | None:
     # Tests that were frozen stay so, unless a later task changed them with its reviewer's approval.
     now = dict(run.whole.candidate.blobs) if run.whole.candidate else {}
     frozen = {path: blob for path, blob in frozen.items() if now.get(path) == blob}
+    restricted = tuple(
+        path
+        for path in dict.fromkeys(path for work in merged for path in work.unit.restricted)
+        if not any(overlap(w.unit.files, [path]) and not overlap(w.unit.restricted, [path]) for w in merged)
+    )
     unit = Unit(
-        id, (Task(id, title, text, files),), title, files, restricted=(), verify=(), needs=(), follows=()
+        id, (Task(id, title, text, files),), title, files, restricted, verify=(), needs=(), follows=()
     )
     board.run = replace(run, fixes=run.fixes + 1)
     board.put(Work(unit, intent=digest(text), granted=granted, frozen=frozen))

@@ -14,7 +14,7 @@ VERIFY, BENCHMARK = "verify", "benchmark"
 
 @lru_cache(maxsize=4096)
 def plan_gate(name: str, command: str) -> Gate:
-    return Gate(name=name, run=command, exclusive=name == BENCHMARK)
+    return Gate.model_construct(name=name, run=command, exclusive=name == BENCHMARK)
 
 
 def task_gates(config: Config, unit: Unit) -> list[Gate]:
@@ -50,7 +50,7 @@ def check_of(board: Board, work: Work, gate: Gate, candidate: Candidate, stage: 
         settings=board.run.spec.settings,
         commit=candidate.commit,
         against_commit=candidate.parent,
-        subject=candidate.head,
+        subject=candidate.subject,
         speculative=work.state == "working",
     )
 
@@ -58,11 +58,18 @@ def check_of(board: Board, work: Work, gate: Gate, candidate: Candidate, stage: 
 def outcome(
     board: Board, work: Work, gate: Gate, candidate: Candidate, stage: Stage = "task"
 ) -> GateResult | None:
-    """This round's result, or a pass of the same tree from any round. Asks for one if there is none."""
+    """The result that counts for this round. Asks for one if there is none.
+
+    A pass holds for the whole run. A failure gets one second try, in a later round, which shows a flaky gate.
+    """
     check = check_of(board, work, gate, candidate, stage)
     own = [result for result in work.results if _answers(result, check)]
-    if own and (own[-1].attempt == work.attempt or own[-1].result == "pass"):
+    if own and own[-1].result == "pass":
         return own[-1]
+    counted = [result for result in own if check.speculative or not result.in_passing]
+    tries = sum(result.attempt > work.attempt_before for result in counted)
+    if counted and (counted[-1].attempt == work.attempt or tries > 1):
+        return counted[-1]
     # Only the tip and the queue can have met this tree before.
     for id in (*board.run.landed[-1:], *board.run.queue) if stage == "task" else ():
         for result in board.run.tasks[id].results:

@@ -51,6 +51,8 @@ def _fill(ask: Asker, phase: str, key: str, written: Plan, design: str) -> Plann
             plan = apply_filling(written, filling, run.config.protected, run.landed)
         except PlanError as error:
             return str(error)
+        if not any(task.todo for task in plan.tasks) and any(task.todo for task in written.tasks):
+            return "it leaves nothing for an agent to do; not every task needs a person"
         reused = [task.id for task in plan.tasks if task.id in run.landed and not task.done]
         return f"these ids belong to tasks that have landed: {', '.join(reused)}" if reused else ""
 
@@ -78,14 +80,22 @@ def _design(ask: Asker, key: str, goal: Plan) -> Design | str | None:
     ask, previous, findings = replace(ask, review=reviews[0] if reviews else None), "", list[str]()
     for number in range(1, MOST_DESIGNS + 1):
         draft = f"{key}.{number}"
-        drafted = ask.twice("design", draft, Design, research=research, previous=previous, earlier=findings)
+        drafted = ask.twice(
+            "design", draft, Design, research=research, previous=previous, earlier=findings, round=number
+        )
         if drafted is None:
             return None
         if drafted.reply is None:
             return f"the designer wrote no design: {drafted.error}"
         previous = drafted.reply.design
         judged = ask.twice(
-            "design-review", draft, Verdict, research=research, design=previous, earlier=findings
+            "design-review",
+            draft,
+            Verdict,
+            research=research,
+            design=previous,
+            earlier=findings,
+            round=number,
         )
         if judged is None:
             return None

@@ -9,6 +9,7 @@ from teamgate.engine.building import unlanded_needs
 from teamgate.engine.jobs import Land
 from teamgate.engine.state import Candidate, Feedback, GateResult, Ruling, TaskState, Work
 from teamgate_gates.paths import matches
+from teamgate_gates.scripts import run_by
 
 
 def advance(board: Board) -> dict[str, Candidate]:
@@ -102,23 +103,45 @@ def reject(board: Board, work: Work, candidate: Candidate) -> None:
 
 def _fail(board: Board, work: Work, candidate: Candidate, gate: Gate, result: GateResult) -> None:
     """Send a red command back to the author, unless no change of theirs could mend it."""
-    why = gating.describe(result)
-    if gate not in board.config.gate:
-        program = gate.run.split()[0]
-        theirs_to_write = "/" in program and matches(work.unit.files, program.removeprefix("./"))
-        hopeless = result.result == "error" and not theirs_to_write
-    elif result.result == "fail" and (board.run.spec.written.red_base or work.id == f"fix-{board.run.fixes}"):
-        hopeless = False
-    elif before := gating.outcome_before(board, work, gate, candidate):
-        hopeless = before.result != "pass"
-        if hopeless and result.result == "fail":
-            why = f"red before this task: {gating.describe(before)}"
+    why, is_projects = gating.describe(result), gate in board.config.gate
+    meant_to_be_red = board.run.spec.written.red_base or work.id == f"fix-{board.run.fixes}"
+    if result.result == "fail":
+        theirs = meant_to_be_red or not is_projects
     else:
-        return
-    if hopeless:
-        rounds.block(board, work, why, "tools" if result.result == "error" else "base")
-    else:
-        news = Feedback("gate", f"$ {gate.run}\n{result.output}", gate.name)
-        rounds.send_back(
-            board, work, why, news, merge=candidate.parent if work.base != candidate.parent else ""
+        theirs = not is_projects and _runs_own_file(work, gate)
+    if not theirs:
+        if (before := gating.outcome_before(board, work, gate, candidate)) is None:
+            return
+        theirs = before.result == "pass" or (not is_projects and before.result == "fail")
+        why = (
+            why if theirs or result.result == "error" else f"red before this task: {gating.describe(before)}"
         )
+    if theirs:
+        news = Feedback("gate", f"$ {gate.run}\n{result.output}", gate.name)
+        behind = work.base != candidate.parent
+        rounds.send_back(board, work, why, news, merge=candidate.parent if behind else "")
+    elif _is_the_leads(work, gate) and gating.task_gates(board.config, work.unit)[1:]:
+        _drop(board, work, gate)
+    else:
+        rounds.block(board, work, why, "tools" if result.result == "error" else "base")
+
+
+def _runs_own_file(work: Work, gate: Gate) -> bool:
+    """A check that cannot start may only lack a script that this task is to write."""
+    return any(
+        matches((*work.unit.files, *work.granted), path) for path in run_by([gate.run], lambda _: None).files
+    )
+
+
+def _is_the_leads(work: Work, gate: Gate) -> bool:
+    steps = work.unit.steps
+    return gate.name == gating.VERIFY and not any(gate.run in step.verify for step in steps)
+
+
+def _drop(board: Board, work: Work, gate: Gate) -> None:
+    """The person did not ask for this check, and could not mend it in the plan."""
+    spec, why = board.run.spec, f"Its check for task {work.id} could not start, and was dropped: {gate.run}"
+    board.run = replace(board.run, spec=replace(spec, decisions=(*spec.decisions, why)))
+    board.put(
+        replace(work, unit=replace(work.unit, verify=tuple(c for c in work.unit.verify if c != gate.run)))
+    )

@@ -61,6 +61,12 @@ def record(run: Run, job: Job, event: Event, now: float) -> Run:
     raise TypeError(f"{type(event).__name__} is no outcome of {type(job).__name__}")
 
 
+def interrupted(run: Run, task: str, key: str, answer: Answer) -> Run:
+    """A call that was cut short answered nothing, but it was not free."""
+    work = run.work(task)
+    return replace(_answered(run, work, f"{key}.cut-{len(work.answers)}", answer), holds=run.holds)
+
+
 def stop(run: Run, why: str) -> Run:
     """End the run here and now. Nothing is shipped."""
     return replace(

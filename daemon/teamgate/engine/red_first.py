@@ -24,9 +24,10 @@ def advance(board: Board, work: Work) -> None:
             continue
         if (before := gating.outcome_before(board, work, gate, candidate)) is None:
             return
-        if not before.by_assertion:
+        if not before.by_assertion or board.run.spec.written.red_base:
             frozen = {path: blob for path, blob in candidate.blobs if blob}
-            ready = replace(work, phase="build", frozen=frozen, conversation="")
+            notes = tuple(each for each in work.feedback if each.kind in ("note", "answer"))
+            ready = replace(work, phase="build", frozen=frozen, conversation="", feedback=notes)
             rounds.begin_turn(board, replace(ready, rounds=work.rounds_before))
             return
     if faults and all(fault.result == "error" for fault in faults):
@@ -34,7 +35,7 @@ def advance(board: Board, work: Work) -> None:
     else:
         output = faults[0].output if faults else ""
         why = (
-            "the new tests fail, but not by an assertion of their own"
+            "the new tests fail, but the output shows no new failed assertion"
             if faults
             else "the new tests already pass"
         )

@@ -1,11 +1,27 @@
 """What each role answers. The JSON Schemas of these models go to the agents."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from teamgate.config import Strings
 
 Text = Annotated[str, Field(pattern=r"\S")]
 BLOCKERS = "environment, destructive, contradiction, safety or tests"
+
+
+def _first_number(value: Any) -> int | None:
+    return int(found[0]) if (found := re.search(r"\d{1,9}", str(value))) else None
+
+
+def _severity(value: Any) -> str:
+    return word if (word := str(value).lower()) in ("major", "minor") else "blocking"
+
+
+# A slip in the form must cost no round, and above all must not make an objection vanish.
+Line = Annotated[int | None, BeforeValidator(_first_number)]
+Severity = Annotated[Literal["blocking", "major", "minor"], BeforeValidator(_severity)]
 
 
 class Reply(BaseModel):
@@ -24,7 +40,7 @@ class Reply(BaseModel):
 
 class JudgmentCall(Reply):
     file: str = ""
-    line: int | None = None
+    line: Line = None
     choice: str = ""
     reason: str = ""
 
@@ -32,14 +48,12 @@ class JudgmentCall(Reply):
 class Status(Reply):
     status: Literal["DONE", "DONE_WITH_CONCERNS", "NEEDS_CONTEXT", "BLOCKED"]
     summary: str = ""
-    concerns: tuple[str, ...] = ()
+    concerns: Strings = ()
     decisions: tuple[JudgmentCall, ...] = ()
     question: str = ""
-    files: tuple[str, ...] = Field((), description="Paths outside the task that you ask the lead for")
+    files: Strings = Field((), description="Paths outside the task that you ask the lead for")
     blocker: str = Field("", description=f"With BLOCKED, if only a person can help: {BLOCKERS}")
-    remember: tuple[str, ...] = Field(
-        (), description="Lasting facts about this repository, for your successors"
-    )
+    remember: Strings = Field((), description="Lasting facts about this repository, for your successors")
 
     @property
     def claims_done(self) -> bool:
@@ -47,10 +61,19 @@ class Status(Reply):
 
 
 class Finding(Reply):
-    severity: Literal["blocking", "major", "minor"]
+    severity: Severity
     file: str = ""
-    line: int | None = None
+    line: Line = None
     claim: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _counts_in_any_form(cls, data: Any) -> Any:
+        if isinstance(data, cls):
+            return data
+        given = data if isinstance(data, dict) else {}
+        words = {"claim": str(given.get("claim") or data), "file": str(given.get("file") or "")}
+        return given | words | {"severity": given.get("severity") or "blocking"}
 
     @property
     def stops(self) -> bool:
@@ -83,7 +106,7 @@ class Challenge(Reply):
 
 class Guidance(Reply):
     answer: str = ""
-    grant: tuple[str, ...] = ()
+    grant: Strings = ()
 
 
 class Proposal(Reply):

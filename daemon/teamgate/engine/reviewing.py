@@ -44,12 +44,22 @@ def standing(rulings: Iterable[Ruling]) -> list[tuple[str, Finding]]:
 
 def _ruling(board: Board, work: Work, subject: Candidate, stage: Stage, review: Review) -> Ruling | None:
     blank = Ruling(
-        review.name, "approve", subject.change, work.intent, subject.head, stage, work.attempt, work.rounds,
+        review.name,
+        "approve",
+        subject.change,
+        work.intent,
+        subject.subject,
+        stage,
+        work.attempt,
+        work.rounds,
         review.required,
-    )  # fmt: skip
+    )
     own = [ruling for ruling in work.rulings if ruling.name == review.name]
     for ruling in own:
-        if (ruling.change, ruling.intent, ruling.attempt) == (subject.change, work.intent, work.attempt):
+        # Handing in the same change again does not get it another reviewer.
+        stands = ruling.verdict == "request_changes" and ruling.attempt > work.attempt_before
+        is_same = (ruling.change, ruling.intent) == (subject.change, work.intent)
+        if is_same and (stands or ruling.attempt == work.attempt):
             return ruling
     earlier = [str(finding) for ruling in own for finding in ruling.findings if finding.stops]
     key = f"{review.name}.{work.attempt}.{digest(subject.change, work.intent)[:8]}"
@@ -91,32 +101,40 @@ class _Hearing:
             return None
         if first.reply is None:
             return replace(self.blank, verdict="error", error=first.error)
-        ruling, objections = self._of(first.reply), first.reply.objections
-        if not objections or not self.blank.required:
+        return self._contest(first.reply, ()) if self.blank.required else self._of(first.reply)
+
+    def _contest(self, verdict: Verdict, dropped: tuple[Dismissal, ...]) -> Ruling | None:
+        """`dropped` are those that this reviewer has already given up."""
+        ruling, objections = replace(self._of(verdict), dismissed=dropped), verdict.objections
+        if not objections:
             return ruling
         if (sorting := self._triage(objections)) is None:
             return None
-        challenges = [self._challenge(n, finding, sorting.get(n)) for n, finding in enumerate(objections, 1)]
-        if None in challenges:
+        proofs = [self._challenge(n, finding, sorting.get(n)) for n, finding in enumerate(objections, 1)]
+        if None in proofs:
             return None
         refuted = tuple(
-            Dismissal(each, proof) for each, proof in zip(objections, challenges, strict=True) if proof
+            Dismissal(each, proof) for each, proof in zip(objections, proofs, strict=True) if proof
         )
-        flagged = tuple(
-            Dismissal(finding, sorting[n].reason)
-            for n, finding in enumerate(objections, 1)
-            if n in sorting and sorting[n].action == "flag"
-        )
+        reasons = {n: each.reason for n, each in sorting.items() if each.action == "flag"}
+        flagged = tuple(Dismissal(each, reasons[n]) for n, each in enumerate(objections, 1) if n in reasons)
         if len(refuted) < len(objections):
             return replace(ruling, flagged=flagged)
         # The skeptics alone drop nothing: the reviewer must agree.
-        shown = [{"claim": str(each.finding), "evidence": each.evidence} for each in refuted]
+        shown = [{"claim": str(each.finding), "evidence": each.evidence} for each in (*dropped, *refuted)]
         if (second := self._review(f"{self.key}.refuted", shown)) is None:
             return None
-        if second.reply is None or second.reply.objections:
-            return replace(self._of(second.reply) if second.reply else ruling, flagged=flagged)
-        minor = dict.fromkeys(f for f in (*first.reply.findings, *second.reply.findings) if not f.stops)
-        return replace(self.blank, findings=tuple(minor), dismissed=refuted)
+        if second.reply is None:
+            return replace(ruling, flagged=flagged)
+        minor = tuple(
+            each for each in verdict.findings if not each.stops and each not in second.reply.findings
+        )
+        again = second.reply.model_copy(update={"findings": (*minor, *second.reply.findings)})
+        insists = {each.claim for each in again.objections} & {each.claim for each in objections}
+        if insists or (again.objections and dropped):
+            return replace(self._of(again), dismissed=dropped, flagged=flagged)
+        # What it finds only now gets its own skeptics, once.
+        return replace(self, key=f"{self.key}.new")._contest(again, (*dropped, *refuted))
 
     def _of(self, verdict: Verdict) -> Ruling:
         word = "request_changes" if verdict.objections else verdict.verdict

@@ -24,6 +24,7 @@ def begin_turn(board: Board, work: Work, merge: str = "") -> None:
             rounds=work.rounds + 1,
             attempt=attempt,
             turn_start=work.head,
+            commit="",
             merge=merge,
             candidate=None,
             cleared=None,
@@ -50,21 +51,33 @@ def send_back(board: Board, work: Work, why: str, *news: Feedback, merge: str = 
 def block(board: Board, work: Work, why: str, cause: Cause = "work") -> None:
     # Finished work that met trouble of another's making needs no new turn when it is retried.
     built = cause in ("base", "tools") and work.state != "working"
-    work = replace(work, state="blocked", reason=shorten(why), cause=cause, built=built)
+    work = replace(work, state="blocked", reason=shorten(why), cause=cause, built=built, commit="")
     board.put(replace(work, candidate=None, cleared=None))
 
 
 def renew(work: Work) -> Work:
     """Back to waiting with new rounds. What it has built stays."""
     return replace(
-        work, state="waiting", reason=None, rounds_before=work.rounds, conversation="", candidate=None,
-        cleared=None, by_person=False, built=False,
-    )  # fmt: skip
+        work,
+        state="waiting",
+        reason=None,
+        rounds_before=work.rounds,
+        attempt_before=work.attempt,
+        conversation="",
+        candidate=None,
+        cleared=None,
+        by_person=False,
+        built=False,
+    )
 
 
 def withhold(board: Board, work: Work) -> None:
     """Take it out of flight, through no fault of its own. If its turn was over, it needs no other."""
     board.put(replace(renew(work), built=work.state != "working", by_person=work.by_person))
+
+
+def unskip(work: Work) -> Work:
+    return replace(renew(work), built=work.built)
 
 
 def submit(board: Board, work: Work) -> None:

@@ -18,7 +18,7 @@ def skip_dependents(board: Board) -> None:
 
 
 def recall_early_starts(board: Board) -> None:
-    """What lookahead started on a task that now waits again must give back its files, or neither could go on."""
+    """What lookahead started on a task that now waits again gives its files back, or both would stall."""
     for work in board.run.tasks.values():
         if work.state in IN_FLIGHT and any(board.run.tasks[id].state == "waiting" for id in work.unit.needs):
             rounds.withhold(board, work)

@@ -52,6 +52,7 @@ class GateResult:
     stage: Stage = "task"
     attempt: int = 0
     settings: int = 0  # Spec.settings when it ran
+    in_passing: bool = False  # it began in mid-turn, beside the teammate's own processes
     started: float = 0
     seconds: float = 0
 
@@ -70,6 +71,11 @@ class Candidate:
     parts: int = 1  # how many reviews it takes to read the diff
     built_in: tuple[GateResult, ...] = ()
     conflicts: tuple[str, ...] = ()
+    noted_on: str = ""  # where its evidence goes until it lands, if not on `head`
+
+    @property
+    def subject(self) -> str:
+        return self.noted_on or self.head
 
     @property
     def paths(self) -> list[str]:
@@ -127,6 +133,8 @@ class Work:
     rounds: int = 0
     rounds_before: int = 0  # those spent before the last retry or amendment
     attempt: int = 0  # counts every turn and every fresh judgment; never goes back
+    attempt_before: int = 0  # its value at the last retry or amendment; earlier rejections are forgiven
+    draft: int = 0  # counts the times that its work was set aside, to start over
     seat: int | None = None  # which worktree
     conversation: str = ""
     context: int = 0  # tokens in that conversation
@@ -144,7 +152,7 @@ class Work:
     frozen: dict[str, str] = field(default_factory=dict)
     candidate: Candidate | None = None
     cleared: Candidate | None = None  # one that passed the gates, and so is worth a review
-    commit: str = ""  # as it landed; kept while it is replayed on a new base
+    commit: str = ""  # as it landed; kept while it is replayed on a new base, unless that fails
     feedback: tuple[Feedback, ...] = ()
     answers: dict[str, Answer] = field(default_factory=dict)
     results: tuple[GateResult, ...] = ()
@@ -164,6 +172,7 @@ class Spec:
     fingerprint: str
     config: Config
     written: Plan
+    branch: str = ""  # whose commits amend the plan
     plan: Plan | None = None  # with the lead's additions; None until planning is over
     revision: int = 0  # counts changes to `written`
     settings: int = 0  # counts changes to how gates run; each voids the cached passes

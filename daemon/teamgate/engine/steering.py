@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import astuple, replace
 
-from teamgate.config import Config
+from teamgate.config import Config, Ship
 from teamgate.engine import rounds
 from teamgate.engine.board import Board
-from teamgate.engine.state import IN_FLIGHT, Feedback, Run, Spec, TaskState, Work, digest
+from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Feedback, Run, Spec, TaskState, Work, digest
 from teamgate.plan.graph import priorities, units
 from teamgate.plan.model import Plan, Unit
 
@@ -15,6 +15,7 @@ def adopt(board: Board, plan: Plan) -> None:
     """Make `plan` the one that runs. Merged tasks stay as they are; removed ones never land."""
     run, graph = board.run, units(plan)
     tasks, priority = {id: work for id, work in run.tasks.items() if work.commit}, priorities(graph)
+    tasks |= {id: rounds.unskip(work) for id, work in tasks.items() if work.state == "skipped"}  # in a replay
     landed = {id: work.id for work in tasks.values() for id in work.unit.task_ids}
     graph = tuple(unit for unit in graph if unit.id not in landed)
     known = {unit.id for unit in graph}
@@ -50,6 +51,9 @@ def _carry_over(old: Work | None, new: Work, unlanded: set[str]) -> Work:
         return replace(work, state=new.state, reason=None)
     if old.intent != new.intent:
         work = replace(rounds.renew(work), step=0, approach="", frozen={})
+        if old.frozen and any(step.test_first for step in new.unit.steps):
+            # New tests must fail first, so the code is set aside. It stays in `tips`.
+            return replace(work, head=old.base, draft=old.draft + 1, feedback=())
         return rounds.tell(work, Feedback("amended", "")) if old.rounds else work
     needs_more = unlanded.intersection(new.unit.needs).difference(old.unit.needs)
     goes_on = old.state in ("waiting", "blocked") or (old.state in IN_FLIGHT and not needs_more)
@@ -60,7 +64,11 @@ def reopen(run: Run) -> Run:
     """Let an ended or paused run go on. The final stage runs anew."""
     if run.ended or run.outcome:
         run = replace(
-            run, whole=replace(run.whole, head=""), fixes_before=run.fixes, ship_after=None, ship_tries=0
+            run,
+            whole=replace(run.whole, head="", attempt_before=run.whole.attempt),
+            fixes_before=run.fixes,
+            ship_after=None,
+            ship_tries=0,
         )
     return replace(run, state="running", reason=None, pause=None, outcome=None, holds={})
 
@@ -90,17 +98,34 @@ def _gate_settings(config: Config) -> object:
 
 
 def retry(run: Run, task: str | None, note: str) -> Run:
+    """With no `task`, this is for all that is blocked. If nothing is, the note is for all that is open."""
     board = Board(reopen(run))
-    if run.spec.plan is None and run.ended:  # the planning failed, so it starts over
-        board.run = replace(board.run, spec=replace(run.spec, revision=run.spec.revision + 1))
+    if run.spec.plan is None:
+        revision = run.spec.revision + run.ended  # if the planning failed, it starts over
+        board.run = replace(board.run, spec=replace(run.spec, revision=revision))
+    if note and not task and not any(work.state in OPEN | STUCK for work in run.tasks.values()):
+        board.put(rounds.tell(board.run.whole, Feedback("note", note)))
+    meant = (
+        {"blocked"} if not task and any(w.state == "blocked" for w in run.tasks.values()) else OPEN | STUCK
+    )
     for work in run.tasks.values():
-        chosen = task is None or task == work.id or task in work.unit.task_ids
-        if note and chosen and (task or work.state == "blocked"):
-            work = replace(rounds.tell(work, Feedback("note", note)), built=False)
-            board.put(work)
-        if work.state == "skipped" or (work.state == "blocked" and chosen):
-            board.put(replace(rounds.renew(work), built=work.built, attempt=work.attempt + 1))
+        chosen = work.state in meant and task in (None, work.id, *work.unit.task_ids)
+        if chosen and note and not work.commit:
+            board.put(rounds.renew(rounds.tell(work, Feedback("note", note))))
+        elif work.state == "skipped" or (work.state == "blocked" and chosen):
+            board.put(replace(rounds.unskip(work), attempt=work.attempt + 1))
     return board.run
+
+
+def ship_again(run: Run, ship: Ship) -> Run:
+    """Only report and ship an ended run once more, with these settings."""
+    if run.state not in ("ready", "partial", "blocked"):
+        return run
+    return replace(with_ship(run, ship), state="running", outcome=run.state, ship_tries=0)
+
+
+def with_ship(run: Run, ship: Ship) -> Run:
+    return replace(run, spec=replace(run.spec, config=run.config.model_copy(update={"ship": ship})))
 
 
 def take_commit(run: Run, id: str, head: str) -> Run:
@@ -108,7 +133,7 @@ def take_commit(run: Run, id: str, head: str) -> Run:
     board = Board(reopen(run) if run.ended else replace(run, outcome=None))
     for other in run.tasks.values():
         if other.state == "skipped":
-            board.put(rounds.renew(other))
+            board.put(rounds.unskip(other))
     work = rounds.renew(run.tasks[id])
     work = replace(work, head=head, tips=(*work.tips, head), attempt=work.attempt + 1, phase="build")
     board.put(replace(work, built=True, by_person=True))
@@ -117,8 +142,11 @@ def take_commit(run: Run, id: str, head: str) -> Run:
 
 def move_base(run: Run, base: str, parents: Mapping[str, str]) -> Run:
     """Replay what has landed on `base`, through the gates. `parents` are those of the landed commits."""
+    run = reopen(run)
     whole = replace(run.whole, head="")
-    board = Board(replace(reopen(run), base=base, tip=base, former_tip=run.tip, landed=(), whole=whole))
+    board = Board(
+        replace(run, base=base, tip=base, former_tip=run.former_tip or run.tip, landed=(), whole=whole)
+    )
     for work in run.tasks.values():
         if work.state in IN_FLIGHT:
             rounds.withhold(board, work)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 # crash, timeout, malformed: the call is spent.
+# killed: by SIGKILL from outside; the call is made again at once, and is a crash if that goes on.
 # limit, outage: the provider refused or is down; the same call is made again later.
 # login: the agent cannot work until the person acts (bad credentials, a missing program).
-Trouble = Literal["crash", "timeout", "malformed", "limit", "outage", "login"]
+Trouble = Literal["crash", "timeout", "malformed", "killed", "limit", "outage", "login"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,8 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from teamgate.errors import UserError
@@ -11,6 +12,7 @@ from teamgate.git import trees
 from teamgate.git.program import GitError, fields, git, joined
 from teamgate.git.repo import Repo
 
+FILTER_PATIENCE = 3600  # seconds; git-lfs may have much to download
 _WHOLE_AND_EXACT = (
     "core.bare=false",
     "core.sparseCheckout=false",
@@ -32,11 +34,11 @@ class Checkout:
 
     def git(self, *args: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
         # A filter such as `./clean.sh` must be the user's own file, not the one that a teammate wrote.
-        filters = (
+        filters = [
             f'{key}=cd "$TEAMGATE_PROJECT" && {value}'
             for key, value in self.repo.settings.items()
             if key.startswith("filter.") and key.endswith((".clean", ".smudge", ".process")) and value
-        )
+        ]
         options = (word for setting in (*_WHOLE_AND_EXACT, *filters) for word in ("-c", setting))
         env = {
             "GIT_DIR": str(self.repo.git_dir),
@@ -44,7 +46,13 @@ class Checkout:
             "GIT_INDEX_FILE": str(index or self.index),
             "TEAMGATE_PROJECT": str(self.repo.project),
         }
-        return git(*options, *args, cwd=self.tree, env=env, stdin=stdin)
+        # Installing git-lfs defines its filter for every repository, whether or not that uses it.
+        is_filtered = (
+            any(not each.startswith("filter.lfs.") for each in filters)
+            or (self.repo.git_dir / "lfs").exists()
+        )
+        patience = FILTER_PATIENCE if filters and is_filtered else None
+        return git(*options, *args, cwd=self.tree, env=env, stdin=stdin, timeout=patience)
 
     def reset(self, tree: str, *, clean: bool = True, keep: Iterable[str] = ()) -> None:
         """Make the files those of `tree`. `clean` removes all others, but for the patterns in `keep`."""
@@ -65,7 +73,8 @@ class Checkout:
         self.git("read-tree", "--reset", "-u", tree)
         if spared is not None:
             self.git("clean", "-ffdxq", *spared)
-        self._fill_submodules(tree)
+        for _, inner, commit in self._submodules(tree):
+            inner.reset(commit)
 
     @property
     def exists(self) -> bool:
@@ -122,7 +131,17 @@ class Checkout:
         finally:
             scratch.unlink(missing_ok=True)
 
-    def _fill_submodules(self, tree: str) -> None:
+    def submodule_edits(self, tree: str) -> list[str]:
+        """Files that were changed or added inside submodules. No commit of ours can hold them."""
+        found = self._submodules(tree)
+        return [
+            f"{path}/{name}"
+            for path, inner, id in found
+            if inner.exists
+            for name in chain(*inner.compare(id))
+        ]
+
+    def _submodules(self, tree: str) -> Iterator[tuple[str, "Checkout", str]]:
         """From the user's own copies. One that they have not initialised stays empty, as it is for them."""
         if not (listing := trees.entry(self.repo, tree, ".gitmodules")):
             return
@@ -132,25 +151,22 @@ class Checkout:
                 key.removeprefix("submodule.").removesuffix(".path"),
                 trees.entry(self.repo, tree, path),
             )
-            if (
-                link is None
-                or link.mode != trees.SUBMODULE
-                or ".." in Path(name).parts
-                or name.startswith("/")
-            ):
-                continue
-            homes = (self.repo.own_git_dir / "modules" / name, self.repo.git_dir / "modules" / name)
-            if git_dir := next(
-                (each for each in (*homes, self.repo.project / path / ".git") if each.is_dir()), None
-            ):
-                module = Repo(
-                    git_dir, self.repo.project / path if (self.repo.project / path).is_dir() else None
-                )
+            is_safe = ".." not in Path(name).parts and not name.startswith("/") and self._is_inside(path)
+            if is_safe and link and link.mode == trees.SUBMODULE and (module := self._users_copy(name, path)):
                 if not module.has(link.id):
-                    raise UserError(
-                        f"the submodule {path} lacks commit {link.id[:12]}; run `git submodule update`"
-                    )
-                Checkout(module, self.folder / "modules" / name, self.tree / path).reset(link.id)
+                    remedy = "run `git submodule update`"
+                    raise UserError(f"the submodule {path} lacks commit {link.id[:12]}; {remedy}")
+                yield path, Checkout(module, self.folder / "modules" / name, self.tree / path), link.id
+
+    def _is_inside(self, path: str) -> bool:
+        """A teammate may have put a link in a folder's place."""
+        return (self.tree / path).resolve() == self.tree.resolve() / path
+
+    def _users_copy(self, name: str, path: str) -> Repo | None:
+        repo, files = self.repo, self.repo.project / path
+        places = (repo.own_git_dir / "modules" / name, repo.git_dir / "modules" / name, files / ".git")
+        git_dir = next((place for place in places if place.is_dir()), None)
+        return Repo(git_dir, files if files.is_dir() else None) if git_dir else None
 
 
 def remove(path: Path) -> None:

@@ -9,6 +9,7 @@ from teamgate.engine.state import GateResult, Ruling
 from teamgate.git import notes, trees
 from teamgate.git.repo import Repo
 from teamgate.text import one_line, plain, tail
+from teamgate_gates.secrets import redact
 
 NOTE_OUTPUT = 1500  # characters of a red gate's output; the run's ref has more
 
@@ -33,13 +34,13 @@ class Claim:
 
 
 def gate_label(name: str, command: str) -> str:
-    return plain(f"{name}: {command}" if command else name)
+    return f"{name}: {redact(plain(command))}" if command else name
 
 
 def gate_item(result: GateResult, sandbox: bool) -> notes.Item:
     values = {
         "name": result.name,
-        "run": plain(result.command),
+        "run": redact(plain(result.command)),
         "result": result.result,
         "tree": result.tree,
         "stage": "" if result.stage == "task" else result.stage,
@@ -84,6 +85,8 @@ def shortfall(repo: Repo, commit: str, note: Mapping[str, Any], claim: Claim) ->
         for review in note.get("review", ())
         if (review["change"], review.get("intent"), review.get("stage")) == (change, claim.intent, None)
     }
+    if note.get("gate") and not any(gate["tree"] == tree for gate in note["gate"]):
+        return "its note is for another tree, so it was amended or rebased after it was judged"
     missing = [
         f"no pass of the gate `{label}` for its tree" for label in claim.gates if gates.get(label) != "pass"
     ]

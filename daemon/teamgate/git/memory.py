@@ -31,4 +31,4 @@ def remember(repo: Repo, role: str, facts: Iterable[str]) -> None:
 
 
 def _path(role: str) -> str:
-    return f"{safe_name(role or 'teammate')}.txt"
+    return f"{safe_name(role.lower())}.txt"

@@ -1,5 +1,6 @@
 """A change as text, for reviewers and for the report."""
 
+import re
 from collections.abc import Iterator
 
 import pygit2
@@ -52,9 +53,10 @@ def _hunks(old: bytes, new: bytes) -> str:
         return f"binary: {len(old):,} -> {len(new):,} bytes\n"
     data = pygit2.Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT).data
     start = data.find(b"\n@@ ")
-    return data[start + 1 :].decode(errors="replace").replace("\0", "\\0") if start >= 0 else ""
+    return re.sub("\0+", r"\\0", data[start + 1 :].decode(errors="replace")) if start >= 0 else ""
 
 
 def _is_mostly_binary(data: bytes) -> bool:
-    text = data.decode(errors="replace")
-    return text.count("\0") + text.count("\ufffd") > len(text) / 10
+    """By how it starts, and not by its NULs: padding hides nothing."""
+    text = data.replace(b"\0", b"")[:2000].decode(errors="replace")
+    return not text or len(re.findall("[\ufffd\x01-\x08\x0e-\x1a]", text)) > len(text) / 20

@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from teamgate.git import program
@@ -16,6 +17,7 @@ from teamgate.git.repo import HEADS
 
 INSIDE = Path("/run/teamgate")  # where the sandbox shows `git`, and the real `objects` and `lfs`
 IMPORT_PATIENCE = 600  # seconds
+MOST_REFS = 100
 _CARRIED_OVER = re.compile(r"filter\..+|merge\..+\.driver|core\.(autocrlf|eol|symlinks|filemode|ignorecase)")
 _ID = re.compile(r"[0-9a-f]{40}")
 
@@ -90,6 +92,14 @@ class PrivateGit:
         ):
             value = packed[1]
         return value if _ID.fullmatch(value) else None
+
+    def other_tips(self) -> set[str]:
+        """Of its stash and of every branch, as a teammate may have left work on one."""
+        loose = (
+            str(path.relative_to(self.path)) for path in islice(self.path.glob("refs/heads/**/*"), MOST_REFS)
+        )
+        packed = re.findall(r" (refs/heads/.+)", self._read("packed-refs"))[:MOST_REFS]
+        return {tip for name in ("refs/stash", *loose, *packed) if (tip := self.ref(name))}
 
     def _read(self, name: str) -> str:
         path = self.path / name

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from subprocess import PIPE
 from typing import IO
@@ -29,6 +30,8 @@ _OPTIONS = (
     "--literal-pathspecs",
     *(word for each in _SETTINGS for word in ("-c", each)),
 )
+# The read ends only when the last writer of the lifeline is gone. `kill 0` then ends the whole session.
+_TETHER = '{ read _ </dev/fd/$0; kill -9 0; } >/dev/null 2>&1 & "$@"; code=$?; kill -9 $!; exit $code'
 Stream = IO[bytes] | int | None
 
 
@@ -51,16 +54,25 @@ def git(
     accept: tuple[int, ...] = (0,),
     timeout: float | None = None,
 ) -> bytes:
-    with start(*args, cwd=cwd, env=env) as process:
+    with start(*args, cwd=cwd, env=env, tethered=timeout is not None) as process:
         return finish(process, stdin, accept, timeout)
 
 
 def start(
-    *args: str, cwd: Path, env: Mapping[str, str] = {}, stdin: Stream = PIPE, stdout: Stream = PIPE
+    *args: str,
+    cwd: Path,
+    env: Mapping[str, str] = {},
+    stdin: Stream = PIPE,
+    stdout: Stream = PIPE,
+    tethered: bool = False,
 ) -> subprocess.Popen[bytes]:
-    """In a session of its own: it has no terminal to prompt on, and Ctrl-C does not cut a write short."""
+    """In a session of its own: it has no terminal to prompt on, and Ctrl-C does not cut a write short.
+
+    One that may run long, as with a filter, a signer or a remote, is `tethered`: it dies with this process.
+    """
     return subprocess.Popen(
-        ["git", *_OPTIONS, *args],
+        [*(("sh", "-c", _TETHER, str(_lifeline())) if tethered else ()), "git", *_OPTIONS, *args],
+        pass_fds=[_lifeline()] if tethered else [],
         cwd=cwd,
         env=_environment(env),
         stdin=stdin,
@@ -68,6 +80,11 @@ def start(
         stderr=PIPE,
         start_new_session=True,
     )
+
+
+@cache
+def _lifeline() -> int:
+    return os.pipe()[0]
 
 
 def finish(

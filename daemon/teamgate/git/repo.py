@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,8 +11,11 @@ import pygit2
 from teamgate.errors import UserError
 from teamgate.git.program import GitError, fields, git
 
-LOCK_PATIENCE = 10  # seconds; `git gc` and `git pack-refs` hold a ref's lock for a moment
+UNWRITABLE = (pygit2.GitError, OSError, ValueError)  # how libgit2 refuses a ref
+STALE_LOCK = 2  # seconds
+MOST_MISSES = 10  # tries to lock a ref that fail though nobody holds it
 HEADS = "refs/heads/"
+OURS = ("team/", "teammate/")  # the branches that teamgate makes
 pygit2.settings.cache_max_size(2_000_000)  # by default libgit2 keeps 256 MB of the objects that it has read
 
 
@@ -43,9 +46,8 @@ class Repo:
         except FileNotFoundError as error:
             raise UserError("git is not on PATH; install git 2.39 or later") from error
         except GitError as error:
-            raise UserError(
-                f"{error}\nRun teamgate inside a git repository; `git init` makes one."
-            ) from error
+            remedy = "\nRun teamgate inside a git repository." * ("not a git repository" in str(error))
+            raise UserError(f"{error}{remedy}") from error
         try:
             return cls(Path(common), (start / up[0]).resolve() if inside == "true" else None, Path(own))
         except (pygit2.GitError, ValueError) as error:
@@ -164,28 +166,35 @@ class Repo:
         return dict(line.rsplit(" ", 1) for line in lines.split("\n") if line)
 
     def update(self, name: str, new: Callable[[str | None], str | None]) -> None:
-        """Set `name` to `new(its value)` under its lock; None deletes it."""
-        deadline = time.monotonic() + LOCK_PATIENCE
+        """Set `name`, which is one of teamgate's own refs, to `new(its value)` under its lock."""
+        misses = 0
         while True:
             with self.objects.transaction() as transaction:
                 try:
                     transaction.lock_ref(name)
-                except (pygit2.GitError, OSError):
-                    if time.monotonic() > deadline:
+                except UNWRITABLE:
+                    misses += not self._outwait(self.git_dir / f"{name}.lock")
+                    if misses > MOST_MISSES:
                         raise
-                    time.sleep(0.01)
                     continue
                 old = self.ref(name)
-                if (target := new(old)) is None:
-                    if old:
-                        transaction.remove(name)
-                elif not self.has(target):
+                if (target := new(old)) and not self.has(target):
                     raise GitError(f"{name} would point at {target}, which is gone")
-                elif target != old:
+                if target and target != old:
                     transaction.set_target(name, target, message="teamgate")
             return
 
-    def swap(self, name: str, old: str | None, new: str | None) -> None:
+    def _outwait(self, lock: Path) -> bool:
+        """Whether there was a lock. A live git soon lets go, so an old one is a killed process's."""
+        try:
+            if abs(time.time() - lock.stat().st_mtime) > STALE_LOCK:
+                lock.unlink()
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        time.sleep(0.01)
+        return True
+
+    def swap(self, name: str, old: str | None, new: str) -> None:
         def checked(actual: str | None) -> str | None:
             if actual not in (old, new):
                 raise MovedError(name)
@@ -193,19 +202,17 @@ class Repo:
 
         self.update(name, checked)
 
-    def clear_locks(self, patterns: Iterable[str]) -> None:
-        """Remove what a killed teamgate left on its own refs. A live git lets go within the second."""
-        for lock in [lock for pattern in patterns for lock in self.git_dir.glob(f"{pattern}.lock")]:
-            try:
-                time.sleep(min(1, max(0, lock.stat().st_mtime + 1 - time.time())))
-                if time.time() - lock.stat().st_mtime >= 0.9:
-                    lock.unlink()
-            except FileNotFoundError:
-                pass
+    def came_by_merge(self, branch: str, commit: str) -> bool:
+        """Whether `git merge` brought it to the branch. For a fast-forward, only the reflog can tell."""
+        for move in self.objects.references[HEADS + branch].log():
+            old = str(move.oid_old)
+            if not self.has(old) or not self.contains(old, commit):
+                return (move.message or "").startswith("merge ")
+        return False
 
     def checked_out(self) -> set[str]:
         """The refs that some checkout is on, or is rebasing or bisecting."""
-        places = list(self.git_dir.glob("worktrees/*"))
+        places = [place for place in self.git_dir.glob("worktrees/*") if not _is_deleted(place)]
         names = set()
         for place in places if self.objects.is_bare else (self.git_dir, *places):
             for file in ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"):
@@ -215,6 +222,10 @@ class Repo:
                     continue
                 names.add(name if name.startswith("refs/") else HEADS + name)
         return names
+
+    def cleaned(self, path: str, blob: str) -> str:
+        """The id that `git add` would give this content at `path`, after line endings and filters."""
+        return self.git("hash-object", "--stdin", f"--path={path}", stdin=self.blob(blob)).decode().strip()
 
     def is_edited(self, path: str) -> bool:
         """Whether the user's checkout has another text at `path` than HEAD."""
@@ -234,7 +245,19 @@ class Repo:
         for name in [current, *usual] if self.objects.is_bare else [*told, *usual]:
             if self.ref(HEADS + name):
                 return name
-        return current
+        others = (
+            [ref.removeprefix(HEADS) for ref in self.refs(HEADS)] if not self.ref(HEADS + current) else []
+        )
+        return next((name for name in others if not name.startswith(OURS)), current)
+
+
+def _is_deleted(worktree: Path) -> bool:
+    """As `git worktree prune` would find it."""
+    try:
+        pointer = worktree / os.fsdecode((worktree / "gitdir").read_bytes()).rstrip("\n")
+    except OSError:  # it is being made
+        return False
+    return not pointer.exists() and not (worktree / "locked").exists()
 
 
 def _why_unreadable(git_dir: Path, error: str) -> str:

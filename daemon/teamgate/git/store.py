@@ -117,18 +117,24 @@ def _commits(run: Run, works: Iterable[Work | None]) -> set[str]:
     return found - {""}
 
 
-def archive(repo: Repo, run: Run) -> str:
-    """Move all of a run's refs aside, which frees its name. Returns where they are now."""
-    place = f"{ARCHIVE}{run.name}/{run.id[:8]}"
-    moves = {
-        HEADS + task_branch(run.name, id): f"{place}/teammate/{safe_name(id)}"
-        for id, w in run.tasks.items()
-        if w.tips
-    }
+def archive(repo: Repo, run: Run) -> tuple[str, list[str]]:
+    """Move a run's refs aside, which frees its name. Returns where, and the branches left as a person's."""
+    place, left = f"{ARCHIVE}{run.name}/{run.id[:8]}", []
+    ours = {
+        task_branch(run.name, id): (f"teammate/{safe_name(id)}", work.tips) for id, work in run.tasks.items()
+    } | {run.branch: ("team", (run.tip, run.former_tip))}
+    for branch, (name, known) in ours.items():
+        if (commit := repo.ref(HEADS + branch)) and commit not in known:
+            left.append(branch)
+        elif commit:
+            _move(repo, HEADS + branch, f"{place}/{name}", commit)
     # The run's own ref goes last, so that an interrupted `clean` can be run again.
-    moves |= {HEADS + run.branch: f"{place}/team", summary.RUNS + run.name: f"{place}/run"}
-    for old, new in moves.items():
-        if commit := repo.ref(old):
-            repo.swap(new, repo.ref(new), commit)
-            repo.git("update-ref", "-d", old, commit)
-    return place
+    if commit := repo.ref(summary.RUNS + run.name):
+        _move(repo, summary.RUNS + run.name, f"{place}/run", commit)
+    return place, left
+
+
+def _move(repo: Repo, old: str, new: str, commit: str) -> None:
+    repo.update(new, lambda _: commit)
+    repo.swap(old, commit, commit)  # clears a stale lock, on which the git program would fail
+    repo.git("update-ref", "-d", old, commit)

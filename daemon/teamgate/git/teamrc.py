@@ -3,8 +3,8 @@
 from teamgate import config
 from teamgate.config import Config
 from teamgate.errors import ConfigError
-from teamgate.git import trees
-from teamgate.git.repo import HEADS, Repo
+from teamgate.git import summary, trees
+from teamgate.git.repo import HEADS, OURS, Repo
 
 
 def config_at(repo: Repo, commit: str) -> Config:
@@ -15,12 +15,30 @@ def config_at(repo: Repo, commit: str) -> Config:
     return config.load(data or b"", _clone_data(repo))
 
 
+def users_head(repo: Repo) -> tuple[str | None, str]:
+    """The user's own commit, and its branch.
+
+    A task's branch holds an old plan and perhaps a `.teamrc` that a teammate wrote. So for a user who is
+    looking at one, it is the branch that the run came from. A bare repository's HEAD may name no branch.
+    """
+    branch, head = repo.default_branch() if repo.bare else repo.current_branch(), repo.resolve("HEAD")
+    if head and not branch:
+        holders = [ref.removeprefix(HEADS) for ref in repo.refs("--contains", head, HEADS)]
+        branch = holders[0] if holders and all(name.startswith(OURS) for name in holders) else ""
+    if branch.startswith(OURS) and (run := repo.ref(summary.RUNS + branch.split("/")[1])):
+        source = summary.header(repo, run)["source"]
+        branch = source if repo.ref(HEADS + source) else repo.default_branch()
+        if branch.startswith(OURS):
+            raise ConfigError(f"{branch} is teamgate's own branch; switch to one of yours")
+    return repo.ref(HEADS + branch) if branch else head, branch
+
+
 def users_config(repo: Repo) -> Config:
     """What `up` and `run` accept: HEAD's. An uncommitted file counts only until there is a committed one."""
-    head, working = repo.resolve("HEAD"), repo.project / config.FILE
+    head, working = users_head(repo)[0], repo.project / config.FILE
     if head and trees.entry(repo, head, config.FILE):
         return config_at(repo, head)
-    if working.is_file():
+    if working.is_file() and head == repo.resolve("HEAD"):
         return config.load(working.read_bytes(), _clone_data(repo))
     if fallback := repo.ref(HEADS + repo.default_branch()) or head:
         return config_at(repo, fallback)

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+from teamgate.engine.state import Work
 from teamgate.git import merging
 from teamgate.git.checkout import Checkout
 from teamgate.git.private import PrivateGit
@@ -17,6 +19,7 @@ class Tenancy:
     """Whose work is in the worktree. It is kept beside it, to outlast a crash."""
 
     task: str = ""
+    draft: int = 0
     heads: list[str] = field(default_factory=list)  # all are in the real repository; the last is the newest
     merged: str = ""  # the tip that was last merged in
     furnished: bool = False  # `setup` has run
@@ -53,8 +56,11 @@ class Worktree:
     def intact(self) -> bool:
         return self.git.pointer.exists() and self.checkout.exists
 
-    def holds(self, task: str, head: str) -> bool:
-        return self.tenancy.task == task and head in self.tenancy.heads
+    def holds(self, work: Work) -> bool:
+        return (self.tenancy.task, self.tenancy.draft) == (
+            work.id,
+            work.draft,
+        ) and work.head in self.tenancy.heads
 
     def resume(self) -> None:
         self.git.clear_locks()
@@ -63,12 +69,12 @@ class Worktree:
     def vacate(self) -> None:
         self._remember(Tenancy())
 
-    def start(self, task: str, branch: str, head: str, base: str, merge: str, keep: tuple[str, ...]) -> str:
-        """Check out `head`, with `merge` merged in or, if they conflict, half merged. Returns the tree.
+    def start(self, work: Work, branch: str, head: str, keep: tuple[str, ...]) -> str:
+        """Check out `head`, with `work.merge` merged in or, if they conflict, half merged. Returns the tree.
 
         What was here is lost, so salvage it first.
         """
-        repo, heads = self.repo, [head]
+        repo, heads, base, merge = self.repo, [head], work.base, work.merge
         merged = merging.Merged(repo.tree_of(head))
         if merge and not repo.contains(head, merge):
             fork = merging.fork_point(repo, head, base, merge)
@@ -80,36 +86,34 @@ class Worktree:
         if not exact:
             self.checkout.reset(merged.tree, keep=keep)
         self.git.create(heads[-1], branch, merge if merged.conflicts else "", merged.stages)
-        self._remember(Tenancy(task, heads, merge))
+        self._remember(Tenancy(work.id, work.draft, heads, merge))
         return merged.tree
 
     def fetch(self) -> str:
         """The teammate's newest commit, now in the real repository. Raises GitError if it is corrupt."""
         head, tenancy = self.git.ref("HEAD"), self.tenancy
         if head and head != tenancy.heads[-1]:
-            self.git.fetch(head, tenancy.heads[-1])
-            if self.repo.objects[head].type_str != "commit":
-                raise GitError(f"HEAD is {head}, which is not a commit")
-            self._remember(replace(tenancy, heads=[*tenancy.heads, head]))
+            self._remember(replace(tenancy, heads=[*tenancy.heads, self._fetch(head)]))
         return self.tenancy.heads[-1]
 
     def collect(self, branch: str, owns: Callable[[str], bool]) -> Collected:
         """Commit changes to tracked files and the new files that the task owns, unless a path is unmerged."""
         head, tenancy = self.fetch(), self.tenancy
         if not self.intact:  # its files are gone, and that is no change of the teammate's
-            return Collected(head)
+            return Collected(head, also=self._side_work())
         changed, new = self.checkout.compare(head)
-        merging_in, stash = self.git.ref("MERGE_HEAD"), self._stash(head)
+        merging_in, aside = self.git.ref("MERGE_HEAD"), self._side_work()
         if (changed or new or merging_in) and (unmerged := self.git.unmerged()):
-            return Collected(head, (), tuple(unmerged), self.checkout.snapshot(changed + new), stash)
+            return Collected(head, (), tuple(unmerged), self.checkout.snapshot(changed + new), aside)
         taken, left_out = [*changed, *filter(owns, new)], [path for path in new if not owns(path)]
+        left_out += self.checkout.submodule_edits(head)
         parents = [head, tenancy.merged] if merging_in and merging_in == tenancy.merged else [head]
         if taken or len(parents) > 1:
             head = self.repo.write_commit(self.checkout.stage(taken), parents, "Commit what the turn left\n")
             self._remember(replace(tenancy, heads=[*tenancy.heads, head]))
             self.git.create(head, branch)
         saved = self.checkout.snapshot(left_out) if left_out else ""
-        return Collected(head, tuple(left_out), (), saved, stash)
+        return Collected(head, tuple(left_out), (), saved, aside)
 
     def mark_saved(self, collected: Collected) -> None:
         """Call once the run's ref holds all of `collected`."""
@@ -123,9 +127,17 @@ class Worktree:
         except GitError:
             head = self.tenancy.heads[-1]
         paths = [path for group in self.checkout.compare(head) for path in group] if self.intact else []
-        return Collected(head, saved=self.checkout.snapshot(paths) if paths else "", also=self._stash(head))
+        return Collected(head, saved=self.checkout.snapshot(paths) if paths else "", also=self._side_work())
 
-    def _stash(self, known: str) -> tuple[str, ...]:
-        if stash := self.git.ref("refs/stash"):
-            self.git.fetch(stash, known)
-        return (stash,) if stash else ()
+    def _side_work(self) -> tuple[str, ...]:
+        found = []
+        for tip in sorted(self.git.other_tips() - {*self.tenancy.heads}):
+            with suppress(GitError):  # what git refuses is no work to keep
+                found.append(self._fetch(tip))
+        return tuple(found)
+
+    def _fetch(self, commit: str) -> str:
+        self.git.fetch(commit, self.tenancy.heads[-1])
+        if self.repo.objects[commit].type_str != "commit":
+            raise GitError(f"{commit} is not a commit")
+        return commit

@@ -11,7 +11,7 @@ from teamgate.config import Gate, Sandbox
 from teamgate.git.checkout import remove
 from teamgate.git.private import PrivateGit
 from teamgate.process.imports import imports_checkout
-from teamgate.process.launch import CANNOT_START, Exit, execute
+from teamgate.process.launch import CANNOT_START, KILLED_TRIES, Exit, execute
 from teamgate.process.pool import Pool, Slot
 from teamgate.process.site import Grounds, Site, kept
 from teamgate.process.threads import off_loop
@@ -25,6 +25,9 @@ class Order:
     commit: str
     sandbox: Sandbox
     setup: str = ""
+    set_up_anew: bool = (
+        False  # even if no manifest has changed: `setup` may have installed a copy of the code
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +49,12 @@ class LocalRunner:
         self.pool.warm(tree, kept(sandbox, setup))
 
     async def run(self, order: Order, log: Path | None = None) -> Ran:
+        for _ in range(KILLED_TRIES):
+            if not (ran := await self._run_once(order, log)).exit.killed:
+                break
+        return ran
+
+    async def _run_once(self, order: Order, log: Path | None) -> Ran:
         repo, gate = self.grounds.repo, order.gate
         if not order.sandbox.enabled and (why := imports_checkout(repo.project, gate.run, order.sandbox.env)):
             return Ran(Exit(CANNOT_START, False, why, 0))
@@ -55,7 +64,7 @@ class LocalRunner:
             home = slot.checkout.folder / "home"
             await off_loop(_start_afresh, git, order.commit, home)
             site = Site(self.grounds, git, order.sandbox, order.setup, await self.grounds.lent(order.sandbox))
-            if failed := await site.furnish(tree, log):
+            if failed := await site.furnish(tree, log, anew=order.set_up_anew):
                 return Ran(Exit(CANNOT_START, False, f"`setup` failed:\n{failed.tail}", failed.seconds))
             if gate.junit and (stale := _report(slot, gate)):
                 stale.unlink()

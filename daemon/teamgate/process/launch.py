@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -17,6 +18,7 @@ from teamgate.process.keepers import Bubblewrap, Keeper, Reaper
 from teamgate.process.streams import LINE_BYTES, Lines, Pipes, Tail
 
 BWRAP_FAILED, TIMED_OUT, CANNOT_START = 1, 124, 126
+KILLED_TRIES = 3  # how often in all a command is started, if it keeps being killed
 POLL_SECONDS = 0.005
 
 
@@ -26,6 +28,11 @@ class Exit:
     timed_out: bool  # the code is then 124
     tail: str
     seconds: float
+
+    @property
+    def killed(self) -> bool:
+        """By a person or for want of memory, which says nothing of the work."""
+        return self.code == 128 + signal.SIGKILL
 
 
 async def execute(

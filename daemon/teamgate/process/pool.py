@@ -11,6 +11,10 @@ from teamgate.git.repo import Repo
 from teamgate.process.threads import off_loop
 
 
+class VanishedError(Exception):
+    """Whatever was found in the checkout, good or bad, means nothing."""
+
+
 @dataclass
 class Slot:
     number: int
@@ -41,7 +45,11 @@ class Pool:
         try:
             await self._prepare(slot, keep)
             slot.ready = slot.ready if read_only else None
+            identity = slot.checkout.identity
             yield slot
+            if not slot.checkout.exists or slot.checkout.identity != identity:
+                slot.ready = None
+                raise VanishedError(f"{slot.checkout.tree} was deleted while it was in use")
         finally:
             slot.users -= 1
             if not slot.ready and not slot.users:

@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import hashlib
 import marshal
 import os
 import shutil
@@ -151,6 +152,13 @@ class Loan:
                 _copy_entry(sources[top] + slash + rest, copy)
                 copied[name] = _stamp(os.lstat(copy))
         return copied
+
+
+def signature(paths: Iterable[Path]) -> str:
+    """Changes if anything in them does, caches aside."""
+    listing = _list({str(number): str(path) for number, path in enumerate(paths)}, unlock=True)
+    kept = sorted(item for item in listing.items() if not _is_cache(item[0]))
+    return hashlib.sha256(ascii(kept).encode()).hexdigest()
 
 
 def _is_cache(name: str) -> bool:

@@ -1,6 +1,7 @@
 """A checkout made fit to work in: the lent folders, `setup`, and the box that a process sees."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,8 +10,8 @@ from teamgate.git import checkout, trees
 from teamgate.git.private import INSIDE, PrivateGit
 from teamgate.git.repo import Repo
 from teamgate.process.box import Box, Mount
-from teamgate.process.launch import Exit, execute
-from teamgate.process.share import Loan, find_shared
+from teamgate.process.launch import KILLED_TRIES, Exit, execute
+from teamgate.process.share import Loan, find_shared, signature
 from teamgate.process.threads import off_loop
 from teamgate_gates.manifests import is_manifest
 
@@ -63,13 +64,16 @@ class Site:
     def box(self, home: Path) -> Box:
         return self.grounds.box(self.sandbox, self.checkout.tree, home, self.git, *self.loan.mounts())
 
-    async def furnish(self, tree: str, log: Path | None) -> Exit | None:
+    async def furnish(self, tree: str, log: Path | None, *, anew: bool = False) -> Exit | None:
         """Call on a fresh checkout of `tree`. Returns how `setup` failed, if it did."""
         renewed = await self.loan.refresh()
-        if self.setup and (renewed or not self._is_set_up(tree)):
+        if self.setup and (not await off_loop(self._is_set_up, tree) or renewed or anew):
             self._stamp.unlink(missing_ok=True)
             box = self.box(self.checkout.folder / "setup-home")
-            ended = await execute(box, ["sh", "-c", self.setup], timeout=SETUP_TIMEOUT, log=log)
+            for _ in range(KILLED_TRIES):
+                ended = await execute(box, ["sh", "-c", self.setup], timeout=SETUP_TIMEOUT, log=log)
+                if not ended.killed:
+                    break
             if ended.code:
                 return ended
             await off_loop(self._after_setup, tree)
@@ -81,17 +85,31 @@ class Site:
     def _after_setup(self, tree: str) -> None:
         self.checkout.reset(tree, clean=False)  # a rewritten lock file is not part of the tree under test
         # What it made outside the kept folders is cleaned away, so it has to be made again each time.
-        if not self.checkout.strays(kept(self.sandbox, self.setup)):
-            self._stamp.write_text(json.dumps([self.setup, tree, self.checkout.identity]))
+        whole = not self.checkout.strays(kept(self.sandbox, self.setup))
+        stamp = [self.setup, self.checkout.identity, signature(self._made()), whole and tree]
+        self._stamp.write_text(json.dumps(stamp))
 
     def _is_set_up(self, tree: str) -> bool:
-        try:
-            command, then, identity = json.loads(self._stamp.read_bytes())
-            changed = trees.differences(self.grounds.repo, then, tree)
-            same = (command, identity) == (self.setup, self.checkout.identity)
-            return same and not any(is_manifest(each.path) for each in changed)
-        except (OSError, ValueError, KeyError):
-            return False
+        """If a process has changed what `setup` made, that is removed, so that it reaches no later gate."""
+        made = self._made()
+        with suppress(OSError, ValueError):
+            *stamp, then = json.loads(self._stamp.read_bytes())
+            if stamp == [self.setup, self.checkout.identity, signature(made)]:
+                changed = trees.differences(self.grounds.repo, then, tree)
+                return (
+                    bool(then)
+                    and self.grounds.repo.has(then)
+                    and not any(is_manifest(c.path) for c in changed)
+                )
+        for path in made:
+            checkout.remove(path)
+        return False
+
+    def _made(self) -> list[Path]:
+        """What `setup` has put under a shared name that the user has none of."""
+        strays = set(self.checkout.strays(self.sandbox.cache))
+        shared = strays.difference(self.checkout.strays(kept(self.sandbox, self.setup)))
+        return [self.checkout.tree / path for path in sorted(shared)]
 
 
 def kept(sandbox: Sandbox, setup: str) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from teamgate.engine import steering
 from teamgate.errors import UserError
 from teamgate.git import summary
 from teamgate.git.repo import HEADS
-from teamgate.service.desk import Desk, DraftError
+from teamgate.service.desk import DELETED, Desk, DraftError
 from teamgate.service.driver import Driver
 from teamgate.service.intake import Intake, News
 
@@ -29,17 +29,20 @@ class Arrivals:
                 for news in self._news(intake, branch, tip):
                     self._take(news)
                 intake.save(self.repo)
-        drivers = (driver for driver in self.roster.drivers.values() if driver.active)
-        others = [driver for driver in drivers if not driver.run.ended and driver.run.source not in watched]
+        drivers = (
+            driver for driver in self.roster.drivers.values() if driver.active and not driver.run.ended
+        )
+        others = [driver for driver in drivers if driver.run.spec.branch not in watched]
         self._followed = {driver.run.id: self._follow(driver) for driver in others}
 
     def _follow(self, driver: Driver) -> Intake:
         """With a record of its own, so that other plans on that branch are still news to the next daemon."""
-        run, tip = driver.run, self.repo.ref(HEADS + driver.run.source)
-        own = self._followed.get(run.id) or Intake.of_run(self.repo, run, tip)
-        if tip and tip != own.tips.get(run.source):
-            for news in self._news(own, run.source, tip):
-                if news.path == run.spec.path:
+        run, branch = driver.run, driver.run.spec.branch
+        own = self._followed.get(run.id)
+        own = own if own and branch in own.tips else Intake.of_run(run)
+        if (tip := self.repo.ref(HEADS + branch)) and tip != own.tips[branch]:
+            for news in self._news(own, branch, tip):
+                if news.path == driver.run.spec.path:
                     self._take(news)
                     own.runs = {driver.run.spec.path: run.name}
                     self.desk.intake.save(self.repo)
@@ -52,6 +55,9 @@ class Arrivals:
     def _take(self, news: News) -> None:
         intake = self.desk.intake
         driver = self.roster.open(intake.runs[news.path]) if news.path in intake.runs else None
+        # Another branch can bring a new text, but what it lacks or lags behind in is no decision.
+        if driver and news.branch != driver.run.spec.branch and (news.kind == "deleted" or news.again):
+            return
         if news.kind == "written":
             self._submit(news, driver)
             return
@@ -61,7 +67,7 @@ class Arrivals:
             moved = replace(driver.run, spec=replace(driver.run.spec, path=news.to))
             driver.change(moved, [f"plan: moved to {news.to}"])
         elif driver and not driver.run.ended:
-            driver.change(steering.cancel(driver.run, "its plan was deleted"))
+            driver.change(steering.cancel(driver.run, DELETED))
 
     def _submit(self, news: News, driver: Driver | None) -> None:
         intake, name = self.desk.intake, self.desk.name_of(news.path)

@@ -3,14 +3,15 @@
 from teamgate.engine.jobs import Ask
 from teamgate.engine.phases import PHASES
 from teamgate.engine.state import Run
-from teamgate.git import trees
+from teamgate.git import changes, trees
 from teamgate.git.checkout import remove
 from teamgate.git.repo import Repo
+from teamgate.plan.names import plan_name
 from teamgate.process.threads import off_loop
 from teamgate.service import briefs, calling, places
 from teamgate.service.plan_files import plans_at
 from teamgate.service.workshop import Workshop
-from teamgate_gates.protected import is_instruction
+from teamgate_gates.protected import instruction_sources, is_instruction
 
 
 async def ask(workshop: Workshop, run: Run, job: Ask) -> calling.Called:
@@ -35,9 +36,16 @@ async def ask(workshop: Workshop, run: Run, job: Ask) -> calling.Called:
 
 def view(repo: Repo, run: Run, commit: str, sees_plan: bool = True) -> str:
     """The commit's tree, with the base's instruction files: a builder cannot brief its own judge."""
-    edits = {
-        each.path: each.old for each in trees.differences(repo, run.base, commit) if is_instruction(each.path)
-    }
+    linked = instruction_sources(changes.lookup(repo, run.base))
+    changed = trees.differences(repo, run.base, commit)
+    edits = {path: old for path, old, _ in changed if is_instruction(path) or path in linked}
     if not sees_plan:
-        edits |= dict.fromkeys([run.spec.path, *plans_at(repo, run.config, commit)])
+        # A plan that is named after its folder has its specification beside it.
+        folder, _, _ = run.spec.path.rpartition("/")
+        beside = (
+            trees.files(repo, commit, folder)
+            if folder and plan_name(run.spec.path) == plan_name(f"{folder}.md")
+            else ()
+        )
+        edits |= dict.fromkeys([run.spec.path, *beside, *plans_at(repo, run.config, commit)])
     return trees.edit(repo, commit, edits)

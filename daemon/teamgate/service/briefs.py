@@ -20,6 +20,7 @@ OLD_FEEDBACK = 1000  # characters of each earlier round's
 
 def for_turn(repo: Repo, run: Run, job: Turn) -> Brief:
     work = run.tasks[job.task]
+    steps = work.unit.steps
     answered = [
         int(key.split(".")[1]) for key in work.answers if key.count(".") == 1 and key.startswith(job.phase)
     ]
@@ -29,7 +30,9 @@ def for_turn(repo: Repo, run: Run, job: Turn) -> Brief:
     return _common(repo, run, work, job.phase, specialist) | {
         **job.extra,
         "rounds_left": run.config.team.rounds - (work.rounds - work.rounds_before),
-        "step": work.unit.steps[work.step].id,
+        "step": next(each for each in steps if each.test_first).id
+        if job.phase == "tests"
+        else steps[work.step].id,
         "news": [asdict(each) for each in work.feedback if each.attempt >= last],
         "history": [
             asdict(each)
@@ -41,9 +44,13 @@ def for_turn(repo: Repo, run: Run, job: Turn) -> Brief:
         "merged_in": bool(work.merge),
         "base": work.merge or work.base,
         "approach": work.approach,
-        "memory": memory.recall(repo, role),
-        "orientation": orientation.for_builder(repo, run, work),
+        **_background(repo, run, work, role),
     }
+
+
+def _background(repo: Repo, run: Run, work: Work, role: str) -> Brief:
+    """For builders alone."""
+    return {"memory": memory.recall(repo, role), "orientation": orientation.for_builder(repo, run, work)}
 
 
 def for_ask(repo: Repo, run: Run, job: Ask) -> Brief:
@@ -61,6 +68,8 @@ def for_ask(repo: Repo, run: Run, job: Ask) -> Brief:
     if job.phase == "review":
         review = next(each for each in run.config.review if each.name == job.extra["review"])
         brief["charter"] = review.prompt or prompts.charter(repo, run.spec.commit, "reviews", review.name)
+    if job.phase == "propose":
+        brief |= _background(repo, run, work, specialist or phase.role)
     if job.phase in ("question", "reframe"):
         others = (each for each in run.tasks.values() if each.state in IN_FLIGHT and each is not work)
         brief["taken"] = [path for other in others for path in (*other.unit.files, *other.granted)]
@@ -71,7 +80,7 @@ def for_ask(repo: Repo, run: Run, job: Ask) -> Brief:
 
 def _common(repo: Repo, run: Run, work: Work, phase: str, specialist: str) -> Brief:
     role = PHASES[phase].role
-    own = run.config.roles.get(specialist or role)
+    own = run.config.role(specialist or role)
     brief: Brief = {
         "role": role,
         "phase": phase,
@@ -79,12 +88,13 @@ def _common(repo: Repo, run: Run, work: Work, phase: str, specialist: str) -> Br
         "specialist": specialist,
         "persona": own.prompt
         if own and own.prompt
-        else prompts.charter(repo, run.spec.commit, "roles", specialist),
+        else prompts.charter(repo, run.spec.commit, "roles", specialist.lower()),
     }
     if not PHASES[phase].sees_plan:
         return brief
     plan = run.spec.plan or planning.remaining(run)
     brief["plan"] = {"name": run.name, "title": plan.title, "text": plan.text, "path": run.spec.path}
+    brief["plan"]["notes"] = [each.text for each in run.whole.feedback]
     if work.id != WHOLE:
         return brief | {"task": _task(run, work)}
     if run.spec.plan:
@@ -131,4 +141,6 @@ def _step(task: Task) -> Brief:
         "states_files": task.states_files,
         "states_order": task.states_order,
         "kind": task.kind,
+        "phase": task.phase,
+        "restricted": task.restricted,
     }

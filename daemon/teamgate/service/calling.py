@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +10,21 @@ from pydantic import BaseModel, ValidationError
 
 from teamgate.agents.base import Call, Result
 from teamgate.agents.registry import call_agent
+from teamgate.config import Config
 from teamgate.engine.jobs import Ask, Refused, Turn
 from teamgate.engine.phases import PHASES, schema
 from teamgate.engine.state import Answer, Run
 from teamgate.git.repo import Repo
 from teamgate.process.box import Box, Mount
+from teamgate.process.launch import KILLED_TRIES
 from teamgate.service import places, prompts
 from teamgate.service.briefs import Brief
-from teamgate.text import plain, tail
-from teamgate_gates.secrets import redact
+from teamgate.service.receipts import Receipts
+from teamgate.service.redaction import cleaned
+from teamgate.text import tail
 
 LONGEST_ERROR, LONGEST_TEXT = 2000, 100_000  # characters
+LAST_DATE = 2**33  # past which a clock cannot be shown
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,39 +49,55 @@ async def call(
     own, log = conversation_folder(folder, conversation), places.task_log(folder, job.task)
     own.mkdir(parents=True, exist_ok=True)
     heading(log, f"{phase.role}: {job.phase}, round {brief['round']}")
-    prompt, started = prompts.render(repo, run.spec.commit, job.phase, brief), time.time()
-    result = await call_agent(
-        Call(
-            agent=agent.model_copy(update={"model": job.model}) if job.model else agent,
-            box=box(own / "home"),
-            folder=own,
-            log=log,
-            role=phase.role,
-            phase=job.phase,
-            plan=run.name if phase.sees_plan else "",
-            task=brief.get("step", job.task),
-            round=brief["round"],
-            conversation=conversation,
-            prompt=prompt,
-            brief=brief,
-            schema=schema(job.phase),
-            git_dir=git_dir,
-            usd_left=limits.usd - run.usd if limits.usd else None,
-        )
+    request = Call(
+        agent=agent.model_copy(update={"model": job.model}) if job.model else agent,
+        box=box(own / "home"),
+        folder=own,
+        log=log,
+        role=phase.role,
+        phase=job.phase,
+        plan=run.name if phase.sees_plan else "",
+        task=brief.get("step", job.task),
+        round=brief["round"],
+        conversation=conversation,
+        prompt=prompts.render(repo, run.spec.commit, job.phase, brief),
+        brief=brief,
+        schema=schema(job.phase),
+        git_dir=git_dir,
+        usd_left=limits.usd - run.usd if limits.usd else None,
     )
+    answer = Answer(job.phase, job.agent, brief["round"], None, started=time.time())
+    result = await _outlast_kills(request, Receipts(folder), job, answer)
     # A builder's silence is a claim of DONE, which the gates then judge.
-    reply, error = _validate(result, phase.reply, {"status": "DONE"} if isinstance(job, Turn) else None)
-    answer = Answer(
-        job.phase, job.agent, brief["round"], reply, error, result.usage, started, time.time() - started
+    reply, error = _validate(
+        run.config, result, phase.reply, {"status": "DONE"} if isinstance(job, Turn) else None
+    )
+    answer = replace(
+        answer, reply=reply, error=error, usage=result.usage, seconds=time.time() - answer.started
     )
     artifact = {
         "brief": {key: value for key, value in brief.items() if key != "diff"},
         "reply": reply,
         "error": error,
     }
-    if result.failure and result.failure.kind in ("limit", "outage", "login"):
-        return Called(Refused(answer, result.failure.kind, result.failure.until), artifact, len(prompt))
-    return Called(answer, artifact, len(prompt))
+    refused = (
+        result.failure if result.failure and result.failure.kind in ("limit", "outage", "login") else None
+    )
+    if refused and refused.until:
+        answer = replace(answer, error=f"{error} (until {time.ctime(min(refused.until, LAST_DATE))})")
+    return Called(
+        Refused(answer, refused.kind, refused.until) if refused else answer, artifact, len(request.prompt)
+    )
+
+
+async def _outlast_kills(request: Call, receipts: Receipts, job: Ask | Turn, blank: Answer) -> Result:
+    for tries_left in reversed(range(KILLED_TRIES)):
+        with receipts.during(job, blank) as cut_short:
+            result = await call_agent(request)
+            if not (tries_left and result.failure and result.failure.kind == "killed"):
+                break
+            cut_short(result.usage)
+    return result
 
 
 def conversation_folder(folder: Path, conversation: str) -> Path:
@@ -90,13 +110,15 @@ def heading(log: Path, text: str) -> None:
         file.write(f"== {time.strftime('%H:%M:%S')} {text}\n")
 
 
-def _validate(result: Result, shape: type[BaseModel], default: object) -> tuple[dict[str, Any] | None, str]:
+def _validate(
+    config: Config, result: Result, shape: type[BaseModel], default: object
+) -> tuple[dict[str, Any] | None, str]:
     if result.failure:
-        return None, tail(redact(plain(result.failure.message)), LONGEST_ERROR)
-    if (reply := default if result.reply is None else result.reply) is None:
+        return None, tail(cleaned(config, result.failure.message), LONGEST_ERROR)
+    if (reply := default if result.reply in (None, {}) else result.reply) is None:
         return None, "it gave no reply in the form that was asked for"
     try:
-        return shape.model_validate(_cleaned(reply)).model_dump(mode="json", exclude_unset=True), ""
+        return shape.model_validate(_cleaned(config, reply)).model_dump(mode="json", exclude_unset=True), ""
     except ValidationError as error:
         faults = (
             f"{'.'.join(map(str, each['loc'])) or 'reply'}: {each['msg']}" for each in error.errors()[:5]
@@ -106,10 +128,9 @@ def _validate(result: Result, shape: type[BaseModel], default: object) -> tuple[
         return None, "its reply is nested too deeply"
 
 
-def _cleaned(value: Any) -> Any:
-    """A reply goes into notes, reports and terminals, so it holds no secret and no control character."""
+def _cleaned(config: Config, value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _cleaned(each) for key, each in value.items()}
+        return {key: _cleaned(config, each) for key, each in value.items()}
     if isinstance(value, list):
-        return [_cleaned(each) for each in value]
-    return redact(plain(value))[:LONGEST_TEXT] if isinstance(value, str) else value
+        return [_cleaned(config, each) for each in value]
+    return cleaned(config, value)[:LONGEST_TEXT] if isinstance(value, str) else value

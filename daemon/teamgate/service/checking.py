@@ -11,10 +11,10 @@ from teamgate.engine.gating import BENCHMARK
 from teamgate.engine.jobs import Check
 from teamgate.engine.state import GateResult
 from teamgate.process.gates import Order, Ran, Runner
-from teamgate.text import plain, tail
+from teamgate.service.redaction import cleaned
+from teamgate.text import tail
 from teamgate_gates import benchmark, junit
 from teamgate_gates.assertion import failed_by_assertion
-from teamgate_gates.secrets import redact
 
 FEEDBACK = 6000  # characters of output that a teammate gets
 MOST_REPORTS = 16
@@ -48,7 +48,10 @@ class Checker:
     async def check(
         self, runner: Runner, config: Config, job: Check, may_remove: bool, log: Path | None
     ) -> GateResult:
-        order, started = Order(job.gate, job.commit, config.sandbox, config.setup), time.time()
+        order, started = (
+            Order(job.gate, job.commit, config.sandbox, config.setup, job.stage == "final"),
+            time.time(),
+        )
         if job.gate.name == BENCHMARK:
             judged = await _race(runner, replace(order, commit=job.against_commit), order, log)
         elif job.gate.junit:
@@ -62,11 +65,12 @@ class Checker:
             subject=job.subject,
             command=job.gate.run,
             against=job.against,
-            output=tail(redact(plain(judged.output)), FEEDBACK),
+            output=tail(cleaned(config, judged.output), FEEDBACK),
             by_assertion=judged.by_assertion,
             stage=job.stage,
             attempt=job.attempt,
             settings=job.settings,
+            in_passing=job.speculative,
             started=started,
             seconds=time.time() - started,
         )
@@ -98,7 +102,10 @@ class Checker:
             return Judged("fail", f"{plainly.output}\n{lines}", after.failed_by_assertion)
         if not after.failing:
             return plainly  # a command that fails though no test does has failed at something else
-        return Judged("pass", f"{len(after.failing)} still fail, as before: {', '.join(after.failing[:10])}")
+        return Judged(
+            "pass",
+            f"{len(after.failing)} test(s) still fail, as before: {', '.join(after.failing[:10])}",
+        )
 
     async def _report(
         self, runner: Runner, job: Check, order: Order, tree: str, log: Path | None

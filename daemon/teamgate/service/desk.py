@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from teamgate.config import Config
+from teamgate.config import Config, Ship
 from teamgate.engine import steering
 from teamgate.engine.state import Run, Spec
 from teamgate.errors import ConfigError, PlanError, UserError
@@ -17,8 +17,10 @@ from teamgate.plan.names import plan_name
 from teamgate.process import sandbox
 from teamgate.service import places, specs
 from teamgate.service.driver import Driver
-from teamgate.service.intake import Intake
+from teamgate.service.intake import UNKNOWN_BLOB, Intake
 from teamgate.service.roster import Roster
+
+DELETED = "its plan was deleted"
 
 
 class DraftError(PlanError):
@@ -34,12 +36,16 @@ class Desk:
             self.config = teamrc.users_config(repo)
         self.intake = Intake.open(repo, self.config)
 
+    @property
+    def ship(self) -> Ship:
+        return Ship.model_validate(self.accepted.get("ship", {}))
+
     def name_of(self, path: str) -> str:
         return self.intake.runs.get(path) or plan_name(path)
 
     def submit(self, path: str, commit: str, branch: str) -> Driver:
         """Start the plan's run, or amend it."""
-        name, spec = self.name_of(path), specs.read(self.repo, commit, path)
+        name, spec = self.name_of(path), specs.read(self.repo, commit, path, branch)
         if spec.written.draft:
             raise DraftError(f"{path} is a draft; take out `draft` to start it")
         if driver := self.roster.open(name):
@@ -50,6 +56,8 @@ class Desk:
             driver = self.roster.begin(self._held_to_accepted(run), f"plan: {path} starts at {commit[:8]}")
         self.intake.see(path, spec.fingerprint)
         self.intake.runs[path] = name
+        if branch in self.intake.plans:  # so that the next daemon sees if it is moved or deleted meanwhile
+            self.intake.plans[branch].setdefault(path, UNKNOWN_BLOB)
         self.intake.ignored.pop(path, None)
         self.intake.invalid.pop(name, None)
         return driver
@@ -61,6 +69,8 @@ class Desk:
             raise PlanError(f"{clash}; rename it, or free the name with `teamgate clean {run.name}`")
         if spec.fingerprint != run.spec.fingerprint:
             self.respecify(driver, spec, f"plan: amended by {spec.commit[:8]}")
+        elif run.state == "cancelled" and run.reason == DELETED:
+            self.respecify(driver, spec, f"plan: restored by {spec.commit[:8]}")
         elif run.warning:
             driver.change(replace(run, warning=""))
 
@@ -93,7 +103,11 @@ class Desk:
         """From now on every run has these settings. One that waited for them, or for a login, goes on."""
         self.accepted = trusted
         places.write_json(places.accepted(self.repo), trusted)
-        for driver in self.roster.unfinished():
+        unfinished = self.roster.unfinished()
+        for driver in list(self.roster.drivers.values()):
+            if driver.run.ended and driver.run.ship_after is not None and driver.run.config.ship != self.ship:
+                driver.change(steering.with_ship(driver.run, self.ship))
+        for driver in unfinished:
             run = driver.run
             try:
                 config = specs.with_accepted(run.config, trusted)

@@ -1,16 +1,16 @@
 """Drives one run: decide, write it down, then start and cancel jobs. Start-up takes the same path."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable, Coroutine, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from teamgate.engine import steering
 from teamgate.engine.decide import decide
-from teamgate.engine.jobs import Event, Job, Land, Landed, Turn
-from teamgate.engine.record import record, stop
+from teamgate.engine.jobs import Ask, Event, Job, Land, Landed, Turn
+from teamgate.engine.record import interrupted, record, stop
 from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Run
 from teamgate.git import landing, notes, store, trees
 from teamgate.git.repo import HEADS, MovedError
@@ -18,9 +18,10 @@ from teamgate.plan.imports import order_by_imports
 from teamgate.plan.model import Plan
 from teamgate.service import ledger, narration
 from teamgate.service.performing import Performer
+from teamgate.service.receipts import Receipts
 from teamgate.service.workshop import Workshop
 
-log = logging.getLogger(__name__)
+STEP = 60  # seconds, at most, between looks at the clock and records of the time spent
 
 
 class Driver:
@@ -42,6 +43,8 @@ class Driver:
         self._alarm: asyncio.TimerHandle | None = None
         self._clock = time.monotonic()
         self.active = False  # until then it only writes; a command with no daemon behind it starts no job
+        self.failed = False  # what is in memory may be ahead of the ref, so nothing more is written
+        self._receipts = Receipts(self._performer.seats.folder)
         self._recover()
 
     @property
@@ -60,17 +63,21 @@ class Driver:
                 and "landed" in notes.read(self.repo, tip)
             ):
                 self.run = record(run, Land(work.id, candidate, (), ()), Landed(), time.time())
-            elif work.state in IN_FLIGHT | STUCK and work.tips:
+            elif work.state in IN_FLIGHT | STUCK and work.tips and not run.ended:
                 ledger.publish(self.repo, run, work)
+        self.run = self._billed(self.run, after_crash=True)
+
+    def _billed(self, run: Run, *, after_crash: bool = False) -> Run:
+        for task, key, answer in self._receipts.collect(after_crash=after_crash):
+            run = interrupted(run, task, key, answer)
+        return run
 
     def change(self, run: Run, why: Iterable[str] = (), artifacts: Mapping[str, trees.Entry] = {}) -> None:
         before, now = self.store.run, time.time()
-        ticked = run.seconds + (time.monotonic() - self._clock) * (
-            self.active and self.run.state == "running"
-        )
-        timed = replace(run, seconds=ticked)
+        elapsed = (time.monotonic() - self._clock) * (self.active and self.run.state == "running")
+        timed = replace(run, seconds=run.seconds + elapsed)
         decision = decide(timed, self._running, now, partial(self._refine, run))
-        if decision.run is not timed or run is not before or artifacts:
+        if decision.run is not timed or run is not before or artifacts or elapsed >= STEP:
             ledger.write(self.store, decision.run, why, artifacts)
             self.run, self._clock = decision.run, time.monotonic()
         self._reconcile(decision.jobs if self.active else [])
@@ -78,7 +85,9 @@ class Driver:
             self._alarm.cancel()
         if self.active and decision.wake_at:
             # The loop's clock stops while a laptop sleeps, so a long wait is taken in steps.
-            self._alarm = asyncio.get_running_loop().call_later(min(decision.wake_at - now, 60), self.observe)
+            self._alarm = asyncio.get_running_loop().call_later(
+                min(decision.wake_at - now, STEP), self.observe
+            )
         if before and not before.ended and self.run.state == "cancelled":
             self._spawn(self.save_unfinished())
         self._on_change(self, before)
@@ -133,9 +142,15 @@ class Driver:
             self._on_change(self, self.run)
 
     async def _perform(self, job: Job) -> None:
-        event, artifacts = await self._performer.perform(job)
+        try:
+            event, artifacts = await self._performer.perform(job)
+        except asyncio.CancelledError:
+            if not self.failed and (billed := self._billed(self.run)) is not self.run:
+                self.change(billed)
+            raise
         if self._running.get(job) is asyncio.current_task():
             del self._running[job]
+            self.run = self._billed(self.run) if isinstance(job, Ask | Turn) else self.run
             self._record(job, event, artifacts)
 
     def _record(self, job: Job, event: Event, artifacts: Mapping[str, trees.Entry] = {}) -> None:
@@ -154,6 +169,9 @@ class Driver:
 
     async def halt(self) -> None:
         """Stop every job. The run stays as it is written, and goes on from there."""
+        if self.active and self.run.state == "running" and not self.failed:
+            with suppress(Exception):  # only the time spent is at stake
+                self.change(replace(self.run))
         self.active = False
         self._reconcile([])
         if self._alarm:

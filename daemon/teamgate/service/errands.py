@@ -1,10 +1,11 @@
 """Serves what the user's commands ask. Each reply is a run's name, or text to show."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from teamgate.engine import steering
 from teamgate.engine.state import Run, Spec
-from teamgate.errors import UserError
+from teamgate.errors import PlanError, UserError
 from teamgate.git import store, summary, trees
 from teamgate.git.checkout import remove
 from teamgate.git.repo import HEADS
@@ -53,11 +54,19 @@ def _run(desk: Desk, request: Request) -> str:
         driver = desk.submit(path, commit, request.branch)
     run = driver.run
     if run.state in ("paused", "cancelled"):
-        desk.respecify(driver, _newest_spec(desk, run, commit), "run: resumed")
-    elif run.ship_error and run.state in ("ready", "partial", "blocked"):
-        driver.change(replace(run, state="running", outcome=run.state))
+        desk.respecify(driver, _newest_spec(desk, run, request), "run: resumed")
+    elif run.ended and (run.ship_error or (desk.ship.push and desk.ship != run.config.ship)):
+        driver.change(steering.ship_again(run, desk.ship))
+    elif run.ended and run.landed and not desk.repo.ref(HEADS + run.branch):
+        _require_merged(desk, run)
     desk.roster.activate(driver)
     return run.name
+
+
+def _require_merged(desk: Desk, run: Run) -> None:
+    if not desk.repo.refs("--contains", run.tip, HEADS):
+        remedy = f"`git branch {run.branch} {run.tip[:12]}` brings it back"
+        raise UserError(f"{run.name} has ended, and its branch was deleted. {remedy}")
 
 
 def _path(desk: Desk, request: Request) -> str:
@@ -70,12 +79,19 @@ def _path(desk: Desk, request: Request) -> str:
     return next((path for path in known if desk.name_of(path) == request.plan), request.plan)
 
 
-def _newest_spec(desk: Desk, run: Run, *commits: str | None) -> Spec:
-    """From the first of these commits that has the plan."""
-    for commit in filter(None, commits):
-        if trees.entry(desk.repo, commit, run.spec.path):
-            return specs.read(desk.repo, commit, run.spec.path)
-    return replace(run.spec, config=specs.with_accepted(run.config, desk.accepted))
+def _newest_spec(desk: Desk, run: Run, request: Request) -> Spec:
+    """From the plan's branch, or else from HEAD. An edit of the plan that was turned down stays so."""
+    repo, path = desk.repo, run.spec.path
+    sources = [(repo.ref(HEADS + run.spec.branch), run.spec.branch), (request.commit, request.branch)]
+    for commit, branch in sources[:: -1 if request.kind == "run" else 1]:
+        if commit and trees.entry(repo, commit, path):
+            with suppress(PlanError):
+                if path not in desk.intake.ignored:
+                    return specs.read(repo, commit, path, branch)
+            return specs.reconfigured(repo, run.spec, commit)
+    if repo.ref(HEADS + run.spec.branch):
+        raise UserError(f"{path} was deleted, which withdraws its work; commit it again to go on")
+    return run.spec
 
 
 def _retry(desk: Desk, request: Request) -> str:
@@ -90,7 +106,7 @@ def _retry(desk: Desk, request: Request) -> str:
             run = steering.move_base(run, onto, {commit: desk.repo.parents(commit)[0] for commit in landed})
         return steering.retry(run, request.task, request.note)
 
-    spec = _newest_spec(desk, driver.run, desk.repo.ref(HEADS + driver.run.source), request.commit)
+    spec = _newest_spec(desk, driver.run, request)
     why = (
         "run: retried" + (f" onto {onto[:8]}" if onto else "") + (f": {request.note}" if request.note else "")
     )
@@ -105,12 +121,16 @@ def _require_retryable(run: Run, request: Request) -> None:
         raise UserError(f"{run.name} has no task {task}; `teamgate status` lists its tasks")
     if work and work.state in ("merged", "done", "manual", "withdrawn"):
         raise UserError(f"task {task} is {work.state}; to change its work, add a task to the plan")
-    if run.state == "ready" and not request.onto and not run.ship_error:
-        raise UserError(f"{run.name} is ready, so there is nothing to retry; --onto moves it to a new base")
+    if run.state == "ready" and not request.onto:
+        others = f"`teamgate run {run.name}` ships it again, and --onto moves it to a new base"
+        raise UserError(f"{run.name} is ready, so there is nothing to retry; {others}")
 
 
 def _cancel(driver: Driver) -> str:
     name = driver.run.name
+    if driver.run.ended and driver.run.ship_after is not None:
+        driver.change(replace(driver.run, ship_after=None), ["run: its push is not tried again"])
+        return f"{name} has ended, and its push will not be tried again. `teamgate run {name}` tries it."
     if driver.run.ended:
         return f"{name} has already ended as {driver.run.state}."
     driver.change(steering.cancel(driver.run, "you cancelled it"))
@@ -133,6 +153,10 @@ async def _clean(desk: Desk, plan: str) -> str:
 def _obstacle(desk: Desk, run: Run) -> str:
     if not run.ended:
         return f"{run.name} is {run.state}; `teamgate cancel {run.name}` ends it"
+    if run.ship_after is not None:
+        return (
+            f"{run.name} is still to be pushed; `teamgate run {run.name}` tries now, and `cancel` gives it up"
+        )
     ours = {HEADS + store.task_branch(run.name, id) for id in run.tasks} | {HEADS + run.branch}
     busy = sorted(ours & desk.repo.checked_out())
     return f"{busy[0].removeprefix(HEADS)} is checked out; switch to another branch first" if busy else ""
@@ -141,7 +165,11 @@ def _obstacle(desk: Desk, run: Run) -> str:
 async def _archive(desk: Desk, driver: Driver) -> str:
     await desk.roster.retire(driver)
     run = driver.run
-    place = await off_loop(store.archive, desk.repo, run)
+    place, left = await off_loop(store.archive, desk.repo, run)
     await off_loop(remove, places.run_folder(desk.roster.workshop.folder, run.id))
     desk.intake.runs = {path: name for path, name in desk.intake.runs.items() if name != run.name}
-    return f"Cleaned {run.name}. To have its branch back: git branch {run.branch} {place}/team"
+    kept = "".join(f" {branch} has commits that are not the run's, so it stays." for branch in left)
+    back = f" To have its branch back: git branch {run.branch} {place}/team" * bool(
+        desk.repo.ref(f"{place}/team")
+    )
+    return f"Cleaned {run.name}.{kept}{back}"

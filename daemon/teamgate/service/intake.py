@@ -10,13 +10,13 @@ from teamgate.config import Config
 from teamgate.engine.state import Run
 from teamgate.errors import UserError
 from teamgate.git import teamrc, trees
-from teamgate.git.repo import HEADS, Repo
-from teamgate.plan.names import fingerprint
+from teamgate.git.repo import HEADS, OURS, Repo
+from teamgate.plan.names import fingerprint, plan_name
 from teamgate.service import places
 from teamgate.service.plan_files import plans_at
 
 OLD = "it was here before teamgate was"
-OURS = ("team/", "teammate/")
+UNKNOWN_BLOB = "f" * 40  # the plan was there, and whatever is there now has to be read
 MOST_VERSIONS = 20  # of one plan that are remembered
 
 
@@ -27,6 +27,7 @@ class News:
     branch: str
     commit: str
     to: str = ""
+    again: bool = False  # this text has been seen before
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Intake:
     plans: dict[str, dict[str, str]] = field(default_factory=dict)  # branch to path to blob
     seen: dict[str, list[str]] = field(default_factory=dict)  # path to fingerprints
     runs: dict[str, str] = field(default_factory=dict)  # path to the name of its run
+    globs: Sequence[str] = ()  # `plans`, for `status`, which does not read the config
     ignored: dict[str, str] = field(default_factory=dict)  # path to the reason
     invalid: dict[str, dict[str, str]] = field(default_factory=dict)  # name to the path and the error
 
@@ -48,6 +50,7 @@ class Intake:
             return cls(**stored)
         intake = cls()
         if config:
+            intake.globs = config.plans
             tips = set(repo.refs(HEADS).values())
             for path, blob in {pair for tip in tips for pair in plans_at(repo, config, tip).items()}:
                 intake.see(path, fingerprint(repo.blob(blob)))
@@ -58,11 +61,11 @@ class Intake:
         return intake
 
     @classmethod
-    def of_run(cls, repo: Repo, run: Run, tip: str | None) -> "Intake":
-        """One that knows only this run's plan, as it stands at `tip`."""
-        intake = cls(runs={run.spec.path: run.name}, seen={run.spec.path: [run.spec.fingerprint]})
-        if tip:
-            intake.tips[run.source], intake.plans[run.source] = tip, intake._plans_at(repo, run.config, tip)
+    def of_run(cls, run: Run) -> "Intake":
+        """One that knows only this run's plan, as the run last read it."""
+        spec = run.spec
+        intake = cls(runs={spec.path: run.name}, seen={spec.path: [spec.fingerprint]})
+        intake.tips[spec.branch], intake.plans[spec.branch] = spec.commit, {spec.path: UNKNOWN_BLOB}
         return intake
 
     def save(self, repo: Repo) -> None:
@@ -103,16 +106,22 @@ class Intake:
             if before.get(path) == blob:
                 continue
             mark = fingerprint(repo.blob(blob))
-            if source := next((old for old, new in moves.items() if new == path), None):
-                self.ignored |= {} if source in self.runs else {path: "it was only moved"}
-            elif self._is_new_text(repo, path, mark, before.get(path)):
-                commit, why_not = self._origin(repo, path, since, tip, authors)
-                self.ignored |= {path: why_not} if why_not else {}
-                news += [] if why_not else [News("written", path, branch, commit)]
-            elif path not in self.runs and path not in before:
-                self.ignored.setdefault(path, "it was only merged or rebased")
+            source = next((old for old, new in moves.items() if new == path), path)
+            again, was = mark in self.seen.get(source, ()), before.get(source)
+            if was and repo.has(was) and mark == fingerprint(repo.blob(was)):
+                self.ignored |= (
+                    {} if source in (path, *self.runs) else {path: "it was only moved"}
+                )  # or ticked
+            elif again and source not in self.runs:
+                self.ignored.setdefault(
+                    path, "it was only moved" if source != path else "it was only merged or rebased"
+                )
+            elif (origin := self._origin(repo, path, tip, branch, source in self.runs, authors))[1]:
+                self.ignored |= {} if again else {path: origin[1]}
+            else:
+                news.append(News("written", path, branch, origin[0], again=again))
             self.see(path, mark)
-        self.tips[branch], self.plans[branch] = tip, after
+        self.tips[branch], self.plans[branch], self.globs = tip, after, config.plans
         return news
 
     def _plans_at(self, repo: Repo, config: Config, tip: str) -> dict[str, str]:
@@ -121,32 +130,37 @@ class Intake:
         running = {path: entry.id for path, entry in entries if entry and trees.is_file(entry)}
         return running | plans_at(repo, config, tip)
 
-    def _is_new_text(self, repo: Repo, path: str, mark: str, old_blob: str | None) -> bool:
-        if old_blob and repo.has(old_blob) and mark == fingerprint(repo.blob(old_blob)):
-            return False  # only ticked
-        # Going back to an earlier text amends a run, but starts none.
-        return mark not in self.seen.get(path, ()) or bool(old_blob and path in self.runs)
-
     def _moves(self, repo: Repo, gone: list[str], since: str | None, tip: str) -> dict[str, str]:
         """Where each plan that is gone now lies, if it does, be that outside the plans' folders."""
         if not gone or not since:
             return {}
         marks = {mark: path for path in gone for mark in self.seen.get(path, ())}
         suffixes = tuple(path.rpartition(".")[2] for path in gone)
-        added = [each.path for each in trees.differences(repo, since, tip) if not each.old]
-        found = ((fingerprint(trees.read(repo, tip, p) or b""), p) for p in added if p.endswith(suffixes))
-        return {marks[mark]: path for mark, path in found if mark in marks}
+        added = [
+            each.path
+            for each in trees.differences(repo, since, tip)
+            if not each.old and each.path.endswith(suffixes)
+        ]
+        found = ((fingerprint(trees.read(repo, tip, p) or b""), p) for p in added)
+        # One that was edited on the way is known by its name.
+        renamed = {
+            old: new for old in gone if old in self.runs for new in added if plan_name(new) == plan_name(old)
+        }
+        return renamed | {marks[mark]: path for mark, path in found if mark in marks}
 
     def _origin(
-        self, repo: Repo, path: str, since: str | None, tip: str, authors: Sequence[str]
+        self, repo: Repo, path: str, tip: str, branch: str, is_running: bool, authors: Sequence[str]
     ) -> tuple[str, str]:
-        """The commit that wrote the plan, and why it starts nothing, if so."""
-        known = [f"^{each}" for each in ([since] if since else self.tips.values()) if repo.has(each)]
+        """The commit that wrote the plan, and why it counts for nothing, if so."""
+        since = [self.tips[branch]] if branch in self.tips else self.tips.values()
+        known = [f"^{each}" for each in since if repo.has(each)]
         asked = ("log", "-1", "--no-show-signature", "--no-follow", "--format=%H %ae", tip, *known)
         commit, _, author = os.fsdecode(repo.git(*asked, "--", path)).strip().partition(" ")
         if not commit:
-            return tip, "" if path in self.runs else OLD  # a reset, or a wider `plans`
+            return tip, "" if is_running else OLD  # a reset, or a wider `plans`
         if author.lower() not in {each.lower() for each in (repo.settings.get("user.email", ""), *authors)}:
             return commit, f"its author, {author}, is neither user.email nor in `authors`"
+        if is_running:
+            return commit, ""
         on_this_line = repo.git(*asked, "--first-parent", "--", path).startswith(commit.encode())
-        return commit, "" if on_this_line or path in self.runs else "it was only merged"
+        return commit, "" if on_this_line and not repo.came_by_merge(branch, commit) else "it was only merged"

@@ -7,7 +7,7 @@ from contextlib import suppress
 from teamgate.engine.checkpoint import checkpoint, statuses
 from teamgate.engine.state import WHOLE, Run, Work
 from teamgate.git import evidence, memory, notes, store, trees
-from teamgate.git.repo import HEADS, MovedError, Repo
+from teamgate.git.repo import HEADS, UNWRITABLE, MovedError, Repo
 from teamgate.service import narration
 
 
@@ -35,7 +35,9 @@ def write(keeper: store.Store, run: Run, why: Iterable[str], artifacts: Mapping[
     lines = [*why, *narration.of_change(old, run, changed), *(f"plan: checkpoint {name}" for name in due)]
     keeper.save(run, lines, {**artifacts, **marks})
     for before, work in changed:
-        if work.tips and (not before or (before.head, before.tips) != (work.head, work.tips)):
+        if work.tips and (
+            not before or (before.head, before.tips, before.commit) != (work.head, work.tips, work.commit)
+        ):
             publish(repo, run, work)
 
 
@@ -49,7 +51,7 @@ def publish(repo: Repo, run: Run, work: Work) -> None:
         and actual in (None, *work.tips)
         and branch not in repo.checked_out()
     ):
-        with suppress(MovedError):
+        with suppress(MovedError, *UNWRITABLE):  # the run's ref has the commit, whatever is in the way
             repo.swap(branch, actual, work.head)
 
 

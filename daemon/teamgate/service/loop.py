@@ -8,12 +8,10 @@ from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 
 from teamgate.errors import UserError
-from teamgate.git import memory, notes, summary
-from teamgate.git.repo import HEADS, Repo
+from teamgate.git.repo import OURS, Repo
 from teamgate.service import errands, lock, places, requests
 from teamgate.service.arrivals import Arrivals
 from teamgate.service.desk import Desk
-from teamgate.service.intake import OURS
 from teamgate.service.requests import Request
 from teamgate.service.roster import IDLE, Roster
 from teamgate.service.watching import ANY, watching
@@ -50,8 +48,6 @@ class Service:
         self._moved: set[str] = set()
         self._woken = asyncio.Event()
         _log_to(self.workshop)
-        branches = [each for name in summary.names(repo) for each in (f"team/{name}", f"teammate/{name}/*")]
-        repo.clear_locks([notes.REF, memory.REF, f"{summary.RUNS}*", *(HEADS + each for each in branches)])
         self._open_desk()
 
     def _open_desk(self) -> None:
@@ -85,11 +81,11 @@ class Service:
             try:
                 await asyncio.wait_for(self._woken.wait(), QUICK_POLL if self.roster.failures else poll)
             except TimeoutError:
-                if not places.lock(self.repo).exists():  # the repository was deleted or moved
-                    return
                 self._moved.add(ANY)
                 self._try_again()
             self._woken.clear()
+            if not (places.lock(self.repo).exists() and self.repo.project.exists()):  # deleted or moved
+                return
             moved, self._moved = self._moved - {IDLE}, set()
             try:
                 await self._look(moved)
@@ -128,7 +124,7 @@ class Service:
             lock.flag(self.repo, lock.FINE)
             for name in list(self.roster.failures):
                 with suppress(Exception):
-                    self.roster.open(name)
+                    self.roster.reopen(name)
 
     def _wake(self, branch: str) -> None:
         self._moved.add(branch)

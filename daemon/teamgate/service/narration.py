@@ -28,7 +28,8 @@ def of_event(run: Run, job: Job, event: Event) -> Iterator[str]:
         case GateResult():
             yield f"{who}: {_gate(event, ' without its change' if event.stage == 'before' else aside)}"
         case Finished():
-            yield from (f"run: {text}" for text in (event.pull_request, event.error) if text)
+            pushed = run.config.ship.push and run.landed and not event.error and f"pushed {run.branch}"
+            yield from (f"run: {text}" for text in (pushed, event.pull_request, event.error) if text)
 
 
 def of_change(old: Run | None, new: Run, changed: list[tuple[Work | None, Work]]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from teamgate.git import summary
+from teamgate.git import summary, trees
 from teamgate.git.repo import Repo
 from teamgate.service import lock, places
 from teamgate.ship.wording import safe
@@ -16,6 +16,7 @@ def overview(repo: Repo) -> dict[str, Any]:
             {"plan": name, "state": "invalid", "branch": f"team/{name}", "reason": plan["reason"]} | blank
         )
     left = [{"path": path, "reason": reason} for path, reason in sorted(_intake(repo, "ignored").items())]
+    left += _uncommitted(repo)
     for record in (*runs, *left, *(task for run in runs for task in run["tasks"])):
         record |= {key: safe(record[key]) for key in ("title", "reason", "warning") if record.get(key)}
     holder = lock.holder(repo)
@@ -27,6 +28,22 @@ def overview(repo: Repo) -> dict[str, Any]:
         "runs": runs,
         "ignored": left,
     }
+
+
+def _uncommitted(repo: Repo) -> list[dict[str, str]]:
+    """Files where plans go that git has none of, and those that are no plans."""
+    globs = (places.read_json(places.intake(repo)) or {}).get("globs", ())
+    # A pattern for any depth would walk the whole checkout.
+    quick = (glob.strip("/") for glob in globs if "**" not in glob and not repo.bare)
+    paths = sorted(
+        {str(path.relative_to(repo.project)) for glob in quick for path in repo.project.glob(glob)}
+    )
+    head = repo.ref("HEAD") if paths else None
+    reasons = {path: "it is not committed" for path in paths if not (head and trees.entry(repo, head, path))}
+    reasons |= {
+        path: "a README is no plan" for path in paths if path.lower().rpartition("/")[2] == "readme.md"
+    }
+    return [{"path": path, "reason": reason} for path, reason in reasons.items()]
 
 
 def invalid(repo: Repo) -> dict[str, dict[str, str]]:

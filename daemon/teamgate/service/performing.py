@@ -28,6 +28,7 @@ from teamgate.engine.state import WHOLE, GateResult, Run
 from teamgate.errors import UserError
 from teamgate.git import landing, signing, store, trees
 from teamgate.git.repo import HEADS, MovedError
+from teamgate.process.pool import VanishedError
 from teamgate.process.threads import off_loop
 from teamgate.service import asking, calling, places, stacking
 from teamgate.service.checking import Checker
@@ -67,7 +68,8 @@ class Performer:
                 return Broken(str(error)), {}
             except Exception as error:
                 self.workshop.require_room()
-                log.exception("%s of task %r", type(job).__name__, job.task)
+                is_known = isinstance(error, VanishedError)
+                log.error("%s of task %r: %s", type(job).__name__, job.task, error, exc_info=not is_known)
                 trouble = f"{type(error).__name__}: {plain(str(error))}"
         return Broken(f"teamgate could not go on ({trouble}); see {self.workshop.log}"), {}
 

@@ -2,9 +2,12 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 
-from teamgate.engine.state import Run
+from teamgate.engine.record import stop
+from teamgate.engine.state import Hold, Run
 from teamgate.git import store, summary
 from teamgate.process.launch import execute_as_user
 from teamgate.service import lock, places
@@ -14,6 +17,7 @@ from teamgate.service.workshop import Workshop
 from teamgate.text import plain
 
 NOTIFY_TIMEOUT = 60  # seconds
+LONG_WAIT = 1800  # for a limit to reset, past which the user is told
 IDLE = ".."  # wakes the loop though no branch has moved; no branch can have this name
 log = logging.getLogger(__name__)
 
@@ -23,6 +27,8 @@ class Roster:
         self.workshop, self.repo, self._drives_all, self._wake = workshop, workshop.repo, drives_all, wake
         self.drivers: dict[str, Driver] = {}
         self.failures: dict[str, Exception] = {}  # runs whose ref could not be written
+        self._out_of_room: set[str] = set()
+        self._holds: dict[str, Hold] = {}
         self._chores: set[asyncio.Task[None]] = set()
 
     @property
@@ -34,7 +40,19 @@ class Roster:
             self._enrol(keeper, keeper.run).observe()
         return self.drivers.get(name)
 
+    def reopen(self, name: str) -> None:
+        """After a full disk it simply goes on. Any other failure may recur, and each try may cost a call."""
+        error, keeper = self.failures[name], store.Store(self.repo, name)
+        if name not in self._out_of_room and name not in self.drivers and keeper.run and not keeper.run.ended:
+            why = f"teamgate could not record its work ({plain(str(error))}); see {self.workshop.log}"
+            keeper.save(stopped := stop(keeper.run, why), [f"run: {stopped.state}: {why}"])
+            self.notify(name, stopped.state, why)
+        self.open(name)
+
     def begin(self, run: Run, why: str) -> Driver:
+        run = replace(
+            run, holds={agent: hold for agent, hold in self._holds.items() if hold.until > run.started}
+        )
         driver = self._enrol(store.Store(self.repo, run.name), run)
         try:
             driver.change(run, [why])
@@ -76,16 +94,31 @@ class Roster:
         run = driver.run
         if run.state != "running" and run.state != (before.state if before else "running"):
             self.notify(run.name, run.state, run.reason or "")
+        if before and run.holds != before.holds:
+            self._share_holds(run, before)
         if driver.idle and before is not None:
             self._wake(IDLE)
+
+    def _share_holds(self, run: Run, before: Run) -> None:
+        """A provider's limit is the account's, so it holds for every run."""
+        new = {agent: hold for agent, hold in run.holds.items() if before.holds.get(agent) != hold}
+        new = {agent: hold for agent, hold in new.items() if hold not in self._holds.values()}
+        self._holds |= new
+        for hold in (hold for hold in new.values() if hold.until > time.time() + LONG_WAIT):
+            self.notify(run.name, "waiting", hold.message)
+        for other in list(self.drivers.values()) if new else ():
+            if other.run is not run and other.run.state == "running":
+                other.change(replace(other.run, holds=other.run.holds | new))
 
     def _failed(self, driver: Driver, error: Exception) -> None:
         """What is in memory may be ahead of the ref, so it is dropped. The run goes on from the ref."""
         name = driver.run.name
         if name not in self.failures and self.drivers.get(name) is driver:
             log.error("%s stopped", name, exc_info=error)
-            self.failures[name] = error
+            self.failures[name], driver.failed = error, True
+            self._out_of_room.discard(name)
             if self.workshop.disk_is_full:
+                self._out_of_room.add(name)
                 lock.flag(self.repo, lock.DISK_FULL)
             self._chore(self._drop(driver))
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -12,31 +13,56 @@ from teamgate.errors import ConfigError, PlanError
 from teamgate.git import trees
 from teamgate.git.repo import Repo
 from teamgate.git.teamrc import config_at
+from teamgate.plan.model import Plan, Task
 from teamgate.plan.names import fingerprint
 from teamgate.plan.read import read_plan
 from teamgate.service import prompts
+from teamgate_gates.layout import is_test_path
+from teamgate_gates.paths import is_glob
+from teamgate_gates.protected import is_forbidden
 
 Trusted = Mapping[str, Any]
 ROLES = ".claude/agents"
 
 
-def read(repo: Repo, commit: str, path: str) -> Spec:
+def read(repo: Repo, commit: str, path: str, branch: str) -> Spec:
     if (data := trees.read(repo, commit, path)) is None:
         raise PlanError(f"{path} is not in commit {commit[:12]}; commit it first")
-    plan, settings = read_plan(data, path), config_at(repo, commit)
-    unchecked = [task for task in plan.tasks if not (task.verify or task.done or task.kind == "manual")]
-    if not settings.gate and (unchecked or not plan.tasks):
-        what = (
-            f"{path}:{unchecked[0].line}: task {unchecked[0].id} has no Verify"
-            if unchecked
-            else f"{path} has no tasks"
-        )
-        raise ConfigError(
-            f"{what}, and {config.FILE} has no [[gate]]. No check is not a pass: add one or the other"
-        )
+    plan = read_plan(data, path)
+    return Spec(commit, path, fingerprint(data), _config_for(repo, commit, plan, path), plan, branch)
+
+
+def reconfigured(repo: Repo, spec: Spec, commit: str) -> Spec:
+    """The same plan, with the config of `commit`."""
+    return replace(spec, commit=commit, config=_config_for(repo, commit, spec.written, spec.path))
+
+
+def _config_for(repo: Repo, commit: str, plan: Plan, path: str) -> Config:
+    settings = config_at(repo, commit)
+    is_gated = any(gate.stage == "task" for gate in settings.gate)
+    no_gate = f"{config.FILE} has no [[gate]] for tasks. No check is not a pass: add one"
+    if not is_gated and not plan.tasks:
+        raise ConfigError(f"{no_gate}, as {path} has no tasks with checks of their own")
+    for task in (task for task in plan.tasks if task.todo):
+        place = f"{path}:{task.line}: task {task.id}" if task.line else f"{path}: task {task.id}"
+        if not is_gated and not task.verify:
+            raise ConfigError(f"{place} has no Verify, and {no_gate} or the other")
+        if task.states_files and task.files and (fault := _hopeless(task, settings)):
+            raise PlanError(f"{place} {fault}")
     prompts.check(repo, commit, settings)
-    roles = _claude_roles(repo, commit, settings) | settings.roles
-    return Spec(commit, path, fingerprint(data), settings.model_copy(update={"roles": roles}), plan)
+    return settings.model_copy(update={"roles": _claude_roles(repo, commit, settings) | settings.roles})
+
+
+def _hopeless(task: Task, settings: Config) -> str:
+    """What would otherwise show only after all its rounds."""
+    if all(not is_glob(path) and is_forbidden(path, settings.protected) for path in task.files):
+        return f"owns only {task.files[0]}, which no task may change; make it `Kind: manual`"
+    could_be_tests = (
+        is_glob(path) or not PurePosixPath(path).suffix or is_test_path(path) for path in task.files
+    )
+    if task.test_first and not task.lands_with and not any(could_be_tests):
+        return "is test first, but owns no test file; add one to its files"
+    return ""
 
 
 def _claude_roles(repo: Repo, commit: str, settings: Config) -> dict[str, Role]:
@@ -45,7 +71,9 @@ def _claude_roles(repo: Repo, commit: str, settings: Config) -> dict[str, Role]:
         if path.endswith(".md") and entry.mode != trees.SUBMODULE:
             text = repo.blob(entry.id).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
             front = re.match(r"\s*---\n(.*?)\n---[ \t]*$", text, re.S | re.M)
-            keys = dict(re.findall(r"^(name|model):[ \t]*[\"']?([^\"'\s]+)", front[1] if front else "", re.M))
+            keys = dict(
+                re.findall(r"^(name|model):[ \t]*[\"']?([^\"'\n]*[^\"'\s])", front[1] if front else "", re.M)
+            )
             # Its model is a name that only Claude Code knows.
             is_claude = settings.agents[settings.agent_name(settings.team.teammate)].kind == "claude"
             model = keys.get("model", "") if is_claude and keys.get("model") != "inherit" else ""

@@ -2,18 +2,22 @@
 
 import re
 import time
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 
 from teamgate.engine.jobs import Stack
 from teamgate.engine.state import WHOLE, Candidate, GateResult, Run, Work
-from teamgate.git import changes, merging, patches, signing, trees
+from teamgate.git import changes, merging, notes, patches, signing, trees
 from teamgate.git.repo import Repo
 from teamgate.service.plan_files import is_plan
 from teamgate.text import one_line
 from teamgate_gates import registry
 from teamgate_gates.change import Change, Gate, Permissions
+from teamgate_gates.paths import matches
 from teamgate_gates.secrets import redact
 
-MOST_FINDINGS = 30
+MOST_FINDINGS, MOST_REWRITTEN = 30, 500
 
 
 def stack(repo: Repo, run: Run, job: Stack) -> Candidate:
@@ -22,9 +26,7 @@ def stack(repo: Repo, run: Run, job: Stack) -> Candidate:
         commit = job.head
     else:
         fork = merging.fork_point(repo, job.head, work.base, job.parent)
-        merged = merging.merge(
-            repo, repo.tree_of(fork), parent_tree, _without_plan_edits(repo, run, fork, job.head)
-        )
+        merged = merging.merge(repo, repo.tree_of(fork), parent_tree, _work_alone(repo, run, work, fork))
         if merged.conflicts:
             return Candidate(job.head, job.parent, parent_tree, conflicts=merged.conflicts)
         write = repo.write_signed_commit if signing.signs_commits(repo) else repo.write_commit
@@ -33,7 +35,8 @@ def stack(repo: Repo, run: Run, job: Stack) -> Candidate:
     changed = list(trees.differences(repo, parent_tree, tree))
     change = changes.change(repo, parent_tree, tree, changed, _permissions(run, work))
     gates = registry.gates() if work.id != WHOLE else {}
-    results = tuple(_run(name, gate, change, tree, job) for name, gate in gates.items())
+    subject = _subject(repo, run, work, commit)
+    results = tuple(_run(name, gate, change, tree, subject, job.attempt) for name, gate in gates.items())
     is_green = all(result.result == "pass" for result in results)
     return Candidate(
         head=job.head,
@@ -45,18 +48,40 @@ def stack(repo: Repo, run: Run, job: Stack) -> Candidate:
         blobs=tuple((each.path, each.new.id if each.new else "") for each in changed),
         parts=len(patches.parts(repo, changed)) if is_green else 1,
         built_in=results,
+        noted_on=subject,
     )
 
 
-def _without_plan_edits(repo: Repo, run: Run, fork: str, head: str) -> str:
-    """Many plans tell the agent to tick their boxes. That costs nothing, and lands nothing."""
-    changed = trees.differences(repo, fork, head)
-    plans = {
-        each.path: each.old
-        for each in changed
-        if each.path == run.spec.path or is_plan(run.config, each.path)
-    }
-    return trees.edit(repo, head, plans)
+def _work_alone(repo: Repo, run: Run, work: Work, fork: str) -> str:
+    """The task's tree, less two kinds of edit that cost nothing and land nothing.
+
+    Many plans tell the agent to tick their boxes. And git itself rewrites a file that is older than its
+    line-ending rule or its filter, though nobody touched it.
+    """
+    changed = list(trees.differences(repo, fork, work.head))
+    undone = {path: old for path, old, _ in changed if path == run.spec.path or is_plan(run.config, path)}
+    owned = (*work.unit.files, *work.granted)
+    strays = (each for each in changed if each.path not in undone and not matches(owned, each.path))
+    for path, old, new in islice(strays, MOST_REWRITTEN):
+        if (
+            old
+            and new
+            and old.mode == new.mode
+            and trees.is_file(old)
+            and repo.cleaned(path, old.id) == new.id
+        ):
+            undone[path] = old
+    return trees.edit(repo, work.head, undone)
+
+
+def _subject(repo: Repo, run: Run, work: Work, commit: str) -> str:
+    """A task that has no commit of its own stands on another's, whose note must not get its results."""
+    if work.id == WHOLE or work.head not in (work.base, work.commit):
+        return work.head
+    with suppress(ValueError):  # the user's own commit may have a note of any kind
+        if work.head == run.base and "landed" not in notes.read(repo, work.head):
+            return work.head
+    return commit
 
 
 def _message(run: Run, work: Work) -> str:
@@ -84,29 +109,20 @@ def _permissions(run: Run, work: Work) -> Permissions:
             *(gate.run for gate in run.config.gate),
             *(step.benchmark for step in steps),
         ),
+        verify=tuple(command for each in run.tasks.values() for command in each.unit.verify),
     )
 
 
-def _run(name: str, gate: Gate, change: Change, tree: str, job: Stack) -> GateResult:
-    started = time.time()
+def _run(name: str, gate: Gate, change: Change, tree: str, subject: str, attempt: int) -> GateResult:
+    blank = GateResult(name, "error", tree, subject, attempt=attempt, started=time.time())
     try:
         findings = list(gate(change))
     except Exception as error:  # other packages' gates too; one that breaks has passed nothing
-        return GateResult(
-            name, "error", tree, job.head, output=redact(repr(error)), attempt=job.attempt, started=started
-        )
+        return replace(blank, output=redact(repr(error)))
     lines = [
         ": ".join(filter(None, (f"{each.path}:{each.line}" if each.line else each.path, each.message)))
         for each in findings[:MOST_FINDINGS]
     ]
     lines += [f"and {len(findings) - MOST_FINDINGS} more"] * (len(findings) > MOST_FINDINGS)
-    return GateResult(
-        name,
-        "fail" if findings else "pass",
-        tree,
-        job.head,
-        output=redact("\n".join(lines)),
-        attempt=job.attempt,
-        started=started,
-        seconds=time.time() - started,
-    )
+    output, seconds = redact("\n".join(lines)), time.time() - blank.started
+    return replace(blank, result="fail" if findings else "pass", output=output, seconds=seconds)

@@ -8,23 +8,27 @@ from dataclasses import replace
 from functools import partial
 
 from teamgate.engine.jobs import Broken, Committed, Refused, Turn, Turned
+from teamgate.engine.replies import Status
 from teamgate.engine.state import Answer, Run, Work
 from teamgate.git import merging, store, trees
 from teamgate.git.private import INSIDE
 from teamgate.git.program import GitError
+from teamgate.git.repo import HEADS
 from teamgate.git.worktree import Collected, Worktree
 from teamgate.process.box import Mount
 from teamgate.process.site import Site, kept
 from teamgate.process.threads import off_loop
 from teamgate.service import briefs, calling, places
 from teamgate.service.orientation import CHARACTERS_PER_TOKEN
+from teamgate.service.redaction import cleaned
 from teamgate.service.workshop import Workshop
-from teamgate.text import plain, tail
+from teamgate.text import tail
 from teamgate_gates.manifests import beside, locks
 from teamgate_gates.paths import matches
 from teamgate_gates.secrets import redact
 
 GLANCE = 0.25  # seconds between looks for a new commit
+MOST_NAMED = 200
 
 
 class Seats:
@@ -71,28 +75,30 @@ class Seats:
 
     async def _prepare(self, run: Run, work: Work, worktree: Worktree, site: Site) -> Broken | None:
         """Go on where this task left off, if it is still here. Otherwise save what is here, and start."""
-        head, is_ours = work.head, worktree.holds(work.id, work.head)
-        if (
-            is_ours
-            and worktree.intact
-            and work.merge in ("", worktree.tenancy.merged)
-            and worktree.tenancy.furnished
-        ):
+        head, is_ours, tenancy = work.head, worktree.holds(work), worktree.tenancy
+        branch = store.task_branch(run.name, work.id)
+        if not work.tips and self.repo.ref(HEADS + branch):
+            return Broken(f"the branch {branch} is in the way; rename it with `git branch -m`")
+        if is_ours and worktree.intact and tenancy.furnished and work.merge in ("", tenancy.merged):
             worktree.resume()
             return None
-        if worktree.tenancy.unsaved:
-            salvaged = await self._salvage(worktree)
-            head = salvaged.head if is_ours else head
-        branch, keep = store.task_branch(run.name, work.id), kept(site.sandbox, site.setup)
-        tree = await off_loop(worktree.start, work.id, branch, head, work.base, work.merge, keep)
-        if failed := await site.furnish(tree, None):
+        if is_ours and tenancy.unsaved:
+            head = (await self._take(run, work, worktree, ()))[0].head
+        elif tenancy.unsaved:
+            await self._salvage(worktree)
+        tree = await off_loop(worktree.start, work, branch, head, kept(site.sandbox, site.setup))
+        failed = await site.furnish(tree, None)
+        # If the task's own work broke it, the teammate has been told so, and needs the turn to mend it.
+        if failed and not any(each.kind == "gate" for each in work.feedback):
             self.workshop.require_room()
-            return Broken(f"`setup` fails; mend it in .teamrc: {tail(redact(plain(failed.tail)), 2000)}")
+            return Broken(
+                f"`setup` fails; mend it in .teamrc: {tail(cleaned(run.config, failed.tail), 2000)}"
+            )
         worktree.resume()
         return None
 
     async def _watch(self, work: Work, worktree: Worktree, tell: Callable[[Committed], None]) -> None:
-        told = work.head
+        told = worktree.tenancy.heads[-1]
         while True:
             await asyncio.sleep(GLANCE)
             if worktree.git.ref("HEAD") not in (None, told):
@@ -103,29 +109,37 @@ class Seats:
     async def _collect(
         self, run: Run, work: Work, worktree: Worktree, answer: Answer, prompt_length: int
     ) -> Turned:
-        # What it asks for is committed too. The ownership gate stops it unless the lead grants it.
-        asked = answer.reply.get("files", ()) if answer.reply else ()
-        owned = (*work.unit.files, *work.granted, *asked)
-        context = answer.usage.context or work.context + prompt_length // CHARACTERS_PER_TOKEN
-        branch = store.task_branch(run.name, work.id)
         if answer.reply is None:
             self.workshop.require_room()
+        # Finished work may include files that it asks for. Without a grant, the ownership gate stops them.
+        status = Status.model_validate(answer.reply) if answer.reply else None
+        collected, fault = await self._take(
+            run, work, worktree, status.files if status and status.claims_done else ()
+        )
+        return Turned(
+            answer=replace(answer, reply=None, error=fault) if fault else answer,
+            head=collected.head,
+            base=self._base(work, collected.head),
+            context=answer.usage.context or work.context + prompt_length // CHARACTERS_PER_TOKEN,
+            left_out=tuple(map(redact, collected.left_out[:MOST_NAMED])),
+            unmerged=collected.unmerged,
+        )
+
+    async def _take(
+        self, run: Run, work: Work, worktree: Worktree, asked: tuple[str, ...]
+    ) -> tuple[Collected, str]:
+        """What is in the worktree, committed or saved; and what git refused of it, if anything."""
+        owns = partial(_owns, (*work.unit.files, *work.granted, *asked))
         try:
-            collected = await off_loop(worktree.collect, branch, lambda path: _owns(owned, path))
+            collected = await off_loop(worktree.collect, store.task_branch(run.name, work.id), owns)
         except GitError as error:
             self.workshop.require_room()
             collected = await self._salvage(worktree)
             worktree.vacate()
-            answer = replace(
-                answer, reply=None, error=f"git refuses what it left: {tail(plain(str(error)), 1000)}"
-            )
-        else:
-            self._keep(work.id, collected)
-            worktree.mark_saved(collected)
-        head = collected.head
-        return Turned(
-            answer, head, self._base(work, head), context, collected.left_out[:200], collected.unmerged
-        )
+            return collected, f"git refuses what it left: {tail(cleaned(run.config, str(error)), 1000)}"
+        self._keep(work.id, collected)
+        worktree.mark_saved(collected)
+        return collected, ""
 
     def _base(self, work: Work, head: str) -> str:
         if work.merge and self.repo.contains(head, work.merge):
@@ -150,7 +164,7 @@ class Seats:
                 worktree = Worktree(self.repo, folder, run.config.sandbox.enabled)
                 if worktree.tenancy.unsaved:
                     head, work = (await self._salvage(worktree)).head, run.tasks[worktree.tenancy.task]
-                    if work.state == "working" and head != work.head and worktree.holds(work.id, work.head):
+                    if work.state == "working" and head != work.head and worktree.holds(work):
                         unseen[work.id] = Committed(head, self._base(work, head))
         return unseen
 

@@ -60,9 +60,7 @@ def _of_run(run: Run) -> Iterator[Blocker]:
         yield Blocker(WHOLE, reason, supply, retry)
     if run.ship_error:
         supply = "A remote and a forge that accept it. The work itself is safe on its branch."
-        # `retry` reads changed settings, but also pays for blocked tasks and the final stage again.
-        again = retry if run.ship_after is None else command("run", run.name)
-        yield Blocker(WHOLE, f"shipping failed: {run.ship_error}", supply, again)
+        yield Blocker(WHOLE, f"shipping failed: {run.ship_error}", supply, command("run", run.name))
 
 
 def _remedy(run: Run, work: Work) -> tuple[str, str]:

@@ -70,7 +70,7 @@ def summary(report: Report) -> Iterator[str]:
     if report.state == "ready" and report.landed:
         yield f"Every commit on `{report.branch}` passed its gates and reviews, and the final stage passed."
     elif report.reason and not report.blockers:
-        yield f"Why: {report.reason}"
+        yield f"{'Note' if report.state == 'ready' else 'Why'}: {report.reason}"
     if report.spend.calls:
         calls, cost = count(report.spend.calls, "agent call"), report.spend.cost
         files = count(len(report.files), "file")

@@ -47,6 +47,6 @@ def _failed(run: Run, error: ShipError, url: str = "") -> Finished:
     then = (
         "It will be tried again while the daemon is up."
         if error.passing
-        else f"Then run `teamgate retry {run.name}`."
+        else f"Then run `teamgate run {run.name}`."
     )
     return Finished(url, f"{error}. {then}", error.passing)

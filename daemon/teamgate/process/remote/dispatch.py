@@ -107,6 +107,7 @@ class Dispatch:
             "tree": self.repo.tree_of(order.commit),
             "gate": order.gate.model_dump(),
             "setup": order.setup,
+            "set_up_anew": order.set_up_anew,
             "sandboxed": order.sandbox.enabled,
             "share": order.sandbox.share,
             "cache": order.sandbox.cache,

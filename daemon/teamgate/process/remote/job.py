@@ -80,7 +80,9 @@ class Bench:
             self._runners[folder] = LocalRunner(WorkerGrounds(repo, folder, secrets=self._secrets))
         # These two only name folders of the tree that a checkout keeps.
         sandbox = self.sandbox.model_copy(update={name: tuple(asked[name]) for name in ("share", "cache")})
-        order = Order(Gate.model_validate(asked["gate"]), asked["commit"], sandbox, asked["setup"])
+        order = Order(
+            Gate.model_validate(asked["gate"]), asked["commit"], sandbox, asked["setup"], asked["set_up_anew"]
+        )
         return await self._runners[folder].run(order, log)
 
 
