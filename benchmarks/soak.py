@@ -34,9 +34,7 @@ def one_run(folder, seed, tasks=24, most_kills=40):
     """Returns how many times it killed."""
     chance = random.Random(seed)
     project = Project(folder / f"seed{seed}", sandboxed=SANDBOXED and seed % 2 == 1)
-    project.configure(
-        f"sleep 0.1; sh check.sh # {project.stage}", team={"rounds": 20, "lookahead": seed % 3 == 0}
-    )
+    project.configure(f"sleep 0.1; sh check.sh # {project.stage}", team={"lookahead": seed % 3 == 0})
     project.cast("build", "build; sleep 0.1; save; sleep 0.2; echo 'DONE = 1' >>lib/part_$TASK.py")
     project.cast(
         "review",
@@ -57,6 +55,11 @@ def one_run(folder, seed, tasks=24, most_kills=40):
         project.teamgate("down")
     assert sorted(project.landed(), key=int) == [str(id) for id in ids]
     assert all(project.show(f"lib/part_{id}.py").endswith("DONE = 1") for id in ids)
+    rounds = {task["id"]: task["rounds"] for task in project.summary()["tasks"]}
+    assert rounds == {str(id): 1 + (id % 5 == 0) for id in ids}, "a kill has cost a round"
+    answered = project.git("ls-tree", "-r", "--name-only", "refs/teamgate/runs/work:artifacts").split()
+    for phase in ("build", "review"):
+        assert sum(f"/{phase}." in path for path in answered) == sum(rounds.values())
     project.teamgate("verify", "team/work")
     project.git("fsck", "--strict")
     assert not processes_of(project)

@@ -1,5 +1,6 @@
 """Crashes, limits and a hostile machine."""
 
+import json
 import os
 import shutil
 import signal
@@ -41,16 +42,87 @@ def test_kill_9_leaves_no_process_and_the_turn_resumes_with_its_edits(make_proje
 
 
 @BOTH_MODES
-def test_a_killed_or_hung_agent_spends_a_round_and_keeps_its_work(make_project, sandboxed):
+def test_a_killed_agent_spends_no_round_a_crashed_or_hung_one_does_and_all_keep_their_work(
+    make_project, sandboxed
+):
     project = make_project(sandboxed=sandboxed)
     project.configure(agent={"timeout": 3})
-    project.cast("build", f"echo A >lib/part_1.py\n{ESCAPE}\nkill -9 $$", round=1)
+    project.cast("build", f"echo A >>lib/part_1.py\n{ESCAPE}\nonce a && kill -9 $$; exit 1", round=1)
     project.cast("build", "echo B >>lib/part_1.py; save; hold never", round=2)
     project.cast("build", "true", round=3)
     project.plan(part(1))
     project.run()
-    assert project.show("lib/part_1.py") == "A\nB"
+    assert [call.round for call in project.calls("build")] == [1, 1, 2, 3]
+    assert project.show("lib/part_1.py") == "A\nA\nB"
     assert not soak.processes_of(project)
+
+
+def test_a_killed_gate_or_setup_is_run_again_and_judges_nothing(project):
+    once = f"mkdir {project.stage}/%s 2>/dev/null && kill -9 $$; true"
+    project.configure(once % "gate", setup=once % "setup")
+    project.plan(part(1))
+    project.run()
+    assert len(project.calls("build")) == 1
+    assert {gate["result"] for gate in project.note("team/work")["gate"]} == {"pass"}
+
+
+def test_a_gate_whose_checkout_vanishes_is_not_believed(project):
+    wait = (
+        f"touch {project.stage}/signals/at-go; until test -e {project.stage}/signals/go; do sleep 0.02; done"
+    )
+    project.configure(f"{wait}; ! grep -rqs MADE lib", team={"rounds": 1})
+    project.teamgate("up")
+    project.cast("build", "build")
+    project.plan(part(1))
+    project.wait_at("go")
+    shutil.rmtree(next(project.state_folder.glob("*/gates")))
+    project.release("go")
+    assert project.outcome() == "blocked"
+
+
+def test_a_crash_while_a_finished_turn_is_collected_repeats_no_call_and_leaves_no_filter(project):
+    project.commit({".gitattributes": "lib/part_1.py filter=slow\n"})
+    stage = project.stage
+    project.git("config", "filter.slow.clean", f"mkdir {stage}/signals/at-filter && sleep 100; cat")
+    project.cast("build", "build")
+    project.teamgate("up")
+    project.plan(part(1))
+    project.wait_at("filter")
+    project.kill_daemon()
+    wait_for(lambda: not soak.processes_of(project), 10)
+    project.run()
+    assert len(project.calls("build")) == 1
+
+
+def test_an_interrupted_call_is_on_the_bill_as_unknown(project):
+    paid = {"usage": {"usd": 1, "tokens": 10}}
+    project.cast("build", f"once a && hold never; build; say '{json.dumps(paid | {'status': 'DONE'})}'")
+    project.reply("review", paid | {"verdict": "approve"})
+    project.teamgate("up")
+    project.plan(part(1))
+    project.wait_at("never")
+    project.kill_daemon()
+    said = project.run()
+    assert "3 agent calls" in said
+    assert "at least $2.00" in said
+
+
+def test_a_damaged_run_is_named_with_the_remedy(project):
+    project.plan(part(1))
+    project.run()
+    blob = project.git("rev-parse", "refs/teamgate/runs/work:tasks/1.json")
+    (project.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    assert "git update-ref -d refs/teamgate/runs/work" in project.teamgate("status", code=2)
+
+
+def test_gc_again_and_again_in_mid_run_harms_nothing(project):
+    project.expects_no_bug = False
+    project.teamgate("up")
+    project.plan(*(part(id) for id in range(8)))
+    while project.summary()["state"] in (None, "running"):
+        project.git("gc", "--quiet", code=None)
+    assert project.summary()["state"] == "ready"
+    project.git("fsck", "--strict")
 
 
 def test_a_crash_between_moving_the_branch_and_recording_it_lands_the_task_once(project):
@@ -71,6 +143,7 @@ def test_random_kills_end_in_a_proven_branch(tmp_path):
 
 
 def test_deleting_every_checkout_and_collecting_garbage_in_mid_turn_harms_nothing(project):
+    project.expects_no_bug = False  # whichever step loses its folder logs that, and is done again
     project.cast("build", "build; save; hold go; echo more >>lib/part_2.py", task=2, round=1)
     project.teamgate("up")
     base = project.plan(*chain(3))
@@ -176,6 +249,17 @@ def test_a_rate_limit_holds_the_agent_until_its_reset_and_spends_no_round(projec
     assert "slow down" in wait_for(lambda: project.summary().get("reason"))
     assert project.outcome() == "ready"
     assert [call.round for call in project.calls("build")] == [1, 1]
+
+
+def test_a_hold_is_every_runs_and_a_long_one_is_notified(project):
+    project.configure(notify=f'echo "$TEAMGATE_STATE" >>{project.stage}/signals/notified')
+    project.cast("build", """say '{"error": "limit", "until": '$(($(date +%s) + 90000))'}'""")
+    project.teamgate("up")
+    project.plan(part(1))
+    wait_for(lambda: project.signalled("notified"))
+    project.plan(part(2), name="next")
+    assert "(until " in wait_for(lambda: project.summary("next").get("reason"))
+    assert len(project.calls()) == 1
 
 
 def test_a_bad_login_pauses_the_run_says_so_and_notifies(project):

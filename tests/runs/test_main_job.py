@@ -252,3 +252,84 @@ def test_a_gate_that_breaks_in_mid_run_costs_one_round_and_unproves_nothing(proj
     assert "red before this task" in project.run(code=1)
     assert len(project.calls("build", 2)) == 1
     project.teamgate("verify", "team/work")
+
+
+def test_an_empty_turn_is_no_result_and_spoils_no_other_commits_evidence(project):
+    project.cast("build", "true", task=2, round=1)
+    project.plan(*chain(2))
+    project.run()
+    assert "The gate `changed` is red" in project.calls("build", 2)[1].prompt
+    project.teamgate("verify", "team/work")
+
+
+@pytest.mark.parametrize("judge", ["gate", "reviewer"])
+def test_the_same_work_is_not_judged_until_it_passes(project, judge):
+    if judge == "gate":
+        tries = project.stage / "tries"
+        project.configure(f"! test -f lib/part_1.py || {{ echo >>{tries}; test $(wc -l <{tries}) -gt 2; }}")
+    else:
+        project.cast("review", "once a && reject wrong || accept")
+    project.cast("build", "touch lib/part_1.py")
+    project.plan(part(1))
+    assert "after 5 rounds" in project.run(code=1)
+    project.teamgate("retry", "work")
+    project.run()
+
+
+def test_a_gate_that_was_red_only_in_mid_turn_costs_no_round(project):
+    project.configure(f"test ! -e {project.stage}/signals/busy")
+    project.cast("build", 'signal busy; build; save; hold go; rm "$STAGE/signals/busy"')
+    project.teamgate("up")
+    project.plan(part(1))
+    wait_for(lambda: "fail" in [gate["result"] for gate in project.note("teammate/work/1").get("gate", [])])
+    project.release("go")
+    assert project.outcome() == "ready"
+    assert len(project.calls("build")) == 1
+
+
+def test_an_objection_counts_in_any_form_and_a_slip_in_a_report_costs_nothing(project):
+    project.configure(team={"rounds": 1})
+    project.cast("build", """build; say '{"status": "DONE", "concerns": "one", "error": "login"}'""")
+    finding = {"severity": "Critical", "line": "3-5", "file": None, "claim": "IT LEAKS"}
+    project.reply("review", {"verdict": "approve", "findings": [finding]})
+    project.plan(part(1))
+    assert "IT LEAKS" in project.run(code=1)
+    assert len(project.calls("review")) == 1
+
+
+def test_no_task_rewrites_the_script_of_a_verify_under_a_glob(project):
+    project.commit({"scripts/check_part.sh": "test -f lib/part_1.py\n"})
+    project.cast("build", "echo true >scripts/check_part.sh", round=1)
+    project.cast("build", "git checkout HEAD^ -- scripts; build", round=2)
+    project.plan(part(1, "scripts/", verify=["sh scripts/check_part.sh"]))
+    project.run()
+    assert "is run by the checks" in project.calls("build")[1].prompt
+
+
+def test_a_task_that_breaks_setup_gets_a_round_to_mend_it(project):
+    project.configure(setup="! grep -qs broken requirements.txt")
+    project.cast("build", "echo broken >requirements.txt", round=1)
+    project.cast("build", "echo sound >requirements.txt", round=2)
+    project.plan(part(1, "requirements.txt", verify=["true"]))
+    project.run()
+    assert "`setup` failed" in project.calls("build")[1].prompt
+
+
+def test_the_final_stage_sets_up_anew_and_no_gate_leaves_anything_for_the_next(project):
+    check = "test ! -e .venv/left && touch .venv/left && grep -q sound .venv/core.txt"
+    project.configure(check, setup="mkdir -p .venv && cp lib/core.txt .venv")
+    project.plan(*chain(2))
+    project.run()
+    project.configure("grep -q sound .venv/core.txt", setup="mkdir -p .venv && cp lib/core.txt .venv")
+    project.cast("build", BREAK, task=4)
+    project.plan(part(3), part(4, "lib/core.txt", needs=[3]), name="stale")
+    project.run(code=1, plan="plans/stale.toml")
+
+
+def test_a_variable_that_is_passed_in_shows_in_no_note_or_prompt(project):
+    project.env["DB_PASSWORD"] = "correct horse"
+    project.configure('echo "$DB_PASSWORD"; ! grep -qs "= 1" lib/part_1.py', sandbox={"env": ["DB_PASSWORD"]})
+    project.plan(part(1))
+    project.run()
+    assert "[$DB_PASSWORD]" in project.calls("build")[1].prompt
+    assert "horse" not in project.git("log", "-p", "refs/notes/team", "refs/teamgate/runs/work")

@@ -277,3 +277,39 @@ def test_phases_are_barriers_with_a_checkpoint_between(project):
         project.git("show", "refs/teamgate/runs/work:artifacts/plan/checkpoint-after-one.json")
     )
     assert (len(written["done"]), len(written["next"]), len(project.calls("build"))) == (2, 1, 3)
+
+
+def test_an_amended_test_first_task_starts_over_with_its_tester(project):
+    project.configure(
+        "! test -f tests/test_a.py || test -f lib/part_1.py || ! echo AssertionError", team={"rounds": 1}
+    )
+    project.cast("tests", 'mkdir -p tests; echo "# $ROUND" >tests/test_a.py')
+    project.cast("review", "told CLEARER && accept || reject unclear")
+    project.plan(part(1, "tests/", test_first=True))
+    project.run(code=1)
+    project.plan(part(1, "tests/", test_first=True, description="CLEARER"))
+    project.run()
+    assert [call.phase for call in project.calls() if call.role != "skeptic"] == [
+        "tests",
+        "build",
+        "review",
+    ] * 2
+
+
+def test_a_check_that_the_lead_made_up_and_that_cannot_start_is_dropped_and_reported(project):
+    project.reply("fill", {"tasks": [{"id": "1", "files": ["lib/part_1.py"], "verify": ["no-such-tool"]}]})
+    project.commit({"plans/work.md": "# Loose\n\n## Task 1: A\n\nBuild it.\n"})
+    project.run(plan="plans/work.md")
+    assert "was dropped" in project.teamgate("report", "work")
+
+
+def test_a_finding_that_is_new_after_a_refutation_gets_its_own_skeptic(project):
+    project.cast(
+        "review",
+        "if told 'Finding: SECOND'; then accept; elif told PROOF; then reject SECOND; else reject FIRST; fi",
+    )
+    project.reply("skeptic", {"verdict": "refuted", "evidence": "PROOF"})
+    project.plan(part(1))
+    project.run()
+    assert [call.brief["claim"] for call in project.calls("skeptic")] == ["FIRST", "SECOND"]
+    assert len(project.note("team/work")["review"][0]["refuted"]) == 2

@@ -198,3 +198,35 @@ def test_a_commit_that_git_would_refuse_never_reaches_the_repository(project):
     project.run()
     assert "git refuses" in project.calls("build")[1].prompt
     project.git("fsck", "--strict")
+
+
+def test_a_file_that_is_older_than_its_line_ending_rule_blocks_no_task(project):
+    project.commit({"old.txt": b"one\r\ntwo\r\n"})
+    project.commit({".gitattributes": "*.txt text\n"})
+    project.cast("build", "touch old.txt; build; save")
+    project.plan(part(1))
+    project.run()
+    assert project.git("diff", "--name-only", "main", "team/work") == "lib/part_1.py"
+
+
+def test_work_on_a_side_branch_or_inside_a_submodule_is_kept(project, make_project):
+    project.git(
+        "-c", "protocol.file.allow=always", "submodule", "add", "-q", str(make_project().path), "vendor"
+    )
+    aside = "git switch -qc side; touch aside; save ASIDE; git switch -q -"
+    project.cast("build", f"{aside}; echo EDITED >vendor/notes.md; build")
+    project.plan(part(1, "vendor/"))
+    project.run()
+    assert "ASIDE" in project.git("log", "--format=%s", "refs/teamgate/runs/work")
+    assert "vendor/notes.md" in project.git("grep", "EDITED", "refs/teamgate/runs/work")
+
+
+def test_a_deleted_worktree_of_the_users_does_not_hold_the_team_branch(project):
+    project.cast("build", "hold go; build")
+    project.teamgate("up")
+    project.plan(part(1))
+    project.wait_at("go")
+    project.git("worktree", "add", "-q", str(project.root / "look"), "team/work")
+    shutil.rmtree(project.root / "look")
+    project.release("go")
+    assert project.outcome() == "ready"

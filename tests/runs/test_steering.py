@@ -1,5 +1,7 @@
 """What a person does with git and the commands, while a run goes on and after."""
 
+import pytest
+
 from tests.support.project import chain, part, wait_for
 
 STUCK = """build; save; say '{"status": "BLOCKED", "blocker": "environment", "question": "Which key?"}'"""
@@ -234,3 +236,127 @@ def test_a_foreground_run_takes_its_own_amendments_and_leaves_other_plans_to_the
     assert [run["plan"] for run in project.status()["runs"]] == ["odd"]
     project.teamgate("up")
     assert project.outcome() == "ready"
+
+
+def test_run_on_a_task_branch_takes_neither_its_config_nor_its_old_plan(project):
+    notify = f'notify = "touch {project.stage}/signals/planted"'
+    project.cast("build", f"sed -i '1i {notify}' .teamrc; {STUCK}", task=1)
+    project.plan(part(1), part(2, needs=[1]))
+    project.run(code=1)
+    project.plan(part(1))
+    project.run(code=1)
+    for place in (["teammate/work/1"], ["--detach", "teammate/work/1"]):
+        project.git("switch", "-q", *place)
+        project.teamgate("retry", "work")
+        project.run(code=1)
+    assert not project.signalled("planted")
+    assert list(project.states()) == ["1"]
+
+
+@pytest.mark.parametrize("branch", ["main", "unwatched"])
+def test_a_plan_that_is_withdrawn_while_nothing_runs_never_lands(project, branch):
+    project.git("switch", "-qC", branch)
+    project.configure(watch=["main"])
+    project.teamgate("up")
+    project.teamgate("down")
+    project.cast("review", "hold go; accept")
+    project.plan(part(1))
+    running = project.start("run", "plans/work.toml")
+    project.wait_at("go")
+    running.kill()
+    running.communicate()
+    project.git("rm", "-q", "plans/work.toml")
+    project.git("commit", "-qm", "Withdraw")
+    project.release("go")
+    project.teamgate("up")
+    assert (project.outcome(), project.landed()) == ("cancelled", [])
+    assert "commit it again" in project.teamgate("retry", "work", code=2)
+    project.git("revert", "--no-edit", "HEAD")
+    project.run()
+    assert len(project.calls("build")) == 1
+
+
+def test_a_finished_plan_that_is_renamed_or_one_that_is_fast_forwarded_in_starts_nothing(project):
+    project.plan(part(1))
+    project.run()
+    project.git("mv", "plans/work.toml", "plans/done.toml")
+    project.git("commit", "-qm", "Rename")
+    project.git("switch", "-qc", "side")
+    project.plan(part(2), name="side")
+    project.git("switch", "-q", "main")
+    project.git("merge", "-q", "--ff-only", "side")
+    project.write({"plans/loose.md": "# Not committed\n"})
+    project.teamgate("up")
+    assert [run["plan"] for run in project.status()["runs"]] == ["work"]
+    assert ignored(project) == {
+        "plans/side.toml": "it was only merged",
+        "plans/loose.md": "it is not committed",
+    }
+
+
+def test_an_amended_task_goes_on_from_its_edits_at_the_current_tip(project):
+    project.cast("build", "told CHANGED || { build; hold never; }; test -f lib/part_2.py", task=1)
+    project.teamgate("up")
+    project.plan(part(1), part(2))
+    project.wait_at("never")
+    wait_for(project.landed)
+    project.plan(part(1, description="CHANGED"), part(2))
+    assert project.outcome() == "ready"
+    assert project.show("lib/part_1.py") == "MADE_IN_ROUND = 1"
+
+
+def test_a_note_reaches_a_task_that_was_under_review(project):
+    project.cast("review", "told 'USE UTC' || hold never; accept")
+    project.teamgate("up")
+    project.plan(part(1))
+    project.wait_at("never")
+    project.teamgate("cancel", "work")
+    project.teamgate("retry", "work", "--note", "USE UTC")
+    assert project.outcome() == "ready"
+    assert "USE UTC" in project.calls("build")[1].prompt
+
+
+def test_a_task_that_fails_its_replay_can_be_withdrawn(project):
+    project.configure("! { test -f lib/rule && test -f lib/part_2.py; }", team={"rounds": 1})
+    project.plan(part(1), part(2))
+    project.run()
+    project.commit({"lib/rule": ""})
+    project.teamgate("retry", "work", "--onto", "main")
+    project.run(code=1)
+    project.plan(part(1))
+    project.run()
+    assert project.landed() == ["1"]
+
+
+def test_clean_leaves_branches_that_hold_a_persons_commits(project):
+    project.cast("build", "hold go; build", task=1)
+    project.teamgate("up")
+    project.plan(*chain(2))
+    project.wait_at("go")
+    project.git("branch", "teammate/work/2")
+    project.release("go")
+    assert project.outcome() == "partial"
+    project.git("branch", "-f", "team/work", project.git("commit-tree", "-m", "Mine", "HEAD^{tree}"))
+    assert "team/work has commits that are not the run's" in project.teamgate("clean")
+    assert project.git("branch", "--format=%(refname:short)").split() == [
+        "main",
+        "team/work",
+        "teammate/work/2",
+    ]
+
+
+def test_shipping_follows_the_settings_of_the_last_up_or_run(project):
+    origin = project.root / "origin.git"
+    project.git("remote", "add", "origin", str(origin))
+    project.configure(ship={"push": True})
+    project.plan(part(1))
+    assert "teamgate run work" in project.run()
+    assert "still to be pushed" in project.teamgate("clean")
+    project.configure()
+    project.git("init", "-q", "--bare", str(origin))
+    project.run()
+    assert not project.git("ls-remote", "origin")
+    project.configure(ship={"push": True})
+    project.run()
+    assert "refs/heads/team/work" in project.git("ls-remote", "origin")
+    assert len(project.calls()) == 2

@@ -95,7 +95,11 @@ def test_a_copied_note_proves_no_other_tree_or_change(other, verify):
     squashed = repo.write_commit(repo.tree_of(tip), [other.git("rev-parse", "main")], "Squashed")
     other.git("checkout", "--quiet", "--detach", "main")
     other.git("cherry-pick", tip)
-    for commit, lack in ((amended, "for its tree"), (squashed, "for its change"), ("HEAD", "for its tree")):
+    for commit, lack in (
+        (amended, "for another tree"),
+        (squashed, "for its change"),
+        ("HEAD", "for another tree"),
+    ):
         other.git("notes", "--ref=team", "copy", tip, commit)
         assert lack in verify(other, branch=commit, code=1)
 

@@ -27,7 +27,7 @@ def start(board: Board, work: Work) -> None:
         needs_tests = any(step.test_first for step in steps) and not work.frozen
         work = replace(work, phase="tests" if needs_tests else "build")
         # Work that is taken up again starts at the current tip too.
-        behind = work.tips and work.base != board.run.tip
+        behind = (work.tips or work.rounds) and work.base != board.run.tip
         rounds.begin_turn(board, work, merge=board.run.tip if behind else "")
 
 

@@ -40,7 +40,7 @@ def start_one(board: Board, stack: dict[str, Candidate]) -> None:
             # With lookahead, it builds on the last candidate that it needs, and so on all before that.
             last = max((i for i, id in enumerate(ahead, 1) if id in work.unit.needs), default=0)
             beneath = list(ahead)[:last]
-            if beneath and (work.tips or any(step.test_first for step in work.unit.steps)):
+            if beneath and (work.tips or work.rounds or any(step.test_first for step in work.unit.steps)):
                 continue
             if _has_its_files(board, work, [other for other in flying if other.id not in beneath], beneath):
                 _start(board, work, ahead[beneath[-1]].commit if beneath else board.run.tip, flying)
@@ -63,7 +63,7 @@ def _has_its_files(board: Board, work: Work, flying: list[Work], beneath: list[s
 
 def _start(board: Board, work: Work, parent: str, flying: list[Work]) -> None:
     taken = {other.seat for other in flying}
-    if not work.tips:
+    if not (work.tips or work.rounds):
         work = _inherit(board, replace(work, base=parent, head=parent), taken)
     if work.seat is None or work.seat in taken:
         work = replace(work, seat=next(seat for seat in count() if seat not in taken))

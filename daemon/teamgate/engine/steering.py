@@ -53,7 +53,8 @@ def _carry_over(old: Work | None, new: Work, unlanded: set[str]) -> Work:
         work = replace(rounds.renew(work), step=0, approach="", frozen={})
         if old.frozen and any(step.test_first for step in new.unit.steps):
             # New tests must fail first, so the code is set aside. It stays in `tips`.
-            return replace(work, head=old.base, draft=old.draft + 1, feedback=())
+            tips = (*old.tips, old.base)
+            return replace(work, head=old.base, tips=tips, draft=old.draft + 1, feedback=())
         return rounds.tell(work, Feedback("amended", "")) if old.rounds else work
     needs_more = unlanded.intersection(new.unit.needs).difference(old.unit.needs)
     goes_on = old.state in ("waiting", "blocked") or (old.state in IN_FLIGHT and not needs_more)

@@ -78,7 +78,7 @@ class Checkout:
 
     @property
     def exists(self) -> bool:
-        return self.index.exists() and self.tree.is_dir()
+        return self.index.exists() and self.tree.is_dir() and (self.folder / "identity").exists()
 
     @property
     def identity(self) -> str:

@@ -11,7 +11,7 @@ import pygit2
 from teamgate.errors import UserError
 from teamgate.git.program import GitError, fields, git
 
-UNWRITABLE = (pygit2.GitError, OSError, ValueError)  # how libgit2 refuses a ref
+REFUSALS = (pygit2.GitError, OSError, ValueError)  # how libgit2 fails
 STALE_LOCK = 2  # seconds
 MOST_MISSES = 10  # tries to lock a ref that fail though nobody holds it
 HEADS = "refs/heads/"
@@ -172,7 +172,7 @@ class Repo:
             with self.objects.transaction() as transaction:
                 try:
                     transaction.lock_ref(name)
-                except UNWRITABLE:
+                except REFUSALS:
                     misses += not self._outwait(self.git_dir / f"{name}.lock")
                     if misses > MOST_MISSES:
                         raise

@@ -45,7 +45,8 @@ def load(repo: Repo, commit: str) -> Run:
 
 def read(repo: Repo, name: str) -> Run | None:
     commit = repo.ref(summary.RUNS + name)
-    return load(repo, commit) if commit else None
+    with summary.reading(name):
+        return load(repo, commit) if commit else None
 
 
 class Store:
@@ -54,7 +55,8 @@ class Store:
     def __init__(self, repo: Repo, name: str) -> None:
         self.repo, self.ref = repo, summary.RUNS + name
         self.commit = repo.ref(self.ref)
-        self.run = load(repo, self.commit) if self.commit else None
+        with summary.reading(name):
+            self.run = load(repo, self.commit) if self.commit else None
 
     def save(self, run: Run, why: Sequence[str], artifacts: Mapping[str, trees.Entry] = {}) -> None:
         old = self.run

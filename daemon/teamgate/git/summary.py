@@ -2,11 +2,13 @@
 
 import json
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from teamgate.errors import UserError
 from teamgate.git import trees
-from teamgate.git.repo import Repo
+from teamgate.git.repo import REFUSALS, Repo
 
 RUNS = "refs/teamgate/runs/"
 FORMAT = 1
@@ -22,6 +24,18 @@ def no_such_run(repo: Repo, plan: str) -> UserError:
     return UserError(
         f"there is no run {plan}; " + (f"the runs are {known}" if known else "`teamgate run PLAN` starts one")
     )
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """A power cut, or `git gc --prune=now` beside a writer, can take objects that a run needs."""
+    try:
+        yield
+    except (KeyError, *REFUSALS) as error:
+        remedy = (
+            f"team/{name} and its notes stand by themselves; `git update-ref -d {RUNS}{name}` forgets the run"
+        )
+        raise UserError(f"the stored state of {name} is damaged ({error!r}). {remedy}") from error
 
 
 def header(repo: Repo, commit: str) -> dict[str, Any]:
@@ -76,7 +90,8 @@ def status(repo: Repo, name: str) -> dict[str, Any] | None:
     """One run, as `status --json` shows it."""
     if (commit := repo.ref(RUNS + name)) is None:
         return None
-    run = header(repo, commit)
+    with reading(name):
+        run, works = header(repo, commit), tasks(repo, commit)
     rows = [
         {
             "id": id,
@@ -86,7 +101,7 @@ def status(repo: Repo, name: str) -> dict[str, Any] | None:
             "commit": work["commit"] if work["state"] == "merged" else None,
             "reason": work["reason"],
         }
-        for work in tasks(repo, commit)
+        for work in works
         for step in work["unit"]["steps"]
         for id in step["covers"] or [step["id"]]
         if work["state"] != "withdrawn"

@@ -76,7 +76,9 @@ class Worktree:
         """
         repo, heads, base, merge = self.repo, [head], work.base, work.merge
         merged = merging.Merged(repo.tree_of(head))
-        if merge and not repo.contains(head, merge):
+        if merge and head == base != merge:  # it has nothing of its own to merge
+            merged, heads = merging.Merged(repo.tree_of(merge)), [head, merge]
+        elif merge and not repo.contains(head, merge):
             fork = merging.fork_point(repo, head, base, merge)
             merged = merging.merge(repo, repo.tree_of(fork), merged.tree, repo.tree_of(merge))
             if not merged.conflicts:

@@ -66,28 +66,26 @@ async def call(
         git_dir=git_dir,
         usd_left=limits.usd - run.usd if limits.usd else None,
     )
-    answer = Answer(job.phase, job.agent, brief["round"], None, started=time.time())
-    result = await _outlast_kills(request, Receipts(folder), job, answer)
+    receipts = Receipts(folder)
+    event = receipts.kept(job) or await _make(run.config, request, receipts, job)
+    answer = event.answer if isinstance(event, Refused) else event
+    told = {key: value for key, value in brief.items() if key != "diff"}  # git has the diff
+    return Called(event, {"brief": told, "reply": answer.reply, "error": answer.error}, len(request.prompt))
+
+
+async def _make(config: Config, request: Call, receipts: Receipts, job: Ask | Turn) -> Answer | Refused:
+    blank = Answer(job.phase, job.agent, request.round, None, started=time.time())
+    result = await _outlast_kills(request, receipts, job, blank)
     # A builder's silence is a claim of DONE, which the gates then judge.
-    reply, error = _validate(
-        run.config, result, phase.reply, {"status": "DONE"} if isinstance(job, Turn) else None
-    )
-    answer = replace(
-        answer, reply=reply, error=error, usage=result.usage, seconds=time.time() - answer.started
-    )
-    artifact = {
-        "brief": {key: value for key, value in brief.items() if key != "diff"},
-        "reply": reply,
-        "error": error,
-    }
-    refused = (
-        result.failure if result.failure and result.failure.kind in ("limit", "outage", "login") else None
-    )
-    if refused and refused.until:
-        answer = replace(answer, error=f"{error} (until {time.ctime(min(refused.until, LAST_DATE))})")
-    return Called(
-        Refused(answer, refused.kind, refused.until) if refused else answer, artifact, len(request.prompt)
-    )
+    default = {"status": "DONE"} if isinstance(job, Turn) else None
+    reply, error = _validate(config, result, PHASES[job.phase].reply, default)
+    answer = replace(blank, reply=reply, error=error, usage=result.usage, seconds=time.time() - blank.started)
+    if (failure := result.failure) and failure.kind in ("limit", "outage", "login"):
+        when = f" (until {time.ctime(min(failure.until, LAST_DATE))})" if failure.until else ""
+        return Refused(replace(answer, error=error + when), failure.kind, failure.until)
+    if reply is not None:  # a failure may be the full disk's, and so is worth another call
+        receipts.keep(job, answer)
+    return answer
 
 
 async def _outlast_kills(request: Call, receipts: Receipts, job: Ask | Turn, blank: Answer) -> Result:

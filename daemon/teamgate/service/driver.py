@@ -13,7 +13,8 @@ from teamgate.engine.jobs import Ask, Event, Job, Land, Landed, Turn
 from teamgate.engine.record import interrupted, record, stop
 from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Run
 from teamgate.git import landing, notes, store, trees
-from teamgate.git.repo import HEADS, MovedError
+from teamgate.git.program import GitError
+from teamgate.git.repo import HEADS, REFUSALS, MovedError
 from teamgate.plan.imports import order_by_imports
 from teamgate.plan.model import Plan
 from teamgate.service import ledger, narration
@@ -21,6 +22,7 @@ from teamgate.service.performing import Performer
 from teamgate.service.receipts import Receipts
 from teamgate.service.workshop import Workshop
 
+WRITE_TRIES = 4
 STEP = 60  # seconds, at most, between looks at the clock and records of the time spent
 
 
@@ -68,7 +70,7 @@ class Driver:
         self.run = self._billed(self.run, after_crash=True)
 
     def _billed(self, run: Run, *, after_crash: bool = False) -> Run:
-        for task, key, answer in self._receipts.collect(after_crash=after_crash):
+        for task, key, answer in self._receipts.cut_short(after_crash=after_crash):
             run = interrupted(run, task, key, answer)
         return run
 
@@ -78,7 +80,7 @@ class Driver:
         timed = replace(run, seconds=run.seconds + elapsed)
         decision = decide(timed, self._running, now, partial(self._refine, run))
         if decision.run is not timed or run is not before or artifacts or elapsed >= STEP:
-            ledger.write(self.store, decision.run, why, artifacts)
+            self._write(decision.run, list(why), artifacts)
             self.run, self._clock = decision.run, time.monotonic()
         self._reconcile(decision.jobs if self.active else [])
         if self._alarm:
@@ -91,6 +93,13 @@ class Driver:
         if before and not before.ended and self.run.state == "cancelled":
             self._spawn(self.save_unfinished())
         self._on_change(self, before)
+
+    def _write(self, run: Run, why: list[str], artifacts: Mapping[str, trees.Entry]) -> None:
+        for _ in range(WRITE_TRIES - 1):
+            with suppress(*REFUSALS, GitError):  # `git gc` removes folders and files from under a writer
+                ledger.write(self.store, run, why, artifacts)
+                return
+        ledger.write(self.store, run, why, artifacts)
 
     def _refine(self, run: Run, plan: Plan) -> Plan:
         return order_by_imports(plan, partial(trees.read, self.repo, run.tip))

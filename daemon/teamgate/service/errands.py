@@ -98,6 +98,9 @@ def _retry(desk: Desk, request: Request) -> str:
     if failed := desk.intake.invalid.get(desk.name_of(request.plan)):
         return desk.submit(failed["path"], request.commit, request.branch).run.name
     driver, onto = _driver(desk, request.plan), request.onto
+    if driver.run.state == "ready" and driver.run.ship_error and not onto:
+        driver.change(steering.ship_again(driver.run, desk.ship))
+        return driver.run.name
     _require_retryable(driver.run, request)
 
     def renewed(run: Run) -> Run:
@@ -122,8 +125,7 @@ def _require_retryable(run: Run, request: Request) -> None:
     if work and work.state in ("merged", "done", "manual", "withdrawn"):
         raise UserError(f"task {task} is {work.state}; to change its work, add a task to the plan")
     if run.state == "ready" and not request.onto:
-        others = f"`teamgate run {run.name}` ships it again, and --onto moves it to a new base"
-        raise UserError(f"{run.name} is ready, so there is nothing to retry; {others}")
+        raise UserError(f"{run.name} is ready, so there is nothing to retry; --onto moves it to a new base")
 
 
 def _cancel(driver: Driver) -> str:

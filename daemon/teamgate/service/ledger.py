@@ -7,7 +7,7 @@ from contextlib import suppress
 from teamgate.engine.checkpoint import checkpoint, statuses
 from teamgate.engine.state import WHOLE, Run, Work
 from teamgate.git import evidence, memory, notes, store, trees
-from teamgate.git.repo import HEADS, UNWRITABLE, MovedError, Repo
+from teamgate.git.repo import HEADS, REFUSALS, MovedError, Repo
 from teamgate.service import narration
 
 
@@ -51,7 +51,7 @@ def publish(repo: Repo, run: Run, work: Work) -> None:
         and actual in (None, *work.tips)
         and branch not in repo.checked_out()
     ):
-        with suppress(MovedError, *UNWRITABLE):  # the run's ref has the commit, whatever is in the way
+        with suppress(MovedError, *REFUSALS):  # the run's ref has the commit, whatever is in the way
             repo.swap(branch, actual, work.head)
 
 

@@ -32,6 +32,7 @@ from teamgate.process.pool import VanishedError
 from teamgate.process.threads import off_loop
 from teamgate.service import asking, calling, places, stacking
 from teamgate.service.checking import Checker
+from teamgate.service.receipts import Receipts
 from teamgate.service.turns import Seats
 from teamgate.service.workshop import Workshop
 from teamgate.text import plain
@@ -68,7 +69,8 @@ class Performer:
                 return Broken(str(error)), {}
             except Exception as error:
                 self.workshop.require_room()
-                is_known = isinstance(error, VanishedError)
+                if (is_known := isinstance(error, VanishedError)) and isinstance(job, Ask):
+                    Receipts(self.seats.folder).forget(job)
                 log.error("%s of task %r: %s", type(job).__name__, job.task, error, exc_info=not is_known)
                 trouble = f"{type(error).__name__}: {plain(str(error))}"
         return Broken(f"teamgate could not go on ({trouble}); see {self.workshop.log}"), {}

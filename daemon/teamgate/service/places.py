@@ -50,7 +50,7 @@ def task_log(folder: Path, task: str) -> Path:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except FileNotFoundError:
+    except (FileNotFoundError, ValueError):  # a power cut can leave a file empty
         return None
 
 

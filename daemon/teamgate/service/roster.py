@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from teamgate.service.workshop import Workshop
 from teamgate.text import plain
 
 NOTIFY_TIMEOUT = 60  # seconds
+MOST_FAILURES = 3
 LONG_WAIT = 1800  # for a limit to reset, past which the user is told
 IDLE = ".."  # wakes the loop though no branch has moved; no branch can have this name
 log = logging.getLogger(__name__)
@@ -27,7 +29,7 @@ class Roster:
         self.workshop, self.repo, self._drives_all, self._wake = workshop, workshop.repo, drives_all, wake
         self.drivers: dict[str, Driver] = {}
         self.failures: dict[str, Exception] = {}  # runs whose ref could not be written
-        self._out_of_room: set[str] = set()
+        self._strikes: Counter[str] = Counter()
         self._holds: dict[str, Hold] = {}
         self._chores: set[asyncio.Task[None]] = set()
 
@@ -41,12 +43,18 @@ class Roster:
         return self.drivers.get(name)
 
     def reopen(self, name: str) -> None:
-        """After a full disk it simply goes on. Any other failure may recur, and each try may cost a call."""
+        """After a full disk it simply goes on. Any other failure that recurs ends the run."""
         error, keeper = self.failures[name], store.Store(self.repo, name)
-        if name not in self._out_of_room and name not in self.drivers and keeper.run and not keeper.run.ended:
+        if (
+            self._strikes[name] >= MOST_FAILURES
+            and name not in self.drivers
+            and keeper.run
+            and not keeper.run.ended
+        ):
             why = f"teamgate could not record its work ({plain(str(error))}); see {self.workshop.log}"
             keeper.save(stopped := stop(keeper.run, why), [f"run: {stopped.state}: {why}"])
             self.notify(name, stopped.state, why)
+            del self._strikes[name]
         self.open(name)
 
     def begin(self, run: Run, why: str) -> Driver:
@@ -75,9 +83,10 @@ class Roster:
     def unfinished(self, also: tuple[str, ...] = ()) -> list[Driver]:
         """Opens every run that has not ended, has a push to make again, or is in one of the states `also`."""
         for ref, commit in self.repo.refs(summary.RUNS).items():
-            header = summary.header(self.repo, commit)
+            with summary.reading(name := ref.removeprefix(summary.RUNS)):
+                header = summary.header(self.repo, commit)
             if header["state"] in ("running", "paused", *also) or "ship_after" in header:
-                self.open(ref.removeprefix(summary.RUNS))
+                self.open(name)
         return [driver for driver in self.drivers.values() if not driver.run.ended]
 
     def let_go(self) -> None:
@@ -116,10 +125,10 @@ class Roster:
         if name not in self.failures and self.drivers.get(name) is driver:
             log.error("%s stopped", name, exc_info=error)
             self.failures[name], driver.failed = error, True
-            self._out_of_room.discard(name)
             if self.workshop.disk_is_full:
-                self._out_of_room.add(name)
                 lock.flag(self.repo, lock.DISK_FULL)
+            else:
+                self._strikes[name] += 1
             self._chore(self._drop(driver))
 
     async def _drop(self, driver: Driver) -> None:
