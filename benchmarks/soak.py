@@ -56,7 +56,7 @@ def one_run(folder, seed, tasks=24, most_kills=40):
     assert sorted(project.landed(), key=int) == [str(id) for id in ids]
     assert all(project.show(f"lib/part_{id}.py").endswith("DONE = 1") for id in ids)
     rounds = {task["id"]: task["rounds"] for task in project.summary()["tasks"]}
-    assert rounds == {str(id): 1 + (id % 5 == 0) for id in ids}, "a kill has cost a round"
+    assert rounds == {str(id): 1 + (id % 5 == 0) for id in ids}, project.teamgate("log", "work")
     answered = project.git("ls-tree", "-r", "--name-only", "refs/teamgate/runs/work:artifacts").split()
     for phase in ("build", "review"):
         assert sum(f"/{phase}." in path for path in answered) == sum(rounds.values())

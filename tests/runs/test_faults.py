@@ -294,3 +294,14 @@ def test_the_time_limit_stops_a_turn(project):
     project.plan(part(1))
     assert "limits.hours" in project.run(code=1)
     assert not soak.processes_of(project)
+
+
+def test_a_worktree_that_has_lost_its_git_directory_keeps_its_edits(project):
+    project.cast("build", "if once a; then build; hold never; fi; save || exit 1")
+    project.teamgate("up")
+    project.plan(part(1))
+    project.wait_at("never")
+    project.kill_daemon()
+    shutil.rmtree(next(project.state_folder.glob("*/runs/*/seats/0/git")))
+    project.run()
+    assert project.summary()["tasks"][0]["rounds"] == 1

@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -29,29 +30,44 @@ class PrivateGit:
 
     def create(self, head: str, branch: str = "", merging: str = "", stages: Sequence[str] = ()) -> None:
         """Start afresh at `head`, with the checkout's index. `merging` leaves a merge in progress."""
-        remove(self.path)
-        real = self.repo.git_dir
+        draft, discarded = self.path.with_suffix(".new"), self.path.with_suffix(".old")
         files = {
             "HEAD": f"ref: {HEADS}{branch}" if branch else head,
             "config": self._config(),
-            "objects/info/alternates": str((INSIDE if self.sandboxed else real) / "objects"),
+            "objects/info/alternates": str((INSIDE if self.sandboxed else self.repo.git_dir) / "objects"),
             HEADS + (branch or "start"): head,
+            **({"MERGE_HEAD": merging, "MERGE_MSG": "Merge what has landed"} if merging else {}),
         }
-        if merging:
-            files |= {"MERGE_HEAD": merging, "MERGE_MSG": "Merge what has landed"}
-        for name, text in files.items():
-            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.path / name).write_bytes(os.fsencode(text + "\n"))
-        self._copy_rules()
-        shutil.copy2(self.checkout.index, self.path / "index")
+        remove(draft)
+        for name, data in (
+            {name: os.fsencode(text + "\n") for name, text in files.items()} | self._rules()
+        ).items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_bytes(data)
+        shutil.copy2(self.checkout.index, draft / "index")
         if stages:
             cleared = {f"0 {'0' * 40}\t{stage.partition(chr(9))[2]}" for stage in stages}
             entries = program.joined([*cleared, *stages])
-            self.checkout.git("update-index", "-z", "--index-info", stdin=entries, index=self.path / "index")
-        remove(self.pointer)
-        self.pointer.write_bytes(
-            b"gitdir: " + os.fsencode(INSIDE / "git" if self.sandboxed else self.path) + b"\n"
-        )
+            self.checkout.git("update-index", "-z", "--index-info", stdin=entries, index=draft / "index")
+        # By renames, so that a crash leaves a whole directory or none.
+        remove(discarded)
+        with suppress(FileNotFoundError):
+            self.path.rename(discarded)
+        draft.rename(self.path)
+        remove(discarded)
+        self._point()
+
+    @property
+    def exists(self) -> bool:
+        return self.ref("HEAD") is not None
+
+    def _point(self) -> None:
+        """The file is never absent for a moment, as its absence means that the checkout was deleted."""
+        draft = self.checkout.folder / "pointer"
+        draft.write_bytes(b"gitdir: " + os.fsencode(INSIDE / "git" if self.sandboxed else self.path) + b"\n")
+        if self.pointer.is_dir():
+            remove(self.pointer)
+        draft.replace(self.pointer)
 
     def _config(self) -> str:
         name, email = self.repo.identity
@@ -67,7 +83,7 @@ class PrivateGit:
             )
         return "\n".join(lines)
 
-    def _copy_rules(self) -> None:
+    def _rules(self) -> dict[str, bytes]:
         """What git would ignore or treat specially in the user's checkout, it does here too."""
         real, user = self.repo.git_dir, Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config") / "git"
         sources: dict[str, list[Path | str]] = {
@@ -78,10 +94,11 @@ class PrivateGit:
             ],
             "info/attributes": [real / "info/attributes"],
         }
-        for name, paths in sources.items():
-            if found := [path for path in (Path(each).expanduser() for each in paths) if path.is_file()]:
-                (self.path / name).parent.mkdir(exist_ok=True)
-                (self.path / name).write_bytes(b"\n".join(path.read_bytes() for path in found))
+        found = {name: [Path(each).expanduser() for each in paths] for name, paths in sources.items()}
+        texts = {
+            name: [path.read_bytes() for path in paths if path.is_file()] for name, paths in found.items()
+        }
+        return {name: b"\n".join(parts) for name, parts in texts.items() if parts}
 
     def ref(self, name: str) -> str | None:
         value = self._read(name).strip()

@@ -62,7 +62,10 @@ class Worktree:
             work.draft,
         ) and work.head in self.tenancy.heads
 
-    def resume(self) -> None:
+    def resume(self, branch: str) -> None:
+        if not self.git.exists:  # its files may well hold work, so only git is made anew
+            self.checkout.compare(self.tenancy.heads[-1])
+            self.git.create(self.tenancy.heads[-1], branch)
         self.git.clear_locks()
         self._remember(replace(self.tenancy, furnished=True, unsaved=True, exact=""))
 

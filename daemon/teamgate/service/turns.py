@@ -80,7 +80,7 @@ class Seats:
         if not work.tips and self.repo.ref(HEADS + branch):
             return Broken(f"the branch {branch} is in the way; rename it with `git branch -m`")
         if is_ours and worktree.intact and tenancy.furnished and work.merge in ("", tenancy.merged):
-            worktree.resume()
+            worktree.resume(branch)
             return None
         if is_ours and tenancy.unsaved:
             head = (await self._take(run, work, worktree, ()))[0].head
@@ -94,7 +94,7 @@ class Seats:
             return Broken(
                 f"`setup` fails; mend it in .teamrc: {tail(cleaned(run.config, failed.tail), 2000)}"
             )
-        worktree.resume()
+        worktree.resume(branch)
         return None
 
     async def _watch(self, work: Work, worktree: Worktree, tell: Callable[[Committed], None]) -> None:
