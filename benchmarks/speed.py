@@ -148,9 +148,8 @@ def status(folder):
     yield "status", "<=", 1.5, ours / imports, f"{ours * 1000:.0f} ms, the imports {imports * 1000:.0f} ms"
 
 
-def crowded(folder):
-    """A repository with 10,000 branches, each on a commit with a note."""
-    project = bench.project(folder)
+def add_branches(project):
+    """10,000 of them, each on a commit with a note."""
     who, base = "committer A <a@example.invalid> 1 +0000\ndata 0\n", project.git("rev-parse", "HEAD")
     commits = (
         f"commit refs/heads/old/{n}\nmark :{n}\n{who}from {base}\nM 644 inline {n}\ndata 0\n"
@@ -170,7 +169,7 @@ def crowded(folder):
 
 def scale(folder):
     small = chain_cost(bench.project(folder / "small"))
-    refs = chain_cost(crowded(folder / "refs"))
+    refs = chain_cost(add_branches(bench.project(folder / "refs")))
     yield (
         "10,000 refs and notes",
         "<=",

@@ -35,10 +35,11 @@ class PrivateGit:
             "HEAD": f"ref: {HEADS}{branch}" if branch else head,
             "config": self._config(),
             "objects/info/alternates": str((INSIDE if self.sandboxed else self.repo.git_dir) / "objects"),
-            HEADS + (branch or "start"): head,
+            **({HEADS + branch: head} if branch else {}),
             **({"MERGE_HEAD": merging, "MERGE_MSG": "Merge what has landed"} if merging else {}),
         }
         remove(draft)
+        (draft / "refs").mkdir(parents=True)
         for name, data in (
             {name: os.fsencode(text + "\n") for name, text in files.items()} | self._rules()
         ).items():

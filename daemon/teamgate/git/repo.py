@@ -16,7 +16,7 @@ STALE_LOCK = 2  # seconds
 MOST_MISSES = 10  # tries to lock a ref that fail though nobody holds it
 HEADS = "refs/heads/"
 OURS = ("team/", "teammate/")  # the branches that teamgate makes
-pygit2.settings.cache_max_size(2_000_000)  # by default libgit2 keeps 256 MB of the objects that it has read
+pygit2.settings.cache_max_size(100_000)  # by default libgit2 keeps 256 MB of the objects that it has read
 
 
 class MovedError(Exception):

@@ -108,6 +108,7 @@ class Store:
 def _header(run: Run) -> str:
     values = {each.name: getattr(run, each.name) for each in fields(run) if each.name not in _ELSEWHERE}
     known = {key: value for key, value in values.items() if value is not None}
+    known["seconds"] = round(run.seconds, 0 if run.state == "running" else 2)  # or each state has a new file
     known |= {key: plain(known[key]) for key in ("reason", "warning", "ship_error") if key in known}
     return tomli_w.dumps({"format": summary.FORMAT, **known})
 

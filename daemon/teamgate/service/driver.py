@@ -9,7 +9,7 @@ from functools import partial
 
 from teamgate.engine import steering
 from teamgate.engine.decide import decide
-from teamgate.engine.jobs import Ask, Event, Job, Land, Landed, Turn
+from teamgate.engine.jobs import Ask, Check, Event, Job, Land, Landed, Stack, Turn
 from teamgate.engine.record import interrupted, record, stop
 from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Run
 from teamgate.git import landing, notes, store, trees
@@ -23,6 +23,7 @@ from teamgate.service.receipts import Receipts
 from teamgate.service.workshop import Workshop
 
 WRITE_TRIES = 4
+BRIEFLY = 0.03  # seconds
 STEP = 60  # seconds, at most, between looks at the clock and records of the time spent
 
 
@@ -74,22 +75,31 @@ class Driver:
             run = interrupted(run, task, key, answer)
         return run
 
-    def change(self, run: Run, why: Iterable[str] = (), artifacts: Mapping[str, trees.Entry] = {}) -> None:
+    def change(
+        self,
+        run: Run,
+        why: Iterable[str] = (),
+        artifacts: Mapping[str, trees.Entry] = {},
+        *,
+        cheap: bool = False,
+    ) -> None:
+        """A `cheap` change is made again in moments if it is lost, so a gate need not wait for its record."""
         before, now = self.store.run, time.time()
         elapsed = (time.monotonic() - self._clock) * (self.active and self.run.state == "running")
         timed = replace(run, seconds=run.seconds + elapsed)
         decision = decide(timed, self._running, now, partial(self._refine, run))
-        if decision.run is not timed or run is not before or artifacts or elapsed >= STEP:
+        wake_at, starting = decision.wake_at, [job for job in decision.jobs if job not in self._running]
+        if cheap and decision.run is timed and starting and all(isinstance(job, Check) for job in starting):
+            self.run, wake_at = run, now + BRIEFLY
+        elif decision.run is not timed or run is not before or artifacts or elapsed >= STEP:
             self._write(decision.run, list(why), artifacts)
             self.run, self._clock = decision.run, time.monotonic()
         self._reconcile(decision.jobs if self.active else [])
         if self._alarm:
             self._alarm.cancel()
-        if self.active and decision.wake_at:
+        if self.active and wake_at:
             # The loop's clock stops while a laptop sleeps, so a long wait is taken in steps.
-            self._alarm = asyncio.get_running_loop().call_later(
-                min(decision.wake_at - now, STEP), self.observe
-            )
+            self._alarm = asyncio.get_running_loop().call_later(min(wake_at - now, STEP), self.observe)
         if before and not before.ended and self.run.state == "cancelled":
             self._spawn(self.save_unfinished())
         self._on_change(self, before)
@@ -104,8 +114,8 @@ class Driver:
     def _refine(self, run: Run, plan: Plan) -> Plan:
         return order_by_imports(plan, partial(trees.read, self.repo, run.tip))
 
-    def observe(self) -> None:
-        """Take in what people have done to the run's branches."""
+    def observe(self, *, anyway: bool = True) -> None:
+        """Decide again, if people have done something to the run's branches or `anyway`."""
         try:
             run, why = self.run, []
             for work in run.tasks.values() if run.state != "cancelled" else ():
@@ -114,7 +124,8 @@ class Driver:
                     if tip and tip not in work.tips:
                         run = steering.take_commit(run, work.id, tip)
                         why.append(f"task {work.id}: you committed {tip[:8]} on its branch")
-            self.change(self._with_team_branch(run), why)
+            if (run := self._with_team_branch(run)) is not self.run or anyway:
+                self.change(run, why)
         except Exception as error:
             self._on_failure(self, error)
 
@@ -163,8 +174,13 @@ class Driver:
             self._record(job, event, artifacts)
 
     def _record(self, job: Job, event: Event, artifacts: Mapping[str, trees.Entry] = {}) -> None:
-        why = narration.of_event(self.run, job, event)
-        self.change(record(self.run, job, event, time.time()), why, artifacts)
+        why = list(narration.of_event(self.run, job, event))
+        self.change(
+            record(self.run, job, event, time.time()),
+            why,
+            artifacts,
+            cheap=isinstance(job, Stack) and not why,
+        )
 
     def _happened(self, job: Job, event: Event) -> None:
         """News from a job that goes on."""

@@ -105,7 +105,7 @@ class Service:
             names | (set(self.roster.drivers) if ANY in moved else set())
         ) - self.roster.failures.keys():
             if name in self.roster.drivers:
-                self.roster.drivers[name].observe()
+                self.roster.drivers[name].observe(anyway=False)
             elif self.is_daemon:
                 self.roster.open(name)
         # An errand is soon over, and whoever is waiting then takes the lock.

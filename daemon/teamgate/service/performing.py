@@ -78,11 +78,13 @@ class Performer:
     async def _perform(self, run: Run, job: Job) -> tuple[Event, Artifacts]:
         match job:
             case Turn():
-                if not self.workshop.judges.slots:
-                    self._warm(run, run.tasks[job.task].head)
+                if not self.workshop.judges.slots:  # the first checkouts are the slow ones
+                    self._warm_for_gates(run, run.tasks[job.task].head)
+                    self._warm_for_judges(run, run.tasks[job.task].head)
                 event, called = await self.seats.turn(run, job, partial(self._tell, job))
                 if isinstance(event, Turned) and event.base == run.tip and not self._current().queue:
-                    self._warm(run, event.head)  # its tree is then the candidate's
+                    self._warm_for_gates(run, event.head)  # its tree is then the candidate's
+                    await asyncio.sleep(0)  # so that git is at work while the turn is written down
                 return event, self._artifact(job, called)
             case Ask():
                 async with self._conversations[job.conversation] if job.standing else nullcontext():
@@ -97,13 +99,13 @@ class Performer:
             case Finish():
                 return await self._finish(replace(run, state=job.outcome, outcome=None), job)
 
-    def _warm(self, run: Run, commit: str) -> None:
-        """Have checkouts of `commit` ready for its gates and its reviewers."""
-        workshop, config = self.workshop, run.config
-        if not config.workers.scheduler:
-            workshop.local.warm(self.repo.tree_of(commit), config.sandbox, config.setup)
-        if config.review:
-            workshop.judges.warm(asking.view(self.repo, run, commit))
+    def _warm_for_gates(self, run: Run, commit: str) -> None:
+        if not run.config.workers.scheduler:
+            self.workshop.local.warm(self.repo.tree_of(commit), run.config.sandbox, run.config.setup)
+
+    def _warm_for_judges(self, run: Run, commit: str) -> None:
+        if run.config.review:
+            self.workshop.judges.warm(asking.view(self.repo, run, commit))
 
     def _artifact(self, job: Ask | Turn, called: calling.Called | None) -> Artifacts:
         if called is None or isinstance(called.event, Refused):
@@ -119,8 +121,8 @@ class Performer:
             step.removes_tests for work in works for step in work.unit.steps
         )
         async with workshop.places.take(config.limits.gates, job.gate.exclusive):
-            if config.review and not job.speculative:
-                workshop.judges.warm(asking.view(self.repo, run, job.commit))
+            if not job.speculative:
+                self._warm_for_judges(run, job.commit)
             calling.heading(gate_log := places.task_log(self.seats.folder, job.task), f"gate {job.gate.name}")
             result = await self._checker.check(runner, config, job, may_remove, gate_log)
         if result.result != "pass":
