@@ -33,8 +33,8 @@ done
 """
 
 
-def chain_cost(project, length=20):
-    project.plan(*chain(length))
+def chain_cost(project, length=20, verify=False):
+    project.plan(*(task | {"verify": [f"true {task['id']}"] * verify} for task in chain(length)))
     subprocess.run(
         [TEAMGATE, "run", "plans/work.toml"],
         cwd=project.path,
@@ -168,8 +168,8 @@ def add_branches(project):
 
 
 def scale(folder):
-    small = chain_cost(bench.project(folder / "small"))
-    refs = chain_cost(add_branches(bench.project(folder / "refs")))
+    small = chain_cost(bench.project(folder / "small"), verify=True)
+    refs = chain_cost(add_branches(bench.project(folder / "refs")), verify=True)
     yield (
         "10,000 refs and notes",
         "<=",
@@ -177,7 +177,7 @@ def scale(folder):
         refs / small,
         f"{refs * 1000:.0f} ms a task, without {small * 1000:.0f} ms",
     )
-    long = chain_cost(bench.project(folder / "long"), 500)
+    long = chain_cost(bench.project(folder / "long"), 500, verify=True)
     yield (
         "a plan of 500 tasks",
         "<=",

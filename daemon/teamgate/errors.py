@@ -11,3 +11,7 @@ class PlanError(UserError):
 
 class ConfigError(UserError):
     pass
+
+
+class DraftError(PlanError):
+    """The plan says that it is not ready to run."""

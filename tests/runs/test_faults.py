@@ -63,6 +63,7 @@ def test_a_killed_gate_or_setup_is_run_again_and_judges_nothing(project):
     project.plan(part(1))
     project.run()
     assert len(project.calls("build")) == 1
+    assert "killed 1 time" in project.git("notes", "--ref=team", "show", "team/work")
     assert {gate["result"] for gate in project.note("team/work")["gate"]} == {"pass"}
 
 

@@ -333,3 +333,14 @@ def test_a_variable_that_is_passed_in_shows_in_no_note_or_prompt(project):
     project.run()
     assert "[$DB_PASSWORD]" in project.calls("build")[1].prompt
     assert "horse" not in project.git("log", "-p", "refs/notes/team", "refs/teamgate/runs/work")
+
+
+def test_an_outage_does_not_write_off_a_test_that_passed_before(project):
+    outage = project.stage / "signals/outage"
+    verdict = f"{{ grep -qx sound lib/core.txt && test ! -e {outage}; }} || echo '<failure/>'"
+    report = f"""echo "<testsuite><testcase name='core'>$({verdict})</testcase></testsuite>" >report.xml"""
+    project.configure(gate=[{"name": "tests", "run": report, "junit": "report.xml"}])
+    project.cast("build", f"{BREAK}; signal outage", task=2)
+    project.plan(part(1), part(2, "lib/core.txt", needs=[1]))
+    assert "red before this task" in project.run(code=1)
+    assert project.landed() == ["1"]

@@ -360,3 +360,23 @@ def test_shipping_follows_the_settings_of_the_last_up_or_run(project):
     project.run()
     assert "refs/heads/team/work" in project.git("ls-remote", "origin")
     assert len(project.calls()) == 2
+
+
+def test_pointing_a_task_branch_at_the_team_branch_unproves_nothing(project):
+    project.cast("build", STUCK, task=1)
+    project.plan(part(1), part(2))
+    project.run(code=1)
+    project.git("branch", "-f", "teammate/work/1", "team/work")
+    assert "your commit did not pass" in project.run(code=1)
+    project.teamgate("verify", "team/work")
+
+
+def test_retry_takes_no_amendment_that_is_a_draft_or_invalid(project):
+    project.cast("build", STUCK, task=1)
+    project.plan(part(1))
+    project.run(code=1)
+    for tasks, header in (([part(1), part(2)], {"draft": True}), ([part(1), part(2, needs=[9])], {})):
+        project.plan(*tasks, **header)
+        project.teamgate("retry", "work")
+        assert list(project.states()) == ["1"]
+        project.teamgate("cancel", "work")

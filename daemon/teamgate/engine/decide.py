@@ -16,7 +16,7 @@ from teamgate.engine import (
 )
 from teamgate.engine.board import Board
 from teamgate.engine.jobs import Ask, Finish, Job, Turn
-from teamgate.engine.state import OPEN, Outcome, Run
+from teamgate.engine.state import IN_FLIGHT, OPEN, Outcome, Run
 from teamgate.plan.model import Plan
 
 Refine = Callable[[Plan], Plan]  # adds what only the code can tell, such as the order of imports
@@ -63,7 +63,7 @@ def _step(board: Board, refine: Refine) -> None:
         return
     scheduling.skip_dependents(board)
     scheduling.recall_early_starts(board)
-    active = [work for work in run.tasks.values() if work.state in OPEN and work.state != "waiting"]
+    active = [work for work in run.tasks.values() if work.state in IN_FLIGHT]
     for work in active:
         if board.run is not run:
             return

@@ -56,14 +56,16 @@ def check_of(board: Board, work: Work, gate: Gate, candidate: Candidate, stage: 
 
 
 def outcome(
-    board: Board, work: Work, gate: Gate, candidate: Candidate, stage: Stage = "task"
+    board: Board, work: Work, gate: Gate, candidate: Candidate, stage: Stage = "task", *, anew: bool = False
 ) -> GateResult | None:
     """The result that counts for this round. Asks for one if there is none.
 
     A pass holds for the whole run. A failure gets one second try, in a later round, which shows a flaky gate.
+    With `anew`, only this round's results count.
     """
     check = check_of(board, work, gate, candidate, stage)
     own = [result for result in work.results if _answers(result, check)]
+    own = [result for result in own if result.attempt == work.attempt] if anew else own
     if own and own[-1].result == "pass":
         return own[-1]
     counted = [result for result in own if check.speculative or not result.in_passing]
@@ -79,11 +81,15 @@ def outcome(
     return None
 
 
-def outcome_before(board: Board, work: Work, gate: Gate, candidate: Candidate) -> GateResult | None:
+def outcome_before(
+    board: Board, work: Work, gate: Gate, candidate: Candidate, *, anew: bool = False
+) -> GateResult | None:
     """The same gate without this task's change. The pass that the tip landed on is no answer: a service
     that the tests need may have gone down since, and every task would spend its rounds on that."""
     parent, tree = candidate.parent, candidate.parent_tree
-    return outcome(board, work, gate, Candidate(parent, parent, tree, commit=parent, tree=tree), "before")
+    return outcome(
+        board, work, gate, Candidate(parent, parent, tree, commit=parent, tree=tree), "before", anew=anew
+    )
 
 
 def progress(board: Board, work: Work, candidate: Candidate) -> tuple[list[GateResult], Gate | None]:

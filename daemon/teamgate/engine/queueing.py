@@ -16,14 +16,17 @@ def advance(board: Board) -> dict[str, Candidate]:
     """Judge every task in the queue. Returns the candidates that are expected to land, in order."""
     stack: dict[str, Candidate] = {}
     parent: str | None = board.run.tip
+    may_land = True
     for id in board.run.queue:
         work, before = board.run.tasks[id], board.run
         candidate = None
         if parent and _fits_on(board, work, stack):
             candidate = gating.candidate_on(board, work, parent)
             parent = parent if candidate else None  # those behind wait to learn their parent
-        if _judge(board, work, candidate) and candidate:
+        if _judge(board, work, candidate, may_land) and candidate:
             stack[id], parent = candidate, candidate.commit
+        elif candidate and candidate.parent == board.run.tip:
+            may_land = False  # it is about to be sent back, and each landing would have it gated anew first
         if board.run is not before:
             return stack
     for work in board.run.tasks.values():
@@ -43,18 +46,20 @@ def _gate_in_passing(board: Board, work: Work, parent: str, stack: dict[str, Can
         gating.progress(board, work, candidate)
 
 
-def _judge(board: Board, work: Work, candidate: Candidate | None) -> bool:
+def _judge(board: Board, work: Work, candidate: Candidate | None, may_land: bool) -> bool:
     """Take `work` one step on. False if those behind should not count on `candidate`."""
     passes: list[GateResult] | None = None
     if candidate:
-        if candidate.conflicts or gating.red(candidate.built_in):
+        is_front = candidate.parent == board.run.tip
+        if gating.red(candidate.built_in) or (candidate.conflicts and is_front):
             reject(board, work, candidate)
             return False
-        results, gate = gating.progress(board, work, candidate)
-        if gate and gating.red(results):
-            # Until those ahead have landed, the fault may be theirs.
-            if candidate.parent == board.run.tip:
-                _fail(board, work, candidate, gate, results[-1])
+        results, gate = ([], None) if candidate.conflicts else gating.progress(board, work, candidate)
+        if gate and gating.red(results) and is_front:
+            _fail(board, work, candidate, gate, results[-1])
+            return False
+        if candidate.conflicts or gating.red(results):
+            _review(board, work)  # until those ahead have landed, the fault may be theirs
             return False
         passes = None if gate else results
         if passes is not None and (not work.cleared or work.cleared.change != candidate.change):
@@ -67,7 +72,7 @@ def _judge(board: Board, work: Work, candidate: Candidate | None) -> bool:
     state: TaskState = "gating" if passes is None else "reviewing" if rulings is None else "queued"
     if state != work.state:
         board.put(replace(work, state=state))
-    elif candidate and candidate.parent == board.run.tip and passes is not None and rulings is not None:
+    elif may_land and candidate and is_front and passes is not None and rulings is not None:
         board.jobs.append(Land(work.id, candidate, (*candidate.built_in, *passes), tuple(rulings)))
     return True
 
@@ -95,7 +100,7 @@ def reject(board: Board, work: Work, candidate: Candidate) -> None:
     elif faults:
         news = (Feedback("gate", fault.output, fault.name) for fault in faults)
         rounds.send_back(board, work, gating.describe(faults[0]), *news)
-    elif candidate.parent == board.run.tip:
+    else:
         paths = "\n".join(candidate.conflicts)
         why = f"it conflicts with what has landed, in {paths}"
         rounds.send_back(board, work, why, Feedback("conflict", paths), merge=candidate.parent)
@@ -110,7 +115,9 @@ def _fail(board: Board, work: Work, candidate: Candidate, gate: Gate, result: Ga
     else:
         theirs = not is_projects and _runs_own_file(work, gate)
     if not theirs:
-        if (before := gating.outcome_before(board, work, gate, candidate)) is None:
+        if (
+            before := gating.outcome_before(board, work, gate, candidate, anew=result.result == "error")
+        ) is None:
             return
         theirs = before.result == "pass" or (not is_projects and before.result == "fail")
         why = (
@@ -120,7 +127,7 @@ def _fail(board: Board, work: Work, candidate: Candidate, gate: Gate, result: Ga
         news = Feedback("gate", f"$ {gate.run}\n{result.output}", gate.name)
         behind = work.base != candidate.parent
         rounds.send_back(board, work, why, news, merge=candidate.parent if behind else "")
-    elif _is_the_leads(work, gate) and gating.task_gates(board.config, work.unit)[1:]:
+    elif result.not_found and _is_the_leads(work, gate) and gating.task_gates(board.config, work.unit)[1:]:
         _drop(board, work, gate)
     else:
         rounds.block(board, work, why, "tools" if result.result == "error" else "base")

@@ -3,9 +3,10 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from teamgate.config import Strings
+from teamgate.plan.filling import Reply
 
 Text = Annotated[str, Field(pattern=r"\S")]
 BLOCKERS = "environment, destructive, contradiction, safety or tests"
@@ -22,20 +23,6 @@ def _severity(value: Any) -> str:
 # A slip in the form must cost no round, and above all must not make an objection vanish.
 Line = Annotated[int | None, BeforeValidator(_first_number)]
 Severity = Annotated[Literal["blocking", "major", "minor"], BeforeValidator(_severity)]
-
-
-class Reply(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _null_is_absent(cls, data: Any) -> Any:
-        # Strict structured output sends null for every optional field.
-        return (
-            {key: value for key, value in data.items() if value is not None}
-            if isinstance(data, dict)
-            else data
-        )
 
 
 class JudgmentCall(Reply):
@@ -61,6 +48,8 @@ class Status(Reply):
 
 
 class Finding(Reply):
+    model_config = ConfigDict(frozen=True)
+
     severity: Severity
     file: str = ""
     line: Line = None

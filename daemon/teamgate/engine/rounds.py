@@ -73,7 +73,11 @@ def renew(work: Work) -> Work:
 
 def withhold(board: Board, work: Work) -> None:
     """Take it out of flight, through no fault of its own. If its turn was over, it needs no other."""
-    board.put(replace(renew(work), built=work.state != "working", by_person=work.by_person))
+    is_cut_short = work.state == "working"
+    kept = replace(
+        renew(work), rounds_before=work.rounds_before + is_cut_short, attempt_before=work.attempt_before
+    )
+    board.put(replace(kept, built=not is_cut_short, by_person=work.by_person))
 
 
 def unskip(work: Work) -> Work:

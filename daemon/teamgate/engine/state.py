@@ -52,6 +52,7 @@ class GateResult:
     stage: Stage = "task"
     attempt: int = 0
     settings: int = 0  # Spec.settings when it ran
+    not_found: bool = False  # the shell ran, and has no such program
     in_passing: bool = False  # it began in mid-turn, beside the teammate's own processes
     started: float = 0
     seconds: float = 0

@@ -104,7 +104,11 @@ def retry(run: Run, task: str | None, note: str) -> Run:
     if run.spec.plan is None:
         revision = run.spec.revision + run.ended  # if the planning failed, it starts over
         board.run = replace(board.run, spec=replace(run.spec, revision=revision))
-    if note and not task and not any(work.state in OPEN | STUCK for work in run.tasks.values()):
+    if (
+        note
+        and not task
+        and not any(work.state in OPEN | STUCK and not work.commit for work in run.tasks.values())
+    ):
         board.put(rounds.tell(board.run.whole, Feedback("note", note)))
     meant = (
         {"blocked"} if not task and any(w.state == "blocked" for w in run.tasks.values()) else OPEN | STUCK

@@ -4,15 +4,16 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 from teamgate.errors import UserError
 from teamgate.git import trees
-from teamgate.git.program import GitError, fields, git, joined
+from teamgate.git.program import PATIENCE, GitError, fields, git, joined
 from teamgate.git.repo import Repo
 
-FILTER_PATIENCE = 3600  # seconds; git-lfs may have much to download
 _WHOLE_AND_EXACT = (
     "core.bare=false",
     "core.sparseCheckout=false",
@@ -51,7 +52,7 @@ class Checkout:
             any(not each.startswith("filter.lfs.") for each in filters)
             or (self.repo.git_dir / "lfs").exists()
         )
-        patience = FILTER_PATIENCE if filters and is_filtered else None
+        patience = PATIENCE if filters and is_filtered else None
         return git(*options, *args, cwd=self.tree, env=env, stdin=stdin, timeout=patience)
 
     def reset(self, tree: str, *, clean: bool = True, keep: Iterable[str] = ()) -> None:
@@ -179,6 +180,20 @@ def remove(path: Path) -> None:
     except PermissionError:  # Go's module cache, for one, is read-only
         subprocess.run(["chmod", "-R", "u+rwx", path], check=False, capture_output=True)
         shutil.rmtree(path)
+
+
+def remove_large(path: Path) -> None:
+    """Deleting waits on the disk, file by file, so several folders are emptied at once."""
+
+    def empty(folder: str, names: list[str]) -> None:
+        with suppress(OSError):  # `remove` deals with what is left
+            for name in names:
+                Path(folder, name).unlink()
+
+    with ThreadPoolExecutor(8) as threads:
+        for folder, _, names in os.walk(path):
+            threads.submit(empty, folder, names)
+    remove(path)
 
 
 def ignored(repo: Repo) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from teamgate.git import trees
-from teamgate.git.program import fields, git
+from teamgate.git.program import PATIENCE, fields, git
 from teamgate.git.repo import Repo
 
 
@@ -33,7 +33,16 @@ def merge(repo: Repo, base: str, ours: str, theirs: str) -> Merged:
     with tempfile.TemporaryDirectory() as scratch:
         _lay_out_attributes(repo, Path(scratch), base, ours, theirs)
         env = {"GIT_DIR": str(repo.git_dir), "GIT_WORK_TREE": scratch, "GIT_INDEX_FILE": f"{scratch}/.index"}
-        output = git("merge-tree", "--write-tree", "-z", *sides, cwd=Path(scratch), env=env, accept=(0, 1))
+        output = git(
+            "merge-tree",
+            "--write-tree",
+            "-z",
+            *sides,
+            cwd=Path(scratch),
+            env=env,
+            accept=(0, 1),
+            timeout=PATIENCE,
+        )
     listing, conflicted, messages = output.partition(b"\0\0")
     tree, *stages = fields(listing)
     paths = tuple(dict.fromkeys(stage.partition("\t")[2] for stage in stages))

@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from subprocess import PIPE
 from typing import IO
@@ -30,8 +29,10 @@ _OPTIONS = (
     "--literal-pathspecs",
     *(word for each in _SETTINGS for word in ("-c", each)),
 )
+_LIFELINE, _ = os.pipe()
 # The read ends only when the last writer of the lifeline is gone. `kill 0` then ends the whole session.
 _TETHER = '{ read _ </dev/fd/$0; kill -9 0; } >/dev/null 2>&1 & "$@"; code=$?; kill -9 $!; exit $code'
+PATIENCE = 3600  # seconds for the user's filters and merge drivers; git-lfs may have much to download
 Stream = IO[bytes] | int | None
 
 
@@ -71,8 +72,8 @@ def start(
     One that may run long, as with a filter, a signer or a remote, is `tethered`: it dies with this process.
     """
     return subprocess.Popen(
-        [*(("sh", "-c", _TETHER, str(_lifeline())) if tethered else ()), "git", *_OPTIONS, *args],
-        pass_fds=[_lifeline()] if tethered else [],
+        [*(("sh", "-c", _TETHER, str(_LIFELINE)) if tethered else ()), "git", *_OPTIONS, *args],
+        pass_fds=[_LIFELINE] if tethered else [],
         cwd=cwd,
         env=_environment(env),
         stdin=stdin,
@@ -80,11 +81,6 @@ def start(
         stderr=PIPE,
         start_new_session=True,
     )
-
-
-@cache
-def _lifeline() -> int:
-    return os.pipe()[0]
 
 
 def finish(

@@ -9,7 +9,7 @@ from pathlib import Path
 import pygit2
 
 from teamgate.errors import UserError
-from teamgate.git.program import GitError, fields, git
+from teamgate.git.program import PATIENCE, GitError, fields, git
 
 REFUSALS = (pygit2.GitError, OSError, ValueError)  # how libgit2 fails
 STALE_LOCK = 2  # seconds
@@ -225,7 +225,8 @@ class Repo:
 
     def cleaned(self, path: str, blob: str) -> str:
         """The id that `git add` would give this content at `path`, after line endings and filters."""
-        return self.git("hash-object", "--stdin", f"--path={path}", stdin=self.blob(blob)).decode().strip()
+        asked = ("hash-object", "--stdin", f"--path={path}")
+        return self.git(*asked, stdin=self.blob(blob), timeout=PATIENCE).decode().strip()
 
     def is_edited(self, path: str) -> bool:
         """Whether the user's checkout has another text at `path` than HEAD."""

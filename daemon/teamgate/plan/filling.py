@@ -19,7 +19,19 @@ from teamgate_gates.protected import is_forbidden, is_guarded
 __all__ = ["Entry", "Filling", "apply_filling", "decisions"]
 
 
-class Entry(BaseModel):
+class Reply(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: Any) -> Any:
+        # Strict structured output sends null for every optional field.
+        return (
+            {key: each for key, each in data.items() if each is not None} if isinstance(data, dict) else data
+        )
+
+
+class Entry(Reply):
     """One task as it will run: the work of one teammate, landed as one commit."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
@@ -54,15 +66,8 @@ class Entry(BaseModel):
     role: str = Field("", description="The specialist who takes it, if the project defines one.")
     phase: str = Field("", description="A phase starts when all of the one before has landed. Usually empty.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _null_is_absent(cls, data: Any) -> Any:
-        return (
-            {key: each for key, each in data.items() if each is not None} if isinstance(data, dict) else data
-        )
 
-
-class Filling(BaseModel):
+class Filling(Reply):
     tasks: list[Entry] = Field(
         description="The tasks, in order. Cover each written task that is not done once."
     )

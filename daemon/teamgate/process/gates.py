@@ -49,8 +49,10 @@ class LocalRunner:
         self.pool.warm(tree, kept(sandbox, setup))
 
     async def run(self, order: Order, log: Path | None = None) -> Ran:
-        for _ in range(KILLED_TRIES):
-            if not (ran := await self._run_once(order, log)).exit.killed:
+        for kills in range(KILLED_TRIES):
+            ran = await self._run_once(order, log)
+            ran = replace(ran, exit=replace(ran.exit, kills=kills))
+            if not ran.exit.killed:
                 break
         return ran
 

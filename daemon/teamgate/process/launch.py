@@ -28,6 +28,7 @@ class Exit:
     timed_out: bool  # the code is then 124
     tail: str
     seconds: float
+    kills: int = 0  # earlier starts of this command that were killed
 
     @property
     def killed(self) -> bool:

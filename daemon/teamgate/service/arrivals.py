@@ -4,10 +4,10 @@ import logging
 from dataclasses import replace
 
 from teamgate.engine import steering
-from teamgate.errors import UserError
+from teamgate.errors import DraftError, UserError
 from teamgate.git import summary
 from teamgate.git.repo import HEADS
-from teamgate.service.desk import DELETED, Desk, DraftError
+from teamgate.service.desk import DELETED, Desk
 from teamgate.service.driver import Driver
 from teamgate.service.intake import Intake, News
 
@@ -56,7 +56,7 @@ class Arrivals:
         intake = self.desk.intake
         driver = self.roster.open(intake.runs[news.path]) if news.path in intake.runs else None
         # Another branch can bring a new text, but what it lacks or lags behind in is no decision.
-        if driver and news.branch != driver.run.spec.branch and (news.kind == "deleted" or news.again):
+        if driver and news.branch != driver.run.spec.branch and (news.kind != "written" or news.again):
             return
         if news.kind == "written":
             self._submit(news, driver)

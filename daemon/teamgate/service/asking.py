@@ -1,5 +1,7 @@
 """A read-only call: judges, the lead and the planners. They get files, and no git history."""
 
+from functools import lru_cache
+
 from teamgate.engine.jobs import Ask
 from teamgate.engine.phases import PHASES
 from teamgate.engine.state import Run
@@ -16,8 +18,7 @@ from teamgate_gates.protected import instruction_sources, is_instruction
 
 async def ask(workshop: Workshop, run: Run, job: Ask) -> calling.Called:
     repo, sandbox, folder = workshop.repo, run.config.sandbox, places.run_folder(workshop.folder, run.id)
-    tree = view(repo, run, job.commit, PHASES[job.phase].sees_plan)
-    brief = await off_loop(briefs.for_ask, repo, run, job)
+    tree, brief = await off_loop(_prepare, repo, run, job)
     async with workshop.judges.use(tree, read_only=sandbox.enabled) as slot:
         try:
             return await calling.call(
@@ -34,18 +35,25 @@ async def ask(workshop: Workshop, run: Run, job: Ask) -> calling.Called:
                 await off_loop(remove, calling.conversation_folder(folder, job.conversation))
 
 
-def view(repo: Repo, run: Run, commit: str, sees_plan: bool = True) -> str:
+def _prepare(repo: Repo, run: Run, job: Ask) -> tuple[str, briefs.Brief]:
+    tree = view(repo, run.base, job.commit)
+    return tree if PHASES[job.phase].sees_plan else _without_plans(repo, run, tree), briefs.for_ask(
+        repo, run, job
+    )
+
+
+@lru_cache(maxsize=16)
+def view(repo: Repo, base: str, commit: str) -> str:
     """The commit's tree, with the base's instruction files: a builder cannot brief its own judge."""
-    linked = instruction_sources(changes.lookup(repo, run.base))
-    changed = trees.differences(repo, run.base, commit)
-    edits = {path: old for path, old, _ in changed if is_instruction(path) or path in linked}
-    if not sees_plan:
-        # A plan that is named after its folder has its specification beside it.
-        folder, _, _ = run.spec.path.rpartition("/")
-        beside = (
-            trees.files(repo, commit, folder)
-            if folder and plan_name(run.spec.path) == plan_name(f"{folder}.md")
-            else ()
-        )
-        edits |= dict.fromkeys([run.spec.path, *beside, *plans_at(repo, run.config, commit)])
-    return trees.edit(repo, commit, edits)
+    linked, changed = instruction_sources(changes.lookup(repo, base)), trees.differences(repo, base, commit)
+    return trees.edit(
+        repo, commit, {path: old for path, old, _ in changed if is_instruction(path) or path in linked}
+    )
+
+
+def _without_plans(repo: Repo, run: Run, tree: str) -> str:
+    # A plan that is named after its folder has its specification beside it.
+    folder = run.spec.path.rpartition("/")[0]
+    is_own_folder = folder and plan_name(run.spec.path) == plan_name(f"{folder}.md")
+    beside = trees.files(repo, tree, folder) if is_own_folder else ()
+    return trees.edit(repo, tree, dict.fromkeys([run.spec.path, *beside, *plans_at(repo, run.config, tree)]))

@@ -25,6 +25,7 @@ class Judged:
     result: Literal["pass", "fail", "error"]
     output: str = ""
     by_assertion: bool = False
+    not_found: bool = False
 
 
 def judge(order: Order, ran: Ran) -> Judged:
@@ -32,10 +33,10 @@ def judge(order: Order, ran: Ran) -> Judged:
     if ended.timed_out:
         return Judged("fail", f"{ended.tail}\nIt was stopped after {order.gate.timeout:g} s.")
     if ended.code in (126, 127):
-        return Judged("error", ended.tail)
+        return Judged("error", ended.tail, not_found=ended.code == 127)
     if ended.code:
         return Judged("fail", ended.tail.strip() or f"exit {ended.code}", failed_by_assertion(ended.tail))
-    return Judged("pass")
+    return Judged("pass", f"it passed after it was killed {ended.kills} time(s)" * bool(ended.kills))
 
 
 @dataclass
@@ -70,6 +71,7 @@ class Checker:
             stage=job.stage,
             attempt=job.attempt,
             settings=job.settings,
+            not_found=judged.not_found,
             in_passing=job.speculative,
             started=started,
             seconds=time.time() - started,
@@ -119,7 +121,10 @@ class Checker:
         except ValueError as error:
             why = f"{ran.exit.tail}\nIt left no usable report at {order.gate.junit}: {error}"
             return None, Judged("error" if plainly.result == "pass" else "fail", why)
-        self._reports[job.gate, tree, job.settings] = report
+        # A test that has passed on this tree stays owed, though an outage may fail it now.
+        known = self._reports.setdefault((job.gate, tree, job.settings), report)
+        if set(report.failing) <= set(known.failing):
+            self._reports[job.gate, tree, job.settings] = report
         while len(self._reports) > MOST_REPORTS:
             del self._reports[next(iter(self._reports))]
         return report, plainly

@@ -23,10 +23,6 @@ from teamgate.service.roster import Roster
 DELETED = "its plan was deleted"
 
 
-class DraftError(PlanError):
-    pass
-
-
 class Desk:
     def __init__(self, repo: Repo, roster: Roster) -> None:
         self.repo, self.roster = repo, roster
@@ -46,8 +42,6 @@ class Desk:
     def submit(self, path: str, commit: str, branch: str) -> Driver:
         """Start the plan's run, or amend it."""
         name, spec = self.name_of(path), specs.read(self.repo, commit, path, branch)
-        if spec.written.draft:
-            raise DraftError(f"{path} is a draft; take out `draft` to start it")
         if driver := self.roster.open(name):
             self._amend(driver, spec)
         else:

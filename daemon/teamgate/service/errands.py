@@ -7,7 +7,7 @@ from teamgate.engine import steering
 from teamgate.engine.state import Run, Spec
 from teamgate.errors import PlanError, UserError
 from teamgate.git import store, summary, trees
-from teamgate.git.checkout import remove
+from teamgate.git.checkout import remove_large
 from teamgate.git.repo import HEADS
 from teamgate.process.threads import off_loop
 from teamgate.service import places, specs
@@ -168,7 +168,7 @@ async def _archive(desk: Desk, driver: Driver) -> str:
     await desk.roster.retire(driver)
     run = driver.run
     place, left = await off_loop(store.archive, desk.repo, run)
-    await off_loop(remove, places.run_folder(desk.roster.workshop.folder, run.id))
+    await off_loop(remove_large, places.run_folder(desk.roster.workshop.folder, run.id))
     desk.intake.runs = {path: name for path, name in desk.intake.runs.items() if name != run.name}
     kept = "".join(f" {branch} has commits that are not the run's, so it stays." for branch in left)
     back = f" To have its branch back: git branch {run.branch} {place}/team" * bool(

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
@@ -45,6 +46,7 @@ class Service:
         self.workshop = Workshop(repo)
         self.roster = Roster(self.workshop, self.is_daemon, self._wake)
         self.interrupted = False
+        self._tried = 0.0
         self._moved: set[str] = set()
         self._woken = asyncio.Event()
         _log_to(self.workshop)
@@ -82,7 +84,7 @@ class Service:
                 await asyncio.wait_for(self._woken.wait(), QUICK_POLL if self.roster.failures else poll)
             except TimeoutError:
                 self._moved.add(ANY)
-                self._try_again()
+            self._try_again()
             self._woken.clear()
             if not (places.lock(self.repo).exists() and self.repo.project.exists()):  # deleted or moved
                 return
@@ -120,7 +122,9 @@ class Service:
                 requests.answer(path, f"{error!r}; see {self.workshop.log}", refused=True)
 
     def _try_again(self) -> None:
-        if self.is_daemon and self.roster.failures and not self.workshop.disk_is_full:
+        is_due = self.is_daemon and self.roster.failures and time.monotonic() > self._tried + QUICK_POLL / 2
+        if is_due and not self.workshop.disk_is_full:
+            self._tried = time.monotonic()
             lock.flag(self.repo, lock.FINE)
             for name in list(self.roster.failures):
                 with suppress(Exception):

@@ -105,7 +105,7 @@ class Performer:
 
     def _warm_for_judges(self, run: Run, commit: str) -> None:
         if run.config.review:
-            self.workshop.judges.warm(asking.view(self.repo, run, commit))
+            self.workshop.judges.warm(asking.view(self.repo, run.base, commit))
 
     def _artifact(self, job: Ask | Turn, called: calling.Called | None) -> Artifacts:
         if called is None or isinstance(called.event, Refused):
@@ -121,7 +121,7 @@ class Performer:
             step.removes_tests for work in works for step in work.unit.steps
         )
         async with workshop.places.take(config.limits.gates, job.gate.exclusive):
-            if not job.speculative:
+            if not job.speculative and job.stage != "before":
                 self._warm_for_judges(run, job.commit)
             calling.heading(gate_log := places.task_log(self.seats.folder, job.task), f"gate {job.gate.name}")
             result = await self._checker.check(runner, config, job, may_remove, gate_log)

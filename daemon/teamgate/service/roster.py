@@ -44,13 +44,10 @@ class Roster:
 
     def reopen(self, name: str) -> None:
         """After a full disk it simply goes on. Any other failure that recurs ends the run."""
+        if name in self.drivers:  # its jobs are still letting go
+            return
         error, keeper = self.failures[name], store.Store(self.repo, name)
-        if (
-            self._strikes[name] >= MOST_FAILURES
-            and name not in self.drivers
-            and keeper.run
-            and not keeper.run.ended
-        ):
+        if self._strikes[name] >= MOST_FAILURES and keeper.run and not keeper.run.ended:
             why = f"teamgate could not record its work ({plain(str(error))}); see {self.workshop.log}"
             keeper.save(stopped := stop(keeper.run, why), [f"run: {stopped.state}: {why}"])
             self.notify(name, stopped.state, why)
@@ -103,6 +100,8 @@ class Roster:
         run = driver.run
         if run.state != "running" and run.state != (before.state if before else "running"):
             self.notify(run.name, run.state, run.reason or "")
+        if before and run.tip != before.tip:
+            del self._strikes[run.name]
         if before and run.holds != before.holds:
             self._share_holds(run, before)
         if driver.idle and before is not None:

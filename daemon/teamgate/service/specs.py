@@ -9,7 +9,7 @@ from typing import Any
 from teamgate import config
 from teamgate.config import Config, Role
 from teamgate.engine.state import Spec
-from teamgate.errors import ConfigError, PlanError
+from teamgate.errors import ConfigError, DraftError, PlanError
 from teamgate.git import trees
 from teamgate.git.repo import Repo
 from teamgate.git.teamrc import config_at
@@ -28,7 +28,8 @@ ROLES = ".claude/agents"
 def read(repo: Repo, commit: str, path: str, branch: str) -> Spec:
     if (data := trees.read(repo, commit, path)) is None:
         raise PlanError(f"{path} is not in commit {commit[:12]}; commit it first")
-    plan = read_plan(data, path)
+    if (plan := read_plan(data, path)).draft:
+        raise DraftError(f"{path} is a draft; take out `draft` to start it")
     return Spec(commit, path, fingerprint(data), _config_for(repo, commit, plan, path), plan, branch)
 
 

@@ -35,7 +35,7 @@ def stack(repo: Repo, run: Run, job: Stack) -> Candidate:
     changed = list(trees.differences(repo, parent_tree, tree))
     change = changes.change(repo, parent_tree, tree, changed, _permissions(run, work))
     gates = registry.gates() if work.id != WHOLE else {}
-    subject = _subject(repo, run, work, commit)
+    subject = _subject(repo, run, work, job.parent, commit)
     results = tuple(_run(name, gate, change, tree, subject, job.attempt) for name, gate in gates.items())
     is_green = all(result.result == "pass" for result in results)
     return Candidate(
@@ -74,9 +74,9 @@ def _work_alone(repo: Repo, run: Run, work: Work, fork: str) -> str:
     return trees.edit(repo, work.head, undone)
 
 
-def _subject(repo: Repo, run: Run, work: Work, commit: str) -> str:
+def _subject(repo: Repo, run: Run, work: Work, parent: str, commit: str) -> str:
     """A task that has no commit of its own stands on another's, whose note must not get its results."""
-    if work.id == WHOLE or work.head not in (work.base, work.commit):
+    if work.id == WHOLE or not (work.head in (work.base, work.commit) or repo.contains(parent, work.head)):
         return work.head
     with suppress(ValueError):  # the user's own commit may have a note of any kind
         if work.head == run.base and "landed" not in notes.read(repo, work.head):

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from teamgate.config import Config
-from teamgate.git.checkout import remove
+from teamgate.git.checkout import remove_large
 from teamgate.git.repo import Repo
 from teamgate.process.gates import LocalRunner, Places, Runner
 from teamgate.process.pool import Pool
@@ -47,7 +47,7 @@ class Workshop:
         """Call only while no run is at work."""
         for pool in (self.local.pool, self.judges):
             await pool.close()
-            await off_loop(remove, pool.folder)
+            await off_loop(remove_large, pool.folder)
 
     async def close(self) -> None:
         await asyncio.gather(self.local.pool.close(), self.judges.close(), self.syncer.close())
@@ -61,4 +61,4 @@ async def scratch_workshop(repo: Repo) -> AsyncIterator[Workshop]:
         yield workshop
     finally:
         await workshop.close()
-        remove(workshop.folder)
+        remove_large(workshop.folder)
