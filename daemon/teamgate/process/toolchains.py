@@ -73,7 +73,7 @@ def variables(env: Mapping[str, str], *, sandboxed: bool) -> dict[str, str]:
     found = {name: str(folder) for name, folder in _managers().items()}
     found["GOFLAGS"] = "-modcacherw"  # Go's read-only folders would make the private HOME hard to delete.
     if modules := _go_modules():
-        onward = env.get("GOPROXY") or "https://proxy.golang.org,direct"
+        onward = env.get("GOPROXY") or _usual_go_proxy()
         found["GOPROXY"] = f"{(GO_MODULES if sandboxed else modules).as_uri()},{onward}"
     return found
 
@@ -103,6 +103,17 @@ def _managers() -> dict[str, Path]:
     home = Path.home()
     places = {name: os.environ.get(name) or f"{home}/{usual}" for name, usual in MANAGERS.items()}
     return {name: Path(place) for name, place in places.items() if os.access(place, os.X_OK)}
+
+
+@lru_cache(maxsize=1)
+def _usual_go_proxy() -> str:
+    """Go's own default, which it keeps in go.env at the root of its installation."""
+    go = Path(os.path.realpath(shutil.which("go") or "/"))
+    for root in (Path(os.environ.get("GOROOT", "/")), go.parent.parent, go.parent.parent / "go"):
+        with suppress(OSError):
+            if found := re.search(r"^GOPROXY=(\S+)", (root / "go.env").read_text(errors="replace"), re.M):
+                return found[1]
+    return "direct"
 
 
 def _go_modules() -> Path | None:
