@@ -11,16 +11,17 @@ from teamgate.agents.base import Call
 from teamgate.agents.registry import call_agent
 from teamgate.config import Agent, Sandbox
 from teamgate.process.box import Box
+from teamgate.process.sandbox import trouble
 
 
 def make_call(root: Path, agent: dict[str, Any], *, sandbox: bool = True, **changes: Any) -> Call:
-    """A builder's first call, in empty folders under `root`."""
+    """A builder's first call, in empty folders under `root`. It is sandboxed if bubblewrap is there."""
     project, tree, home, folder = (root / name for name in ("project", "tree", "private", "folder"))
     for each in (project, tree):
         each.mkdir(parents=True, exist_ok=True)
     fields = {
         "agent": Agent(**agent),
-        "box": Box(Sandbox(enabled=sandbox), project, tree, home, writable=True),
+        "box": Box(Sandbox(enabled=sandbox and trouble() is None), project, tree, home, writable=True),
         "folder": folder,
         "log": root / "log",
         "role": "teammate",
