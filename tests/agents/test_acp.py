@@ -35,6 +35,8 @@ def test_gets_servers_and_model_and_no_access_through_us(call):
 
 @pytest.mark.parametrize(("writable", "chosen"), [(True, "allow_once"), (False, "reject_once")])
 def test_only_a_builder_may_edit(call, writable, chosen):
+    if not writable and not call.box.sandbox.enabled:
+        pytest.skip("an ACP judge needs bubblewrap")
     sent = run(call, box=replace(call.box, writable=writable)).reply
     assert sent["session/request_permission"]["result"]["outcome"]["optionId"] == chosen
 
