@@ -77,6 +77,19 @@ def _end_descendants(command: int) -> None:
         return
 
 
+def _become(argv: list[str], lifeline: int) -> int:
+    """The command names its own group before it runs, so that it is known even if we are killed at once."""
+    try:
+        os.setpgid(0, 0)
+        os.write(lifeline, b"%d" % os.getpid())
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        os.execvp(argv[0], argv)
+    except OSError as error:
+        print(f"teamgate: cannot start {argv[0]}: {error.strerror}", file=sys.stderr, flush=True)
+        return 127 if isinstance(error, FileNotFoundError) else 126
+
+
 def main(inherited: int, folder: str, argv: list[str]) -> int:
     lifeline = os.dup(inherited)  # Low enough for select, and closed on exec.
     os.close(inherited)
@@ -87,14 +100,9 @@ def main(inherited: int, folder: str, argv: list[str]) -> int:
     except OSError as error:
         print(f"teamgate: cannot start {argv[0]}: {error}", file=sys.stderr)
         return 126
+    if not (command := os.fork()):
+        os._exit(_become(argv, lifeline))
     try:
-        ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-        command = os.posix_spawnp(argv[0], argv, os.environ, setpgroup=0, setsigdef=ignored_by_python)
-    except OSError as error:
-        print(f"teamgate: cannot start {argv[0]}: {error.strerror}", file=sys.stderr)
-        return 127 if isinstance(error, FileNotFoundError) else 126
-    try:
-        os.write(lifeline, b"%d" % command)
         return _wait(command, lifeline, signals)
     finally:
         _end_descendants(command)
