@@ -28,6 +28,8 @@ def host(gitea, project, name):
     project.git("config", "credential.helper", f"store --file={store}")
     project.git("config", "remote.origin.url", f"{gitea.url}/owner/{name}.git")
     project.git("push", "--quiet", "origin", "main")
+    # Gitea takes a push in after it has answered, and lists no pull requests while it thinks itself empty.
+    wait_for(lambda: not gitea.call("GET", f"/repos/owner/{name}")["empty"])
     return f"/repos/owner/{name}"
 
 
