@@ -35,9 +35,6 @@ BUILT_IN_GATES = (
     "verify",
     "benchmark",
 )
-# These decide what runs on the user's machine and what leaves it, so a commit alone cannot set them.
-TRUSTED = ("watch", "authors", "notify", "agents", "sandbox", "ship", "workers")
-
 Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Strings = Annotated[tuple[str, ...], Listed]
@@ -202,6 +199,22 @@ class Workers(Section):
         return self
 
 
+class Trusted(Section):
+    """The keys that decide what runs on the user's machine and what leaves it. A commit cannot set them."""
+
+    # No defaults, so that a record which lacks a key accepts nothing.
+    watch: Strings
+    authors: Strings
+    notify: str
+    agents: dict[str, Agent]
+    sandbox: Sandbox
+    ship: Ship
+    workers: Workers
+
+    def differences(self, config: "Config") -> list[str]:
+        return [key for key, value in self if value != getattr(config, key)]
+
+
 class Config(Section):
     watch: Strings = ()  # branches, globs allowed; empty means the default branch
     plans: Strings = ("plans/*.md", "plans/*.toml")
@@ -250,8 +263,8 @@ class Config(Section):
     def role(self, name: str) -> Role | None:
         return next((role for key, role in reversed(self.roles.items()) if key.lower() == name.lower()), None)
 
-    def trusted(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", include=set(TRUSTED))
+    def trusted(self) -> Trusted:
+        return Trusted.model_construct(**{key: getattr(self, key) for key in Trusted.model_fields})
 
 
 def parse(data: bytes, source: str) -> dict[str, Any]:

@@ -113,7 +113,7 @@ def test_a_damaged_run_is_named_with_the_remedy(project):
     project.run()
     blob = project.git("rev-parse", "refs/teamgate/runs/work:tasks/1.json")
     (project.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
-    assert "git update-ref -d refs/teamgate/runs/work" in project.teamgate("status", code=2)
+    assert "teamgate clean work" in project.teamgate("status", code=2)
 
 
 def test_gc_again_and_again_in_mid_run_harms_nothing(project):

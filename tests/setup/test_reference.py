@@ -55,4 +55,4 @@ def test_the_page_has_every_key_under_its_table(section):
 
 def test_the_page_names_what_a_commit_cannot_authorise():
     sentence = PAGE.partition("### What a commit cannot authorise")[2].partition(" decide ")[0]
-    assert re.findall(r"`\[?(\w+)\]?`", sentence) == list(config.TRUSTED)
+    assert re.findall(r"`\[?(\w+)\]?`", sentence) == list(config.Trusted.model_fields)

@@ -1,10 +1,10 @@
 """What must outlast a call for the next one to resume it, and to count its usage once."""
 
-import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from pathlib import Path
 
-from teamgate.agents import files
 from teamgate.agents.base import Call
+from teamgate.store.records import Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,11 +15,15 @@ class Session:
 
     @classmethod
     def load(cls, call: Call) -> "Session":
-        return cls(**files.read_table(call.folder, _file(call)))
+        """If it cannot be read, a new one starts."""
+        return RECORD.read(_path(call)) or cls()
 
     def save(self, call: Call) -> None:
-        files.write(call.folder, _file(call), json.dumps(asdict(self)))
+        RECORD.write(_path(call), self)
 
 
-def _file(call: Call) -> str:
-    return f"{call.agent.kind}-{call.conversation}.json"
+RECORD = Record("session", Session)
+
+
+def _path(call: Call) -> Path:
+    return call.folder / f"{call.agent.kind}-{call.conversation}.json"

@@ -54,4 +54,4 @@ def accepted_config(repo: Repo) -> dict[str, object]:
     config = teamrc.users_config(repo)
     if config.team.size > LARGE_TEAM:
         say(f"team.size is {config.team.size}. Above {LARGE_TEAM}, more teammates tend to do worse.")
-    return config.trusted()
+    return config.trusted().model_dump(mode="json")

@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     if follower.commit is None:
         say(safe(f"{name} could not start: {overview.invalid(repo)[name]['reason']}"))
         return 0
-    stored = store.load(repo, follower.commit)
+    stored = store.load(summary.StoredRun(repo, follower.commit))
     if args.task:
         _task(follower, stored, _find(stored, args.task), args.follow)
         return 0
@@ -59,7 +59,9 @@ def _task(follower: summary.Follower, run: Run, work: Work, follow: bool) -> Non
         entries = [(when, line) for when, line in follower.news() if line.startswith((ours, "run: "))]
         print(tail.read(), end="", flush=True)
         say_entries(entries)
-        state = summary.document(repo, str(follower.commit), f"tasks/{safe_name(work.id)}.json")["state"]
+        state = summary.StoredRun(repo, str(follower.commit)).file(f"tasks/{safe_name(work.id)}.json")[
+            "state"
+        ]
     if rest := tail.read(last=True):
         say(rest.rstrip("\n"))
 
@@ -84,7 +86,7 @@ def _scenes(work: Work) -> Iterator[str]:
 def _checkpoints(repo: Repo, commit: str, run: Run) -> Iterator[str]:
     for name in run.checkpoints:
         path = store.artifact_path(WHOLE, f"checkpoint-{name.replace(' ', '-')}.json")
-        lines = story.readable(summary.document(repo, commit, path) or {})
+        lines = story.readable(summary.StoredRun(repo, commit).file(path) or {})
         yield _block(safe(f"Checkpoint {name}"), safe("\n".join(lines)))
 
 

@@ -1,6 +1,5 @@
 """The live table of `run` and `status --watch`. It reads only the tasks that have changed."""
 
-import json
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -80,11 +79,11 @@ class Watched:
             elif " starts: " in what or what.startswith("gate"):
                 self._began.setdefault(who, when)
         if (new := self._follower.commit) and new != old:
-            self.header = summary.header(repo, new)
-            self._order = summary.document(repo, new, "order.json")["tasks"]
+            stored = summary.StoredRun(repo, new)
+            self.header, self._order = stored.header, stored.file("order.json")["tasks"]
             for path, _, entry in trees.differences(repo, old, new):
                 if entry and path.startswith(("tasks/", "whole.json")):
-                    work = json.loads(repo.blob(entry.id))
+                    work = stored.file(path)
                     work["calls"] = [
                         (each["seconds"], Usage(**each["usage"])) for each in work["answers"].values()
                     ]

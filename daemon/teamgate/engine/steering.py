@@ -1,14 +1,14 @@
 """What a person can do to a run: amend, retry, move its base, commit on a task's branch, cancel."""
 
 from collections.abc import Mapping
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 from teamgate.config import Config, Ship
 from teamgate.engine import rounds
 from teamgate.engine.board import Board
 from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Feedback, Run, Spec, TaskState, Work, digest
 from teamgate.plan.graph import priorities, units
-from teamgate.plan.model import Plan, Unit
+from teamgate.plan.model import Plan, Task, Unit
 
 
 def adopt(board: Board, plan: Plan) -> None:
@@ -40,7 +40,19 @@ def _idle(unit: Unit) -> TaskState:
 
 
 def _intent(plan: Plan, unit: Unit) -> str:
-    return digest(plan.text, [astuple(replace(step, line=0, depends_on=())) for step in unit.steps])
+    """What approvals are bound to. Runs and notes store it, so its recipe is part of the stored format."""
+    return digest(plan.text, [_wording(step) for step in unit.steps])
+
+
+def _wording(task: Task) -> tuple[object, ...]:
+    """A new field belongs at the end, and only where it is set, so that older hashes still match."""
+    order, line = (), 0  # neither changes what is asked
+    return (
+        task.id, task.title, task.text, task.files, order, task.verify, task.restricted, task.role, task.kind,
+        task.lands_with, task.test_first, task.removes_tests, task.approve_approach, task.benchmark,
+        task.phase, task.done, line, task.states_files, task.states_order, task.states_kind, task.covers,
+        task.lead_verify, task.requires,
+    )  # fmt: skip
 
 
 def _carry_over(old: Work | None, new: Work, unlanded: set[str]) -> Work:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from teamgate.files import write_whole
 from teamgate.git import program
 from teamgate.git.checkout import Checkout, remove
 from teamgate.git.repo import HEADS
@@ -20,6 +21,7 @@ INSIDE = Path("/run/teamgate")  # where the sandbox shows `git`, and the real `o
 IMPORT_PATIENCE = 600  # seconds
 MOST_REFS = 100
 _CARRIED_OVER = re.compile(r"filter\..+|merge\..+\.driver|core\.(autocrlf|eol|symlinks|filemode|ignorecase)")
+_ALTERNATES = "objects/info/alternates"
 _ID = re.compile(r"[0-9a-f]{40}")
 
 
@@ -34,7 +36,7 @@ class PrivateGit:
         files = {
             "HEAD": f"ref: {HEADS}{branch}" if branch else head,
             "config": self._config(),
-            "objects/info/alternates": str((INSIDE if self.sandboxed else self.repo.git_dir) / "objects"),
+            _ALTERNATES: str(self._seen_objects),
             **({HEADS + branch: head} if branch else {}),
             **({"MERGE_HEAD": merging, "MERGE_MSG": "Merge what has landed"} if merging else {}),
         }
@@ -56,13 +58,25 @@ class PrivateGit:
             self.path.rename(discarded)
         draft.rename(self.path)
         remove(discarded)
-        self._point()
+        self._write_pointer()
 
     @property
     def exists(self) -> bool:
         return self.ref("HEAD") is not None
 
-    def _point(self) -> None:
+    @property
+    def _seen_objects(self) -> Path:
+        return (INSIDE if self.sandboxed else self.repo.git_dir) / "objects"
+
+    def point(self) -> None:
+        """Name this directory and the real objects by the paths at which a process would now see them."""
+        if self._read(_ALTERNATES) != (wanted := f"{self._seen_objects}\n"):
+            if not (self.path / _ALTERNATES).parent.resolve().is_relative_to(self.path.resolve()):
+                return  # the teammate put a link in the way
+            write_whole(self.path / _ALTERNATES, os.fsencode(wanted))
+            self._write_pointer()
+
+    def _write_pointer(self) -> None:
         """The file is never absent for a moment, as its absence means that the checkout was deleted."""
         draft = self.checkout.folder / "pointer"
         draft.write_bytes(b"gitdir: " + os.fsencode(INSIDE / "git" if self.sandboxed else self.path) + b"\n")

@@ -3,25 +3,18 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
-from functools import cache
-from typing import Any
 
 import tomli_w
-from pydantic import TypeAdapter
 
 from teamgate.engine.state import Run, Spec, Work
 from teamgate.git import summary, trees
 from teamgate.git.repo import HEADS, Repo
 from teamgate.plan.names import safe_name
+from teamgate.store.format import FORMAT, adapter, validated
 from teamgate.text import one_line, plain
 
 ARCHIVE = "refs/teamgate/archive/"
 _ELSEWHERE = ("spec", "tasks", "whole", "landed", "queue", "holds")
-
-
-@cache
-def _adapter(shape: type) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)
 
 
 def task_branch(plan: str, task: str) -> str:
@@ -32,21 +25,16 @@ def artifact_path(task: str, name: str) -> str:
     return f"artifacts/{'task-' + safe_name(task) if task else 'plan'}/{safe_name(name)}"
 
 
-def load(repo: Repo, commit: str) -> Run:
-    order = summary.document(repo, commit, "order.json")
-    run: Run = _adapter(Run).validate_python(
-        summary.header(repo, commit)
-        | order
-        | {name: summary.document(repo, commit, f"{name}.json") for name in ("spec", "whole")}
-        | {"tasks": {work["unit"]["id"]: work for work in summary.tasks(repo, commit)}}
-    )
-    return run
+def load(stored: summary.StoredRun) -> Run:
+    parts = {name: stored.file(f"{name}.json") for name in ("spec", "whole")}
+    tasks = {work["unit"]["id"]: work for work in stored.tasks()}
+    return validated(Run, stored.header | stored.file("order.json") | parts | {"tasks": tasks})
 
 
 def read(repo: Repo, name: str) -> Run | None:
     commit = repo.ref(summary.RUNS + name)
     with summary.reading(name):
-        return load(repo, commit) if commit else None
+        return load(summary.StoredRun(repo, commit)) if commit else None
 
 
 class Store:
@@ -56,15 +44,17 @@ class Store:
         self.repo, self.ref = repo, summary.RUNS + name
         self.commit = repo.ref(self.ref)
         with summary.reading(name):
-            self.run = load(repo, self.commit) if self.commit else None
+            stored = summary.StoredRun(repo, self.commit) if self.commit else None
+            self.run = load(stored) if stored else None
+        self._is_upgraded = bool(stored and stored.is_upgraded)
 
     def save(self, run: Run, why: Sequence[str], artifacts: Mapping[str, trees.Entry] = {}) -> None:
-        old = self.run
+        old = None if self._is_upgraded else self.run  # the files of one commit have one format
         changed = [work for id, work in run.tasks.items() if not old or old.tasks.get(id) is not work]
         order = {"tasks": list(run.tasks), "landed": run.landed, "queue": run.queue}
         edits = {
-            "run.toml": trees.file(self.repo, _header(run)),
-            "order.json": self.document(order | {"holds": _adapter(dict).dump_python(run.holds)}),
+            summary.HEADER: trees.file(self.repo, _header(run)),
+            "order.json": self.document(order | {"holds": adapter(dict).dump_python(run.holds)}),
             **{f"tasks/{safe_name(work.id)}.json": self._dump(Work, work) for work in changed},
         }
         if not old or old.spec is not run.spec:
@@ -75,7 +65,7 @@ class Store:
             _commits(old, (old.tasks.get(w.id) for w in changed)) if old else set()
         )
         self._commit(edits | self._new(artifacts), sorted(keep), why)
-        self.run = run
+        self.run, self._is_upgraded = run, False
 
     def attach(self, why: str, artifacts: Mapping[str, trees.Entry], keep: Iterable[str] = ()) -> None:
         """Add artifacts, and hold on to commits, without a change of state."""
@@ -88,7 +78,7 @@ class Store:
         return trees.file(self.repo, json.dumps(data) + "\n")
 
     def _dump(self, shape: type, value: object) -> trees.Entry:
-        return self.document(_adapter(shape).dump_python(value))
+        return self.document(adapter(shape).dump_python(value))
 
     def _new(self, artifacts: Mapping[str, trees.Entry]) -> dict[str, trees.Entry]:
         tip = self.commit
@@ -110,7 +100,7 @@ def _header(run: Run) -> str:
     known = {key: value for key, value in values.items() if value is not None}
     known["seconds"] = round(run.seconds, 0 if run.state == "running" else 2)  # or each state has a new file
     known |= {key: plain(known[key]) for key in ("reason", "warning", "ship_error") if key in known}
-    return tomli_w.dumps({"format": summary.FORMAT, **known})
+    return tomli_w.dumps({"format": FORMAT, **known})
 
 
 def _commits(run: Run, works: Iterable[Work | None]) -> set[str]:

@@ -9,9 +9,11 @@ from typing import Any
 from teamgate.errors import UserError
 from teamgate.git import trees
 from teamgate.git.repo import REFUSALS, Repo
+from teamgate.store.format import FORMAT, MALFORMED, NewerFormatError, upgraded
+from teamgate.text import one_line
 
 RUNS = "refs/teamgate/runs/"
-FORMAT = 1
+HEADER = "run.toml"
 AT_WORK = ("working", "gating", "reviewing", "queued")  # engine.state has these too, but imports pydantic
 
 
@@ -26,23 +28,58 @@ def no_such_run(repo: Repo, plan: str) -> UserError:
     )
 
 
+class UnreadableRunError(UserError):
+    def __init__(self, name: str, cause: Exception) -> None:
+        self.is_newer = isinstance(cause, NewerFormatError)
+        super().__init__(
+            f"{name} was stored by a newer teamgate; upgrade to go on with it, or `teamgate clean {name}`"
+            if self.is_newer
+            else f"the stored state of {name} is damaged ({one_line(repr(cause))[:200]}). team/{name} and"
+            f" its notes stand by themselves; `teamgate clean {name}` archives the run"
+        )
+
+
 @contextmanager
 def reading(name: str) -> Iterator[None]:
     """A power cut, or `git gc --prune=now` beside a writer, can take objects that a run needs."""
     try:
         yield
-    except (KeyError, *REFUSALS) as error:
-        remedy = (
-            f"team/{name} and its notes stand by themselves; `git update-ref -d {RUNS}{name}` forgets the run"
+    except (*MALFORMED, *REFUSALS) as error:
+        raise UnreadableRunError(name, error) from error
+
+
+class StoredRun:
+    """One commit of a run's ref, as plain JSON in today's format. Only what is asked for is read."""
+
+    def __init__(self, repo: Repo, commit: str) -> None:
+        self.repo, self.commit = repo, commit
+        header = tomllib.loads((trees.read(repo, commit, HEADER) or b"").decode())
+        version = header.pop("format")
+        self.is_upgraded = version != FORMAT
+        self._files: dict[str, Any] = {HEADER: header}
+        if self.is_upgraded:  # a step may move things between files, so it gets them all
+            paths = ("spec.json", "order.json", "whole.json", *trees.files(repo, commit, "tasks"))
+            stored = self._files | {path: self.file(path) for path in paths if version < FORMAT}
+            self._files = upgraded("run", stored, version)
+        self.header: dict[str, Any] = self._files[HEADER]
+
+    def file(self, path: str) -> Any:
+        if path in self._files:
+            return self._files[path]
+        return json.loads(trees.read(self.repo, self.commit, path) or b"null")
+
+    def tasks(self) -> list[dict[str, Any]]:
+        """Each task's progress, in the plan's order."""
+        stored = (
+            self._files.get(path) or json.loads(self.repo.blob(entry.id))
+            for path, entry in trees.files(self.repo, self.commit, "tasks").items()
         )
-        raise UserError(f"the stored state of {name} is damaged ({error!r}). {remedy}") from error
+        by_id = {work["unit"]["id"]: work for work in stored}
+        return [by_id[id] for id in self.file("order.json")["tasks"]]
 
 
 def header(repo: Repo, commit: str) -> dict[str, Any]:
-    values = tomllib.loads((trees.read(repo, commit, "run.toml") or b"").decode())
-    if values.pop("format", None) != FORMAT:
-        raise UserError(f"the run at {commit[:12]} was stored by a newer teamgate; upgrade to read it")
-    return values
+    return StoredRun(repo, commit).header
 
 
 def journal(repo: Repo, commit: str, since: str | None = None) -> list[tuple[int, str]]:
@@ -73,25 +110,13 @@ class Follower:
         return bool(exists and self.commit and header(self.repo, self.commit)["state"] == "running")
 
 
-def document(repo: Repo, commit: str, path: str) -> Any:
-    return json.loads(trees.read(repo, commit, path) or b"null")
-
-
-def tasks(repo: Repo, commit: str) -> list[dict[str, Any]]:
-    """Each unit's progress, in the plan's order."""
-    stored = trees.files(repo, commit, "tasks")
-    by_id = {
-        work["unit"]["id"]: work for work in (json.loads(repo.blob(each.id)) for each in stored.values())
-    }
-    return [by_id[id] for id in document(repo, commit, "order.json")["tasks"]]
-
-
 def status(repo: Repo, name: str) -> dict[str, Any] | None:
     """One run, as `status --json` shows it."""
     if (commit := repo.ref(RUNS + name)) is None:
         return None
     with reading(name):
-        run, works = header(repo, commit), tasks(repo, commit)
+        stored = StoredRun(repo, commit)
+        run, works = stored.header, stored.tasks()
     rows = [
         {
             "id": id,

@@ -1,9 +1,8 @@
 """A teammate's worktree: preparing it for a turn, and taking what the turn left."""
 
-import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from teamgate.engine.state import Work
@@ -12,6 +11,7 @@ from teamgate.git.checkout import Checkout
 from teamgate.git.private import PrivateGit
 from teamgate.git.program import GitError
 from teamgate.git.repo import Repo
+from teamgate.store.records import Record
 
 
 @dataclass
@@ -25,6 +25,10 @@ class Tenancy:
     furnished: bool = False  # `setup` has run
     unsaved: bool = False  # it may hold work that git does not
     exact: str = ""  # the tree that its files are known to be, with nothing else but ignored ones
+
+
+RECORD = Record("worktree", Tenancy)
+NO_DRAFT = -1  # no task has it, so none goes on from these files
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,16 +45,18 @@ class Worktree:
         self.repo, self.checkout = repo, Checkout(repo, folder)
         self.git = PrivateGit(self.checkout, sandboxed)
         self._record = folder / "tenancy.json"
-        try:
-            self.tenancy = Tenancy(**json.loads(self._record.read_bytes()))
-        except (OSError, ValueError):
-            self.tenancy = Tenancy()
+        tenancy = RECORD.read(self._record)
+        self.tenancy = tenancy or Tenancy()
+        self._is_unaccounted = not tenancy and self.intact
 
     def _remember(self, tenancy: Tenancy) -> None:
-        self.tenancy = tenancy
-        self._record.parent.mkdir(parents=True, exist_ok=True)
-        self._record.with_suffix(".new").write_text(json.dumps(asdict(tenancy)))
-        self._record.with_suffix(".new").replace(self._record)
+        self.tenancy, self._is_unaccounted = tenancy, False
+        RECORD.write(self._record, tenancy)
+
+    def account_for(self, work: Work) -> None:
+        """If the record cannot be read, the files may be anyone's. They are saved in this task's name."""
+        if self._is_unaccounted:
+            self._remember(Tenancy(work.id, NO_DRAFT, [work.head], unsaved=True))
 
     @property
     def intact(self) -> bool:
@@ -67,6 +73,7 @@ class Worktree:
             self.checkout.compare(self.tenancy.heads[-1])
             self.git.create(self.tenancy.heads[-1], branch)
         self.git.clear_locks()
+        self.git.point()  # the sandbox may have been turned on or off since
         self._remember(replace(self.tenancy, furnished=True, unsaved=True, exact=""))
 
     def vacate(self) -> None:

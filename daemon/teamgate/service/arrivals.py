@@ -23,7 +23,7 @@ class Arrivals:
 
     def read(self) -> None:
         desk, intake = self.desk, self.desk.intake
-        watched = intake.watched(self.repo, desk.accepted.get("watch", ())) if self._watches else {}
+        watched = intake.watched(self.repo, desk.accepted.watch) if self._watches and desk.accepted else {}
         for branch, tip in watched.items():
             if tip != intake.tips.get(branch):
                 for news in self._news(intake, branch, tip):
@@ -50,7 +50,8 @@ class Arrivals:
 
     def _news(self, intake: Intake, branch: str, tip: str) -> list[News]:
         self.roster.workshop.grounds.look_again()
-        return intake.news(self.repo, branch, tip, self.desk.config, self.desk.accepted.get("authors", ()))
+        authors = self.desk.accepted.authors if self.desk.accepted else ()
+        return intake.news(self.repo, branch, tip, self.desk.config, authors)
 
     def _take(self, news: News) -> None:
         intake = self.desk.intake

@@ -5,9 +5,8 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
-from teamgate.config import Config, Ship
+from teamgate.config import Config, Ship, Trusted
 from teamgate.engine import steering
 from teamgate.engine.state import Run, Spec
 from teamgate.errors import ConfigError, PlanError, UserError
@@ -15,7 +14,7 @@ from teamgate.git import teamrc
 from teamgate.git.repo import HEADS, Repo
 from teamgate.plan.names import plan_name
 from teamgate.process import sandbox
-from teamgate.service import places, specs
+from teamgate.service import specs
 from teamgate.service.driver import Driver
 from teamgate.service.intake import UNKNOWN_BLOB, Intake
 from teamgate.service.roster import Roster
@@ -26,15 +25,18 @@ DELETED = "its plan was deleted"
 class Desk:
     def __init__(self, repo: Repo, roster: Roster) -> None:
         self.repo, self.roster = repo, roster
-        self.accepted: dict[str, Any] = places.read_json(places.accepted(repo)) or {}
         self.config: Config | None = None  # the user's own, for a commit whose `.teamrc` cannot be read
         with suppress(UserError):
             self.config = teamrc.users_config(repo)
         self.intake = Intake.open(repo, self.config)
 
     @property
+    def accepted(self) -> Trusted | None:
+        return self.roster.trust.accepted
+
+    @property
     def ship(self) -> Ship:
-        return Ship.model_validate(self.accepted.get("ship", {}))
+        return self.accepted.ship if self.accepted else Ship()
 
     def name_of(self, path: str) -> str:
         return self.intake.runs.get(path) or plan_name(path)
@@ -93,10 +95,9 @@ class Desk:
             raise ConfigError(trouble)
         return run
 
-    def accept(self, trusted: dict[str, Any]) -> None:
+    def accept(self, trusted: Trusted) -> None:
         """From now on every run has these settings. One that waited for them, or for a login, goes on."""
-        self.accepted = trusted
-        places.write_json(places.accepted(self.repo), trusted)
+        self.roster.trust.accept(trusted)
         unfinished = self.roster.unfinished()
         for driver in list(self.roster.drivers.values()):
             if driver.run.ended and driver.run.ship_after is not None and driver.run.config.ship != self.ship:

@@ -71,8 +71,8 @@ class Driver:
         self.run = self._billed(self.run, after_crash=True)
 
     def _billed(self, run: Run, *, after_crash: bool = False) -> Run:
-        for task, key, answer in self._receipts.cut_short(after_crash=after_crash):
-            run = interrupted(run, task, key, answer)
+        for call in self._receipts.cut_short(after_crash=after_crash):
+            run = interrupted(run, call.task, call.key, call.answer)
         return run
 
     def change(

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from teamgate.config import Trusted
 from teamgate.engine import steering
 from teamgate.engine.state import Run, Spec
 from teamgate.errors import PlanError, UserError
@@ -20,11 +21,13 @@ from teamgate.service.requests import Request
 async def serve(desk: Desk, request: Request) -> str:
     desk.roster.workshop.grounds.look_again()
     if request.trusted is not None:
-        desk.accept(request.trusted)
+        desk.accept(Trusted.model_validate(request.trusted))
     try:
         match request.kind:
             case "accept":
-                return ", ".join(desk.intake.patterns(desk.repo, desk.accepted["watch"]))
+                return ", ".join(
+                    desk.intake.patterns(desk.repo, desk.accepted.watch if desk.accepted else ())
+                )
             case "run":
                 return _run(desk, request)
             case "drive":

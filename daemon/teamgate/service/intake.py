@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -14,6 +14,7 @@ from teamgate.git.repo import HEADS, OURS, Repo
 from teamgate.plan.names import fingerprint, plan_name
 from teamgate.service import places
 from teamgate.service.plan_files import plans_at
+from teamgate.store.records import Record
 
 OLD = "it was here before teamgate was"
 UNKNOWN_BLOB = "f" * 40  # the plan was there, and whatever is there now has to be read
@@ -45,9 +46,9 @@ class Intake:
 
     @classmethod
     def open(cls, repo: Repo, config: Config | None) -> "Intake":
-        """On first use, every plan on every branch counts as old."""
-        if (stored := places.read_json(places.intake(repo))) is not None:
-            return cls(**stored)
+        """On first use, or if the record cannot be read, every plan on every branch counts as old."""
+        if stored := RECORD.read(places.intake(repo)):
+            return stored
         intake = cls()
         if config:
             intake.globs = config.plans
@@ -69,7 +70,7 @@ class Intake:
         return intake
 
     def save(self, repo: Repo) -> None:
-        places.write_json(places.intake(repo), asdict(self))
+        RECORD.write(places.intake(repo), self)
 
     def see(self, path: str, mark: str) -> None:
         self.seen[path] = [*(each for each in self.seen.get(path, ()) if each != mark), mark][-MOST_VERSIONS:]
@@ -164,3 +165,6 @@ class Intake:
             return commit, ""
         on_this_line = repo.git(*asked, "--first-parent", "--", path).startswith(commit.encode())
         return commit, "" if on_this_line and not repo.came_by_merge(branch, commit) else "it was only merged"
+
+
+RECORD = Record("plans", Intake)

@@ -8,6 +8,7 @@ from typing import IO, Literal
 
 from teamgate.git.repo import Repo
 from teamgate.service import places
+from teamgate.store.format import FORMAT
 
 RECORD = 32  # bytes; always rewritten in place, so that it can be written on a full disk
 # The record's last byte. STOPPED: the user ended the service, so nobody who follows a run takes over.
@@ -19,6 +20,7 @@ Kind = Literal["daemon", "run", "errand"]  # run: in the foreground; errand: one
 class Holder:
     pid: int
     kind: str
+    format: int = 1  # of the requests that it reads; format 1 did not say
 
 
 def acquire(repo: Repo, kind: Kind) -> IO[bytes] | None:
@@ -33,7 +35,7 @@ def acquire(repo: Repo, kind: Kind) -> IO[bytes] | None:
                 return None
             time.sleep(0.001)  # it was only someone looking
         else:
-            os.pwrite(file.fileno(), f"{os.getpid()} {kind}".ljust(RECORD).encode(), 0)
+            os.pwrite(file.fileno(), f"{os.getpid()} {kind} {FORMAT}".ljust(RECORD).encode(), 0)
             return file
 
 
@@ -48,9 +50,11 @@ def holder(repo: Repo) -> Holder | None:
             except BlockingIOError:
                 words = os.pread(file.fileno(), RECORD - 1, 0).decode().split()
             if words and _is_alive(int(words[0])):
-                return Holder(int(words[0]), words[1])
+                return Holder(int(words[0]), words[1], *map(int, words[2:3]))
             time.sleep(0.005)  # its new holder is about to sign
-    return Holder(0, "daemon")  # one that this process cannot see, as in another container
+    return Holder(
+        0, "daemon", *map(int, words[2:3])
+    )  # one that this process cannot see, as in another container
 
 
 def flag(repo: Repo, news: bytes) -> None:

@@ -6,6 +6,7 @@ from teamgate.git import summary, trees
 from teamgate.git.repo import Repo
 from teamgate.service import lock, places
 from teamgate.ship.wording import safe
+from teamgate.store.records import read_json
 
 
 def overview(repo: Repo) -> dict[str, Any]:
@@ -15,7 +16,9 @@ def overview(repo: Repo) -> dict[str, Any]:
         runs.append(
             {"plan": name, "state": "invalid", "branch": f"team/{name}", "reason": plan["reason"]} | blank
         )
-    left = [{"path": path, "reason": reason} for path, reason in sorted(_intake(repo, "ignored").items())]
+    left = [
+        {"path": path, "reason": reason} for path, reason in sorted(_intake(repo).get("ignored", {}).items())
+    ]
     left += _uncommitted(repo)
     for record in (*runs, *left, *(task for run in runs for task in run["tasks"])):
         record |= {key: safe(record[key]) for key in ("title", "reason", "warning") if record.get(key)}
@@ -32,7 +35,7 @@ def overview(repo: Repo) -> dict[str, Any]:
 
 def _uncommitted(repo: Repo) -> list[dict[str, str]]:
     """Files where plans go that git has none of, and those that are no plans."""
-    globs = (places.read_json(places.intake(repo)) or {}).get("globs", ())
+    globs = _intake(repo).get("globs", ())
     # A pattern for any depth would walk the whole checkout.
     quick = (glob.strip("/") for glob in globs if "**" not in glob and not repo.bare)
     paths = sorted(
@@ -48,7 +51,7 @@ def _uncommitted(repo: Repo) -> list[dict[str, str]]:
 
 def invalid(repo: Repo) -> dict[str, dict[str, str]]:
     """The plans that could not start, by name: each one's path and reason."""
-    return _intake(repo, "invalid")
+    return dict(_intake(repo).get("invalid", {}))
 
 
 def name_of(repo: Repo, plan: str) -> str:
@@ -56,11 +59,12 @@ def name_of(repo: Repo, plan: str) -> str:
     from teamgate.plan.names import plan_name
 
     refused = invalid(repo)
-    for name in (_intake(repo, "runs").get(plan, plan), plan_name(plan)):
+    for name in (_intake(repo).get("runs", {}).get(plan, plan), plan_name(plan)):
         if repo.ref(summary.RUNS + name) or name in refused:
             return str(name)
     raise summary.no_such_run(repo, plan)
 
 
-def _intake(repo: Repo, key: str) -> dict[str, Any]:
-    return dict((places.read_json(places.intake(repo)) or {}).get(key, {}))
+def _intake(repo: Repo) -> dict[str, Any]:
+    stored = read_json("plans", places.intake(repo))
+    return stored if isinstance(stored, dict) else {}

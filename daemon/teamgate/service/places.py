@@ -1,10 +1,8 @@
 """Where teamgate keeps what is not in git."""
 
 import hashlib
-import json
 import os
 from pathlib import Path
-from typing import Any
 
 from teamgate.git.repo import Repo
 
@@ -45,18 +43,3 @@ def task_log(folder: Path, task: str) -> Path:
     from teamgate.plan.names import safe_name
 
     return folder / "logs" / (f"task-{safe_name(task)}.log" if task else "plan.log")
-
-
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):  # a power cut can leave a file empty
-        return None
-
-
-def write_json(path: Path, data: object) -> None:
-    """Whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.write_text(json.dumps(data))
-    draft.replace(path)

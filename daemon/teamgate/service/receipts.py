@@ -1,33 +1,43 @@
-"""A file for each agent call, which bridges the moments that the run's ref cannot.
+"""Files that tell of agent calls which the run's ref does not know of yet.
 
-A call that was cut short still goes on the bill. One that came to an end is never made twice.
+One is written as a call starts, so that a call which a crash cuts short is still counted. Another is written
+as it ends, so that a crash just then does not make the call again.
 """
 
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from teamgate.engine.jobs import Ask, Turn
 from teamgate.engine.state import Answer, digest
 from teamgate.engine.usage import Usage
-from teamgate.service import places
+from teamgate.store.records import Record
+
+
+@dataclass(frozen=True, slots=True)
+class StartedCall:
+    task: str
+    key: str
+    answer: Answer  # what is known of it, should it go no further
+
+
+STARTED, ANSWERED = Record("call", StartedCall), Record("answer", Answer)
 
 
 class Receipts:
     def __init__(self, run_folder: Path) -> None:
-        self._open, self._answers = run_folder / "calls", run_folder / "answers"
+        self._started, self._answers = run_folder / "calls", run_folder / "answers"
 
     @contextmanager
     def during(self, job: Ask | Turn, blank: Answer) -> Iterator[Callable[[Usage], None]]:
         """Yields a function that says the call was cut short, and what it is known to have used."""
-        path = self._open / f"{uuid.uuid4().hex}.open"
+        path = self._started / f"{uuid.uuid4().hex}.open"
 
         def write(suffix: str, usage: Usage) -> None:
             answer = replace(blank, error="it was interrupted", usage=usage)
-            places.write_json(path.with_suffix(suffix), [job.task, job.key, asdict(answer)])
+            STARTED.write(path.with_suffix(suffix), StartedCall(job.task, job.key, answer))
 
         write(".open", Usage())
         try:
@@ -38,26 +48,23 @@ class Receipts:
             raise
         path.unlink(missing_ok=True)
 
-    def cut_short(self, *, after_crash: bool = False) -> Iterator[tuple[str, str, Answer]]:
-        """(task, key, answer) of each such call, once."""
-        for path in sorted(self._open.glob("[!.]*" if after_crash else "*.cut")):
-            receipt = places.read_json(path)
+    def cut_short(self, *, after_crash: bool = False) -> Iterator[StartedCall]:
+        """Each such call, once."""
+        for path in sorted(self._started.glob("[!.]*" if after_crash else "*.cut")):
+            call = STARTED.read(path)
             path.unlink()
-            if receipt:
-                yield receipt[0], receipt[1], _answer(receipt[2])
+            if call:
+                yield call
 
     def keep(self, job: Ask | Turn, answer: Answer) -> None:
-        places.write_json(self._path(job), asdict(answer))
+        ANSWERED.write(self._path(job), answer)
 
     def kept(self, job: Ask | Turn) -> Answer | None:
-        return _answer(values) if (values := places.read_json(self._path(job))) else None
+        """If it cannot be read, the call is made again."""
+        return ANSWERED.read(self._path(job))
 
     def forget(self, job: Ask | Turn) -> None:
         self._path(job).unlink(missing_ok=True)
 
     def _path(self, job: Ask | Turn) -> Path:
         return self._answers / digest(job.task, job.key)[:32]
-
-
-def _answer(values: dict[str, Any]) -> Answer:
-    return replace(Answer(**values), usage=Usage(**values["usage"]))

@@ -1,14 +1,18 @@
 """What a command asks of the service: a file that wakes it, and a file in reply. There is no socket."""
 
+import json
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from teamgate.errors import UserError
+from teamgate.files import write_whole
 from teamgate.git.repo import Repo
 from teamgate.service import lock, places
+from teamgate.store.format import FORMAT
+from teamgate.store.records import Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,36 +27,45 @@ class Request:
     trusted: dict[str, Any] | None = None  # the config that the user accepts by asking
 
 
+RECORD = Record("request", Request)
+OTHER_VERSION = "another version of teamgate is at work here; run `teamgate down`, then `teamgate up`"
+
+
 def inbox(repo: Repo) -> Path:
     return places.control(repo) / "requests"
 
 
 def send(repo: Repo, request: Request) -> str | None:
     """The service's reply, or None if it ended before it took the request."""
+    if (holder := lock.holder(repo)) and holder.format != FORMAT:
+        raise UserError(OTHER_VERSION)
     path = inbox(repo) / f"{time.time_ns()}.request"
-    places.write_json(path, asdict(request))
+    answered = path.with_suffix(".reply")
+    RECORD.write(path, request)
     try:
-        while True:
-            alive = lock.holder(repo)
-            if (reply := places.read_json(path.with_suffix(".reply"))) is not None:
-                break
-            if not alive:
+        while not answered.exists():
+            if not lock.holder(repo) and not answered.exists():
                 return None
             time.sleep(0.005)
+        reply = json.loads(answered.read_bytes())
     finally:
         path.unlink(missing_ok=True)
-        path.with_suffix(".reply").unlink(missing_ok=True)
+        answered.unlink(missing_ok=True)
     if reply["refused"]:
         raise UserError(reply["text"])
     return str(reply["text"])
 
 
 def pending(repo: Repo) -> Iterator[tuple[Path, Request]]:
+    """One that cannot be read is refused, so that it holds up no other."""
     for path in sorted(inbox(repo).glob("*.request")):
-        if values := places.read_json(path):
-            yield path, Request(**values)
+        if request := RECORD.read(path):
+            yield path, request
+        elif path.exists():
+            answer(path, OTHER_VERSION, refused=True)
 
 
 def answer(path: Path, text: str, *, refused: bool = False) -> None:
+    """A reply has the same two keys in every version, so that any version can be told to restart."""
     path.unlink(missing_ok=True)
-    places.write_json(path.with_suffix(".reply"), {"text": text, "refused": refused})
+    write_whole(path.with_suffix(".reply"), json.dumps({"text": text, "refused": refused}).encode())

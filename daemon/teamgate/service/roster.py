@@ -11,8 +11,9 @@ from teamgate.engine.record import stop
 from teamgate.engine.state import Hold, Run
 from teamgate.git import store, summary
 from teamgate.process.launch import execute_as_user
-from teamgate.service import lock, places
+from teamgate.service import lock
 from teamgate.service.driver import Driver
+from teamgate.service.trust import Trust
 from teamgate.service.upkeep import give_back_memory
 from teamgate.service.workshop import Workshop
 from teamgate.text import plain
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 class Roster:
     def __init__(self, workshop: Workshop, drives_all: bool, wake: Callable[[str], None]) -> None:
         self.workshop, self.repo, self._drives_all, self._wake = workshop, workshop.repo, drives_all, wake
+        self.trust = Trust(self.repo)
         self.drivers: dict[str, Driver] = {}
         self.failures: dict[str, Exception] = {}  # runs whose ref could not be written
         self._strikes: Counter[str] = Counter()
@@ -140,7 +142,7 @@ class Roster:
 
     def notify(self, name: str, state: str, reason: str) -> None:
         # The accepted command, and never the one in a commit.
-        if command := (places.read_json(places.accepted(self.repo)) or {}).get("notify"):
+        if command := self.trust.accepted and self.trust.accepted.notify:
             self._chore(
                 self._notify(
                     command, {"PLAN": name, "STATE": state, "REASON": reason, "BRANCH": f"team/{name}"}

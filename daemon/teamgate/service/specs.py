@@ -1,13 +1,11 @@
 """Reads a plan and its config from a commit, and holds the config to what the user has accepted."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Any
 
 from teamgate import config
-from teamgate.config import Config, Role
+from teamgate.config import Config, Role, Trusted
 from teamgate.engine.state import Spec
 from teamgate.errors import ConfigError, DraftError, PlanError
 from teamgate.git import trees
@@ -21,7 +19,6 @@ from teamgate_gates.layout import is_test_path
 from teamgate_gates.paths import is_glob
 from teamgate_gates.protected import is_forbidden
 
-Trusted = Mapping[str, Any]
 ROLES = ".claude/agents"
 
 
@@ -83,13 +80,11 @@ def _claude_roles(repo: Repo, commit: str, settings: Config) -> dict[str, Role]:
     return roles
 
 
-def unaccepted(settings: Config, accepted: Trusted) -> list[str]:
-    return [key for key, value in settings.trusted().items() if value != accepted.get(key, value)]
+def unaccepted(settings: Config, accepted: Trusted | None) -> list[str]:
+    return accepted.differences(settings) if accepted else list(Trusted.model_fields)
 
 
 def with_accepted(settings: Config, accepted: Trusted) -> Config:
-    return (
-        config.validate(settings.model_dump() | dict(accepted))
-        if unaccepted(settings, accepted)
-        else settings
-    )
+    if unaccepted(settings, accepted):
+        return config.validate(settings.model_dump() | accepted.model_dump())
+    return settings

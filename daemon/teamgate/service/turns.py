@@ -75,6 +75,7 @@ class Seats:
 
     async def _prepare(self, run: Run, work: Work, worktree: Worktree, site: Site) -> Broken | None:
         """Go on where this task left off, if it is still here. Otherwise save what is here, and start."""
+        worktree.account_for(work)
         head, is_ours, tenancy = work.head, worktree.holds(work), worktree.tenancy
         branch = store.task_branch(run.name, work.id)
         if not work.tips and self.repo.ref(HEADS + branch):

@@ -1,0 +1,18 @@
+"""The settings that the user accepted by typing `up` or `run`."""
+
+from teamgate.config import Trusted
+from teamgate.git.repo import Repo
+from teamgate.service import places
+from teamgate.store.records import Record
+
+RECORD = Record("accepted", Trusted)
+
+
+class Trust:
+    def __init__(self, repo: Repo) -> None:
+        self._path = places.accepted(repo)
+        self.accepted = RECORD.read(self._path)  # None: with no record that can be read, nothing is accepted
+
+    def accept(self, settings: Trusted) -> None:
+        RECORD.write(self._path, settings)
+        self.accepted = settings

@@ -1,0 +1,1 @@
+"""What teamgate stores, and in which format."""

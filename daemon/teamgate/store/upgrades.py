@@ -1,0 +1,19 @@
+"""The steps from each stored format to the next. They work on plain JSON and use none of today's classes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from teamgate.store.format import Kind
+
+Json = dict[str, Any]
+
+
+def _call_from_1(call: list[Any]) -> Json:
+    task, key, answer = call
+    return {"task": task, "key": key, "answer": answer}
+
+
+# By the format that they start from. A kind that is not listed has not changed.
+STEPS: dict[int, dict[Kind, Callable[[Any], Any]]] = {
+    1: {"call": _call_from_1},
+}
