@@ -1,5 +1,6 @@
 """Every gate that judges a change without running it, cheapest first."""
 
+import importlib
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -25,6 +26,14 @@ def gates() -> Mapping[str, Gate]:
     for point in sorted(entry_points(group=GROUP), key=lambda point: (point.name, point.value)):
         found[f"{point.name} ({point.value})" if point.name in found else point.name] = _deferred(point)
     return MappingProxyType(found)
+
+
+def refresh() -> bool:
+    """Look again at what is installed. Returns whether that has changed."""
+    before = list(gates())
+    importlib.invalidate_caches()
+    gates.cache_clear()
+    return list(gates()) != before
 
 
 def warm() -> None:

@@ -76,7 +76,9 @@ def test_the_promises_hold_however_a_person_steers(random, tasks, amended, team)
     world = World(random, tasks, 0.1, **team)
     moves = [world.crash, world.retry, world.cancel_and_retry, world.commit_by_hand, world.move_base]
     moves += [lambda: world.amend(amended), lambda: world.amend(tasks)]
-    left = random.choices(moves, k=5)
+    moves += [world.install_or_remove_a_gate, world.ship_again]
+    moves += [world.commit_settings, world.accept_settings, world.lose_accepted_settings]
+    left = random.choices(moves, k=7)
 
     def interfere():
         if left and random.random() < 0.04:
@@ -87,5 +89,6 @@ def test_the_promises_hold_however_a_person_steers(random, tasks, amended, team)
         left.pop()()
         world.finish(interfere)
     world.trouble = 0
+    world.accepted = world.run.config.trusted()
     world.retry()
     assert world.finish().state == "ready"

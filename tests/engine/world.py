@@ -1,14 +1,16 @@
 """A make-believe repository and team around the real engine. It keeps its own record of what was proven."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from teamgate import config
-from teamgate.engine import jobs, steering
+from teamgate.engine import commands, jobs
 from teamgate.engine.decide import decide
 from teamgate.engine.gating import task_gates
 from teamgate.engine.record import record
-from teamgate.engine.state import IN_FLIGHT, Answer, Candidate, GateResult, Run, Spec
+from teamgate.engine.state import IN_FLIGHT, Answer, Candidate, GateResult, Spec
 from teamgate.engine.usage import Usage
+from teamgate.errors import UserError
 from teamgate.plan.model import Plan
 from teamgate_gates.paths import overlap
 
@@ -32,6 +34,13 @@ REPLIES = {  # the first of each is the good one
     "approach": [{"verdict": "approve"}, {"verdict": "redirect"}],
 }
 REPLIES |= {"tests": REPLIES["build"], "reframe": REPLIES["question"]}
+OTHER_SETTINGS = [
+    *({"sandbox": {"enabled": on}} for on in (True, False)),
+    *({"ship": {"push": on}} for on in (True, False)),
+    *({"agents": {"main": {"kind": "claude", "env": names}}} for names in ([], ["KEY"])),
+    *({"workers": {"scheduler": address}} for address in ("", "tls://far:1")),
+    {"notify": "say"},
+]
 
 
 def settings(**team):
@@ -51,18 +60,29 @@ class World:
         self.trees, self.parents, self.changes = {"base": "empty"}, {}, {}
         self.passed, self.approved, self.checks, self.running = set(), set(), [], []
         spec = Spec("base", "plan", "", settings(**team), Plan("plan", tasks=tuple(tasks)))
-        self.run = Run("id", "plan", "main", "base", "base", spec, 0)
+        self.ever_landed = set()
+        self.accepted, self.diff_gates, self.began_under = spec.config.trusted(), ("ownership",), {}
+        self.run = commands.start(commands.Start("id", "plan", spec, 0), self.accepted)
+
+    def decide(self, running):
+        return decide(self.run, running, self.now, self.accepted, self.diff_gates)
+
+    def apply(self, command):
+        with suppress(UserError):
+            self.run = commands.apply(self.run, command, self.accepted)
 
     def step(self):
         """Decide, then finish one running job, whichever. False once there is nothing left to wait for."""
-        decision = decide(self.run, self.running, self.now)
+        decision = self.decide(self.running)
         self.run, self.running = decision.run, decision.jobs
         self.check_limits()
+        self.check_settings()
         if self.running:
             job = self.random.choice(self.running)
             event = self.perform(job)
             if not isinstance(event, jobs.Committed):
                 self.running.remove(job)
+                del self.began_under[job]
             self.run = record(self.run, job, event, self.now)
         elif self.run.state == "running":
             assert decision.wake_at < float("inf"), "it waits for nothing"
@@ -72,7 +92,7 @@ class World:
     def finish(self, interfere=lambda: None):
         for _ in range(20_000):
             if not self.step():
-                assert not decide(self.run, [], self.now).jobs
+                assert not self.decide([]).jobs or self.run.ship_after is not None
                 assert "no progress" not in (self.run.reason or "")
                 return self.run
             interfere()
@@ -91,6 +111,22 @@ class World:
             for position, work in enumerate(flying):
                 for other in flying[:position]:
                     assert not overlap(work.unit.files + work.granted, other.unit.files + other.granted)
+
+    def check_settings(self):
+        """No job is decided, or goes on, under settings that are not the accepted ones."""
+        config, accepted = self.run.config, self.accepted
+        self.began_under = {job: self.began_under.get(job, accepted) for job in self.running}
+        for job, then in self.began_under.items():
+            assert accepted and config.ship == accepted.ship
+            assert isinstance(job, jobs.Finish) or config.trusted() == accepted
+            if isinstance(job, jobs.Turn | jobs.Ask):
+                assert (then.sandbox, then.agents[job.agent]) == (
+                    accepted.sandbox,
+                    accepted.agents[job.agent],
+                )
+            if isinstance(job, jobs.Check):
+                assert (then.sandbox, then.workers) == (accepted.sandbox, accepted.workers)
+            assert isinstance(job, jobs.Finish) or accepted.sandbox.enabled or self.run.unsandboxed
 
     def unlucky(self):
         return self.random.random() < self.trouble
@@ -128,11 +164,12 @@ class World:
                 )
             case jobs.Land():
                 self.check_landing(job.candidate.commit, work)
+                self.ever_landed.add(work.id)
                 return jobs.Landed()
             case jobs.Finish():
                 if job.outcome == "ready" and self.run.landed:
                     self.check_ready()
-                return jobs.Finished()
+                return jobs.Finished(error="no answer", passing=True) if self.unlucky() else jobs.Finished()
         raise AssertionError(job)
 
     def call(self, job, work):
@@ -156,16 +193,17 @@ class World:
         commit, tree = self.fresh("commit"), f"{beneath}+{job.head}"
         change = self.fresh("change") if self.unlucky() else f"of-{job.head}"  # a merge may alter it
         self.trees[commit], self.parents[commit], self.changes[commit] = tree, job.parent, change
-        result = GateResult("ownership", "fail" if self.unlucky() else "pass", tree, job.head)
-        if result.result == "pass":
-            self.passed.add((commit, "ownership", "task"))
-        return Candidate(job.head, job.parent, beneath, commit, tree, change, (("t", "blob"),), 2, (result,))
+        results = tuple(
+            GateResult(name, "fail" if self.unlucky() else "pass", tree, job.head) for name in self.diff_gates
+        )
+        self.passed |= {(commit, each.name, "task") for each in results if each.result == "pass"}
+        return Candidate(job.head, job.parent, beneath, commit, tree, change, (("t", "blob"),), 2, results)
 
     def check_landing(self, commit, work):
         run = self.run
         assert run.state == "running"
         assert self.parents[commit] == run.tip
-        assert (commit, "ownership", "task") in self.passed
+        assert {(commit, name, "task") for name in self.diff_gates} <= self.passed
         for gate in task_gates(run.config, work.unit):
             assert (self.trees[commit], gate.run, "task") in self.passed
         for review in ("code", "security"):
@@ -173,7 +211,7 @@ class World:
         assert all(run.tasks[need].state in ("merged", "done", "manual") for need in work.unit.needs)
         assert work.id not in run.landed
         assert (
-            work.commit
+            work.id in self.ever_landed  # and so it is replayed on a new base, whatever the plan says now
             or work.id.startswith("fix-")
             or work.id in [task.id for task in run.spec.written.tasks]
         )
@@ -191,24 +229,44 @@ class World:
         self.running = []
 
     def retry(self):
-        self.run = steering.retry(self.run, None, self.random.choice(["", "a note"]))
+        self.apply(commands.Retry(self.run.spec, None, self.random.choice(["", "a note"])))
 
     def cancel_and_retry(self):
-        cancelled = steering.cancel(self.run, "stop")
-        assert not decide(cancelled, self.running, self.now).jobs
-        self.run, self.running = steering.retry(cancelled, None, ""), []
+        self.apply(commands.Cancel("stop"))
+        assert not self.decide(self.running).jobs
+        self.running = []
+        self.apply(commands.Retry(self.run.spec))
 
     def amend(self, tasks):
-        spec = replace(self.run.spec, written=Plan("plan", tasks=tuple(tasks)))
-        self.run = steering.respecify(steering.reopen(self.run), spec)
+        self.apply(commands.Amend(replace(self.run.spec, written=Plan("plan", tasks=tuple(tasks)))))
 
     def commit_by_hand(self):
         if started := [
             work.id for work in self.run.tasks.values() if work.state == "blocked" and not work.commit
         ]:
-            self.run = steering.take_commit(self.run, self.random.choice(started), self.fresh("head"))
+            self.apply(commands.UserCommit(self.random.choice(started), self.fresh("head")))
 
     def move_base(self):
         base = self.fresh("base")
         self.trees[base] = self.fresh("tree")
-        self.run = steering.move_base(self.run, base, self.parents)
+        self.apply(commands.Retry(self.run.spec, onto=commands.NewBase(base, self.parents)))
+
+    def ship_again(self):
+        self.apply(commands.ShipAgain())
+
+    def install_or_remove_a_gate(self):
+        self.diff_gates = self.random.choice([("ownership",), ("ownership", "one"), ("ownership", "another")])
+
+    def other_settings(self):
+        return config.validate(self.run.config.model_dump() | self.random.choice(OTHER_SETTINGS))
+
+    def commit_settings(self):
+        self.apply(commands.Amend(replace(self.run.spec, config=self.other_settings())))
+
+    def accept_settings(self):
+        self.accepted = self.other_settings().trusted()
+        if self.random.random() < 0.5:  # or the run was not open, or a crash came first
+            self.apply(commands.Accept())
+
+    def lose_accepted_settings(self):
+        self.accepted = None

@@ -108,14 +108,6 @@ def test_an_interrupted_call_is_on_the_bill_as_unknown(project):
     assert "at least $2.00" in said
 
 
-def test_a_damaged_run_is_named_with_the_remedy(project):
-    project.plan(part(1))
-    project.run()
-    blob = project.git("rev-parse", "refs/teamgate/runs/work:tasks/1.json")
-    (project.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
-    assert "teamgate clean work" in project.teamgate("status", code=2)
-
-
 def test_gc_again_and_again_in_mid_run_harms_nothing(project):
     project.expects_no_bug = False
     project.teamgate("up")

@@ -27,7 +27,8 @@ def run(args: argparse.Namespace) -> int:
     if follower.commit is None:
         say(safe(f"{name} could not start: {overview.invalid(repo)[name]['reason']}"))
         return 0
-    stored = store.load(summary.StoredRun(repo, follower.commit))
+    with summary.reading(name):
+        stored = store.load(summary.StoredRun(repo, follower.commit))
     if args.task:
         _task(follower, stored, _find(stored, args.task), args.follow)
         return 0
@@ -40,9 +41,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _find(run: Run, id: str) -> Work:
-    for work in run.tasks.values():
-        if id in (work.id, *work.unit.task_ids):
-            return work
+    if work := run.find_task(id):
+        return work
     known = f"its tasks are {clip(', '.join(run.tasks), 300)}" if run.tasks else "it has no tasks yet"
     raise UserError(f"{run.name} has no task {id}; {known}")
 

@@ -44,5 +44,4 @@ def _see_through(repo: Repo, name: str) -> None:
 
 
 def _is_running(repo: Repo, name: str) -> bool:
-    commit = repo.ref(summary.RUNS + name)
-    return bool(commit and summary.header(repo, commit)["state"] == "running")
+    return (summary.header(repo, name) or {}).get("state") == "running"

@@ -3,6 +3,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from teamgate.cli.terminal import say
@@ -100,6 +101,7 @@ def _watch(repo: Repo) -> None:
 
     def look() -> None:
         for name in summary.names(repo):
-            say_entries(followers.setdefault(name, summary.Follower(repo, name)).news(), f"{name}: ")
+            with suppress(summary.UnreadableRunError):  # the lines above have named it
+                say_entries(followers.setdefault(name, summary.Follower(repo, name)).news(), f"{name}: ")
 
     repeat(look, Event().wait)

@@ -29,9 +29,16 @@ def show(repo: Repo, names: Callable[[], list[str]], is_over: Callable[[float], 
     console, watched = Console(), dict[str, Watched]()
 
     def look() -> None:
-        runs = [watched.setdefault(name, Watched(repo, name)) for name in names()]
-        runs = [run for run in runs if run.refresh()]
-        live.update(Group(*_screen(repo, runs, console.width, console.height)), refresh=True)
+        runs, unreadable = [], []
+        for name in names():
+            try:
+                with summary.reading(name):
+                    if watched.setdefault(name, Watched(repo, name)).refresh():
+                        runs.append(watched[name])
+            except summary.UnreadableRunError as error:
+                del watched[name]
+                unreadable.append(_line(str(error), COLOURS["invalid"]))
+        live.update(Group(*_screen(repo, runs, console.width, console.height), *unreadable), refresh=True)
 
     with Live(console=console, auto_refresh=False, vertical_overflow="crop") as live:
         repeat(look, is_over)

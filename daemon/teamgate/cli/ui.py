@@ -16,7 +16,7 @@ from teamgate.errors import UserError
 from teamgate.git import summary
 from teamgate.git.repo import HEADS, Repo
 from teamgate.service import overview
-from teamgate.ship import page
+from teamgate.ship import facts, page
 
 HOST = "127.0.0.1"
 TICK = 5  # seconds after which a running run's page is drawn anew, so that its bars grow
@@ -46,18 +46,26 @@ class Server(ThreadingHTTPServer):
         """The status, the page and its version. With no run named, it is the newest."""
         repo, refused = self.repo, overview.invalid(self.repo)
         stored = {ref.removeprefix(summary.RUNS): commit for ref, commit in repo.refs(summary.RUNS).items()}
-        headers = {name: summary.header(repo, commit) for name, commit in stored.items()}
-        names = [*sorted(headers, key=lambda name: -headers[name]["started"]), *refused]
+        headers = {}
+        for name in stored:
+            with suppress(summary.UnreadableRunError):
+                headers[name] = summary.header(repo, name)
+        readable = {name: header for name, header in headers.items() if header}
+        newest_first = sorted(readable, key=lambda name: -readable[name]["started"])
+        names = [*newest_first, *refused, *sorted(stored.keys() - readable.keys())]
         if wanted and wanted not in names:
             return HTTPStatus.NOT_FOUND, "There is no such run.", ""
         name = wanted or "".join(names[:1])
-        header = headers.get(name, {"state": "", "source": ""})
+        header = readable.get(name, {"state": "", "source": ""})
         tick = header["state"] == "running" and time.time() // TICK
         basis = ascii((name, stored, refused, repo.ref(HEADS + header["source"]), tick))
         if (version := f'"{hashlib.sha256(basis.encode()).hexdigest()}"') == has:
             return HTTPStatus.NOT_MODIFIED, "", version
         links = [(each, "?" + urlencode({"token": self.token, "run": each})) for each in names]
-        report, run = load(repo, name) if name else (None, None)
+        try:
+            report, run = load(repo, name) if name else (None, None)
+        except summary.UnreadableRunError as error:
+            report, run = facts.of_unreadable(name, str(error)), None
         return HTTPStatus.OK, page.render(repo, report, run, links), version
 
 

@@ -7,7 +7,7 @@ from teamgate.cli import client
 from teamgate.cli.terminal import say
 from teamgate.errors import UserError
 from teamgate.git.repo import Repo
-from teamgate.service import lock, places
+from teamgate.service import lock, overview, places
 from teamgate.service.requests import Request
 
 DETACHED = "TEAMGATE_DETACHED"
@@ -47,6 +47,8 @@ def _serve(repo: Repo, detached: bool) -> int:
             raise UserError(f"a daemon is already up (pid {pid}); `teamgate down` stops it")
         say(f"teamgate is {'' if pid == os.getpid() else 'already '}up (pid {pid}), watching {watched}.")
         say("Commit a plan to start a run. `teamgate status --watch` follows it; `teamgate down` stops.")
+        for why in overview.unreadable(repo).values():
+            say(f"Left out: {why}.")
         if detached:
             print(end="\0", flush=True)
             log = os.open(places.state(repo) / "daemon.log", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from teamgate.config import Config, Review, Role
 from teamgate.engine.jobs import Ask, Job
 from teamgate.engine.phases import PHASES
-from teamgate.engine.state import Candidate, Run, Work
+from teamgate.engine.state import Candidate, Run, Work, digest
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -18,6 +18,7 @@ R = TypeVar("R", bound=BaseModel)
 @dataclass
 class Board:
     run: Run
+    diff_gates: tuple[str, ...] = ()  # the built-in gates, and those that other packages add
     jobs: list[Job] = field(default_factory=list)
 
     @property
@@ -39,6 +40,11 @@ class Board:
 
     def conversation(self, *names: object) -> str:
         return str(uuid.uuid5(uuid.NAMESPACE_OID, ascii((self.run.id, *names))))
+
+    def access(self, agent: str) -> str:
+        """A hash of what a call may reach. A call that is at work is started anew if this changes."""
+        own = self.config.agents[agent].model_dump_json(exclude={"model", "timeout"})
+        return digest(self.config.sandbox.model_dump_json(), own)
 
     def player(self, role: str, specialist: str = "") -> tuple[str, str]:
         """The agent and the model that play `role`."""
@@ -102,6 +108,7 @@ class Asker:
             work.id,
             key,
             phase,
+            board.access(agent),
             agent,
             model,
             conversation,

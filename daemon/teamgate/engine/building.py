@@ -64,10 +64,8 @@ def _take_turn(board: Board, work: Work) -> None:
                 return
     specialist = work.unit.steps[work.step].role if work.phase == "build" else ""
     agent, model = board.player(PHASES[work.phase].role, specialist)
-    speculative = bool(unlanded_needs(board, work))
-    board.jobs.append(
-        Turn(work.id, turn_key(work), work.phase, agent, model, {"reframing": reframing}, speculative)
-    )
+    key, extra, speculative = turn_key(work), {"reframing": reframing}, bool(unlanded_needs(board, work))
+    board.jobs.append(Turn(work.id, key, work.phase, board.access(agent), agent, model, extra, speculative))
 
 
 def _follow_status(board: Board, work: Work, status: Status) -> None:

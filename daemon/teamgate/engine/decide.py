@@ -3,8 +3,10 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
+from teamgate.config import Trusted
 from teamgate.engine import (
     admission,
+    amending,
     building,
     final,
     planning,
@@ -12,7 +14,7 @@ from teamgate.engine import (
     red_first,
     rounds,
     scheduling,
-    steering,
+    trust,
 )
 from teamgate.engine.board import Board
 from teamgate.engine.jobs import Ask, Finish, Job, Turn
@@ -29,29 +31,42 @@ class Decision:
     wake_at: float | None = None  # when to decide again, even if nothing happens
 
 
-def decide(run: Run, running: Collection[Job], now: float, refine: Refine = lambda plan: plan) -> Decision:
+def decide(
+    run: Run,
+    running: Collection[Job],
+    now: float,
+    accepted: Trusted | None,
+    diff_gates: tuple[str, ...],
+    refine: Refine = lambda plan: plan,
+) -> Decision:
+    """No job is decided under other settings than the `accepted` ones."""
+    if run.state == "running":
+        run = trust.with_accepted(run, accepted)
     if run.state == "running" and not run.outcome:
-        run, wanted = _settle(run, refine)
+        run, wanted = _settle(run, diff_gates, refine)
         if not run.outcome:
             return _admit(run, wanted, running, now)
     if run.state == "running" and run.outcome:
         return Decision(run, [Finish(run.tip, run.outcome, run.ship_tries)])
-    if run.state in ("ready", "partial", "blocked") and run.ship_after is not None:
-        due = run.ship_after <= now
-        return Decision(
-            run, [Finish(run.tip, run.state, run.ship_tries)] * due, None if due else run.ship_after
-        )
+    if run.state in ("ready", "partial", "blocked") and (due := run.ship_after) is not None and accepted:
+        again, run = Finish(run.tip, run.state, run.ship_tries), trust.with_accepted_ship(run, accepted)
+        return Decision(run, [again]) if due <= now else Decision(run, [], due)
     return Decision(run, [])
 
 
-def _settle(run: Run, refine: Refine) -> tuple[Run, list[Job]]:
+def _settle(run: Run, diff_gates: tuple[str, ...], refine: Refine) -> tuple[Run, list[Job]]:
     """Take steps until none is left that needs no job."""
     while not run.outcome:
-        board = Board(run)
+        board = Board(run, diff_gates)
         _step(board, refine)
-        if board.run is run:
+        if board.run is not run:
+            run = board.run
+        elif board.jobs:
             return run, board.jobs
-        run = board.run
+        else:
+            stuck = ", ".join(work.id for work in run.tasks.values() if work.state in OPEN)
+            why = f"no progress is possible, as these tasks wait for each other: {stuck}; amend the plan"
+            run = replace(run, outcome="partial" if run.landed else "blocked", reason=why)
     return run, []
 
 
@@ -85,7 +100,7 @@ def _plan(board: Board, refine: Refine) -> None:
         _end(board, "partial" if board.run.landed else "blocked", rounds.shorten(planned))
     elif planned:
         plan = planned.plan if board.run.spec.written.complete else refine(planned.plan)
-        steering.adopt(board, plan)
+        amending.adopt(board, plan)
         by_imports = (
             f"Task {task.id} waits for task {id}, whose files it imports."
             for task, before in zip(plan.tasks, planned.plan.tasks, strict=True)
@@ -104,12 +119,10 @@ def _end(board: Board, outcome: Outcome, why: str | None) -> None:
 
 def _admit(run: Run, wanted: list[Job], running: Collection[Job], now: float) -> Decision:
     jobs = admission.admit(run, wanted, running, now)
-    if why := admission.overtime(run) or (admission.overspent(run) if wanted and not jobs else ""):
+    if why := admission.overtime(run) or (admission.overspent(run) if not jobs else ""):
         return Decision(replace(run, state="paused", pause="limit", reason=why), [])
-    if not wanted:
-        stuck = ", ".join(work.id for work in run.tasks.values() if work.state in OPEN)
-        why = f"no progress is possible, as these tasks wait for each other: {stuck}; amend the plan"
-        return decide(replace(run, outcome="partial" if run.landed else "blocked", reason=why), running, now)
+    if not (run.config.sandbox.enabled or run.unsandboxed):
+        run = replace(run, unsandboxed=True)
     agents = {job.agent for job in wanted if isinstance(job, Ask | Turn)}
     holds = [hold for agent, hold in run.holds.items() if agent in agents and hold.until > now]
     if run.reason != (reason := holds[0].message if holds else run.deferred or None):

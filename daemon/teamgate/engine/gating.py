@@ -6,7 +6,7 @@ from functools import lru_cache
 from teamgate.config import Config, Gate
 from teamgate.engine.board import Board
 from teamgate.engine.jobs import Check, Stack
-from teamgate.engine.state import Candidate, GateResult, Stage, Work
+from teamgate.engine.state import WHOLE, Candidate, GateResult, Stage, Work
 from teamgate.plan.model import Unit
 
 VERIFY, BENCHMARK = "verify", "benchmark"
@@ -32,10 +32,15 @@ def final_gates(config: Config, merged: Iterable[Unit]) -> list[Gate]:
 
 
 def candidate_on(board: Board, work: Work, parent: str) -> Candidate | None:
-    candidate = work.candidate
+    """The commit that would land `work` on `parent`. Asks for one if there is none."""
+    candidate, gates = work.candidate, board.diff_gates if work.id != WHOLE else ()
     if candidate and (candidate.head, candidate.parent) == (work.head, parent):
-        return candidate
-    board.jobs.append(Stack(work.id, work.head, parent, work.attempt, work.granted, board.run.spec.commit))
+        # A gate may have been installed or removed since.
+        is_judged = tuple(result.name for result in candidate.built_in) == gates
+        if is_judged or candidate.conflicts:
+            return candidate
+    spec = board.run.spec.commit
+    board.jobs.append(Stack(work.id, work.head, parent, work.attempt, work.granted, spec, gates))
     return None
 
 
@@ -48,6 +53,7 @@ def check_of(board: Board, work: Work, gate: Gate, candidate: Candidate, stage: 
         stage=stage,
         attempt=work.attempt,
         settings=board.run.spec.settings,
+        workers=board.config.workers,
         commit=candidate.commit,
         against_commit=candidate.parent,
         subject=candidate.subject,

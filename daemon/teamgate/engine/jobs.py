@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from teamgate.config import Gate
+from teamgate.config import Gate, Workers
 from teamgate.engine.state import Answer, Candidate, GateResult, Outcome, Ruling, Stage
 from teamgate.engine.usage import Trouble
 
@@ -19,6 +19,7 @@ class Ask:
     task: str
     key: str  # names the answer and its artifact
     phase: str
+    access: str  # see `Board.access`
     agent: str = field(compare=False)
     model: str = field(compare=False)
     conversation: str = field(compare=False)
@@ -36,6 +37,7 @@ class Turn:
     task: str
     key: str
     phase: str
+    access: str
     agent: str = field(compare=False)
     model: str = field(compare=False)
     extra: Mapping[str, Any] = field(compare=False)
@@ -52,6 +54,7 @@ class Stack:
     attempt: int
     granted: tuple[str, ...]
     spec: str  # the commit whose config the built-in gates go by
+    gates: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +68,7 @@ class Check:
     stage: Stage
     attempt: int
     settings: int
+    workers: Workers
     commit: str = field(compare=False)
     against_commit: str = field(compare=False)
     subject: str = field(compare=False)

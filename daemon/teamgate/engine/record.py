@@ -67,11 +67,8 @@ def interrupted(run: Run, task: str, key: str, answer: Answer) -> Run:
     return replace(_answered(run, work, f"{key}.cut-{len(work.answers)}", answer), holds=run.holds)
 
 
-def stop(run: Run, why: str) -> Run:
-    """End the run here and now. Nothing is shipped."""
-    return replace(
-        run, state="partial" if run.landed else "blocked", reason=why, outcome=None, pause=None, deferred=""
-    )
+def elapsed(run: Run, seconds: float) -> Run:
+    return replace(run, seconds=run.seconds + seconds)
 
 
 def _moved(work: Work, event: Turned | Committed) -> Work:
@@ -131,7 +128,7 @@ def _finished(run: Run, job: Finish, event: Finished, now: float) -> Run:
 
 def _broken(run: Run, work: Work, job: Job, why: str) -> Run:
     if work.id == WHOLE or isinstance(job, Land):
-        return stop(run, why)
+        return run.stopped(why)
     board = Board(run)
     rounds.block(board, work, why, "tools")
     return board.run

@@ -223,6 +223,7 @@ class Run:
     ship_error: str = ""
     ship_tries: int = 0
     ship_after: float | None = None
+    unsandboxed: bool = False  # something of it has run without the sandbox, whatever the config says now
 
     @property
     def config(self) -> Config:
@@ -238,6 +239,14 @@ class Run:
 
     def work(self, id: str) -> Work:
         return self.whole if id == WHOLE else self.tasks[id]
+
+    def find_task(self, id: str) -> Work | None:
+        """By the id that the plan or the lead gave it."""
+        return next((work for work in self.tasks.values() if id in (work.id, *work.unit.task_ids)), None)
+
+    def stopped(self, why: str) -> "Run":
+        state: Outcome = "partial" if self.landed else "blocked"
+        return replace(self, state=state, reason=why, outcome=None, pause=None, deferred="")
 
     def with_work(self, work: Work) -> "Run":
         if work.id == WHOLE:

@@ -1,8 +1,9 @@
 """What a note says, and whether it proves a commit. Landing and `verify` ask the same question here."""
 
 import json
+import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from teamgate.engine.state import GateResult, Ruling
@@ -31,6 +32,16 @@ class Claim:
     def statement(self, commit: str) -> str:
         """What a signature covers. The commit's id fixes its tree, its parent and so its change."""
         return json.dumps({"teamgate": notes.FORMAT, "commit": commit, **asdict(self)}, sort_keys=True) + "\n"
+
+
+def claim_in(note: Mapping[str, Any]) -> Claim | None:
+    """Raises one of MALFORMED if someone else wrote the entry, and wrote it badly."""
+    if not note.get("landed"):
+        return None
+    claim = Claim(**{each.name: note["landed"][-1][each.name] for each in fields(Claim)})
+    if not all(re.fullmatch("[0-9a-f]{40}", id) for id in (claim.base, claim.spec)):
+        raise ValueError("`base` and `spec` must be full commit ids")
+    return replace(claim, plan=str(claim.plan))
 
 
 def gate_label(name: str, command: str) -> str:

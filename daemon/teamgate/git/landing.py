@@ -1,13 +1,16 @@
 """The one place where `team/<plan>` moves."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
+from typing import Any
 
 from teamgate.engine.gating import task_gates
 from teamgate.engine.jobs import Land
 from teamgate.engine.reviewing import roster
-from teamgate.engine.state import Run
+from teamgate.engine.state import Run, Work
 from teamgate.git import evidence, notes, trees
 from teamgate.git.repo import HEADS, Repo
+from teamgate.store.format import MALFORMED
 from teamgate_gates import registry
 
 
@@ -55,10 +58,26 @@ def move_team_branch(repo: Repo, run: Run, job: Land | None, signature: str = ""
     commit, claim = job.candidate.commit, claim_for(repo, run, job)
     if repo.parents(commit) != [run.tip]:
         raise UnprovenError(f"{commit} is not built on the tip of {run.branch}")
-    notes.append(repo, {commit: note_items(run, job, claim, signature)})
-    if lack := evidence.shortfall(repo, commit, notes.read(repo, commit), claim):
-        raise UnprovenError(f"{commit} may not land: {lack}")
+    items = note_items(run, job, claim, signature)
+
+    def require_proof(note: Mapping[str, Any]) -> None:
+        if lack := evidence.shortfall(repo, commit, note, claim):
+            raise UnprovenError(f"{commit} may not land: {lack}")
+
+    notes.append(repo, {commit: items}, check=require_proof)
     repo.swap(branch, run.tip, commit)
+
+
+def has_landed(repo: Repo, run: Run, work: Work) -> bool:
+    """Whether the branch stands on the task's candidate, and its note proves that. For after a crash."""
+    commit = work.candidate.commit if work.candidate else ""
+    if repo.ref(HEADS + run.branch) != commit or repo.parents(commit) != [run.tip]:
+        return False
+    try:
+        claim = evidence.claim_in(note := notes.read(repo, commit))
+        return claim is not None and not evidence.shortfall(repo, commit, note, claim)
+    except MALFORMED:
+        return False
 
 
 def note_items(run: Run, job: Land, claim: evidence.Claim, signature: str) -> list[notes.Item]:

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -34,8 +34,12 @@ def read(repo: Repo, commit: str, ref: str = REF) -> dict[str, Any]:
     return tomllib.loads(text)
 
 
-def append(repo: Repo, additions: Mapping[str, Iterable[Item]]) -> None:
-    """Add the entries that each commit's note lacks."""
+def append(
+    repo: Repo,
+    additions: Mapping[str, Iterable[Item]],
+    check: Callable[[Mapping[str, Any]], None] | None = None,
+) -> None:
+    """Add the entries that each commit's note lacks. `check` sees each whole note first, and may raise."""
 
     def rewritten(tip: str | None) -> str | None:
         edits = {}
@@ -43,9 +47,10 @@ def append(repo: Repo, additions: Mapping[str, Iterable[Item]]) -> None:
             path, text = _find(repo, tip, commit)
             # Up to the next heading, as one entry may be the start of another.
             known = text + "\n[["
-            if new := "".join(
-                each for each in dict.fromkeys(map(render, added)) if each + "\n[[" not in known
-            ):
+            new = "".join(each for each in dict.fromkeys(map(render, added)) if each + "\n[[" not in known)
+            if check:
+                check(tomllib.loads(text + new))
+            if new:
                 edits[path] = trees.file(repo, (text or HEADER) + new)
         return (
             repo.write_commit(trees.edit(repo, tip, edits), [tip] if tip else [], "Evidence\n")

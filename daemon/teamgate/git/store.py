@@ -8,12 +8,11 @@ import tomli_w
 
 from teamgate.engine.state import Run, Spec, Work
 from teamgate.git import summary, trees
-from teamgate.git.repo import HEADS, Repo
+from teamgate.git.repo import Repo
 from teamgate.plan.names import safe_name
 from teamgate.store.format import FORMAT, adapter, validated
 from teamgate.text import one_line, plain
 
-ARCHIVE = "refs/teamgate/archive/"
 _ELSEWHERE = ("spec", "tasks", "whole", "landed", "queue", "holds")
 
 
@@ -32,8 +31,8 @@ def load(stored: summary.StoredRun) -> Run:
 
 
 def read(repo: Repo, name: str) -> Run | None:
-    commit = repo.ref(summary.RUNS + name)
     with summary.reading(name):
+        commit = repo.ref(summary.RUNS + name)
         return load(summary.StoredRun(repo, commit)) if commit else None
 
 
@@ -42,8 +41,8 @@ class Store:
 
     def __init__(self, repo: Repo, name: str) -> None:
         self.repo, self.ref = repo, summary.RUNS + name
-        self.commit = repo.ref(self.ref)
         with summary.reading(name):
+            self.commit = repo.ref(self.ref)
             stored = summary.StoredRun(repo, self.commit) if self.commit else None
             self.run = load(stored) if stored else None
         self._is_upgraded = bool(stored and stored.is_upgraded)
@@ -108,26 +107,3 @@ def _commits(run: Run, works: Iterable[Work | None]) -> set[str]:
     for work in filter(None, works):
         found.update(work.tips, [work.candidate.commit] if work.candidate else [])
     return found - {""}
-
-
-def archive(repo: Repo, run: Run) -> tuple[str, list[str]]:
-    """Move a run's refs aside, which frees its name. Returns where, and the branches left as a person's."""
-    place, left = f"{ARCHIVE}{run.name}/{run.id[:8]}", []
-    ours = {
-        task_branch(run.name, id): (f"teammate/{safe_name(id)}", work.tips) for id, work in run.tasks.items()
-    } | {run.branch: ("team", (run.tip, run.former_tip))}
-    for branch, (name, known) in ours.items():
-        if (commit := repo.ref(HEADS + branch)) and commit not in known:
-            left.append(branch)
-        elif commit:
-            _move(repo, HEADS + branch, f"{place}/{name}", commit)
-    # The run's own ref goes last, so that an interrupted `clean` can be run again.
-    if commit := repo.ref(summary.RUNS + run.name):
-        _move(repo, summary.RUNS + run.name, f"{place}/run", commit)
-    return place, left
-
-
-def _move(repo: Repo, old: str, new: str, commit: str) -> None:
-    repo.update(new, lambda _: commit)
-    repo.swap(old, commit, commit)  # clears a stale lock, on which the git program would fail
-    repo.git("update-ref", "-d", old, commit)

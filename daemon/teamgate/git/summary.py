@@ -1,9 +1,11 @@
 """The stored runs, read with the standard library alone, so that `status` answers at once."""
 
 import json
+import os
+import re
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from teamgate.errors import UserError
@@ -18,7 +20,16 @@ AT_WORK = ("working", "gating", "reviewing", "queued")  # engine.state has these
 
 
 def names(repo: Repo) -> list[str]:
-    return [ref.removeprefix(RUNS) for ref in repo.refs(RUNS)]
+    # git does not list a ref whose file a power cut has emptied.
+    loose = (path.name for path in (repo.git_dir / RUNS).glob("*") if path.suffix != ".lock")
+    return sorted({*(ref.removeprefix(RUNS) for ref in repo.refs(RUNS)), *loose})
+
+
+def exists(repo: Repo, name: str) -> bool:
+    try:
+        return repo.ref(RUNS + name) is not None
+    except REFUSALS:
+        return True
 
 
 def no_such_run(repo: Repo, plan: str) -> UserError:
@@ -30,7 +41,7 @@ def no_such_run(repo: Repo, plan: str) -> UserError:
 
 class UnreadableRunError(UserError):
     def __init__(self, name: str, cause: Exception) -> None:
-        self.is_newer = isinstance(cause, NewerFormatError)
+        self.name, self.is_newer = name, isinstance(cause, NewerFormatError)
         super().__init__(
             f"{name} was stored by a newer teamgate; upgrade to go on with it, or `teamgate clean {name}`"
             if self.is_newer
@@ -62,6 +73,14 @@ class StoredRun:
             stored = self._files | {path: self.file(path) for path in paths if version < FORMAT}
             self._files = upgraded("run", stored, version)
         self.header: dict[str, Any] = self._files[HEADER]
+        for key in {
+            "id",
+            "state",
+            "source",
+            "started",
+            "warning",
+        } - self.header.keys():  # all readers use these
+            raise KeyError(key)
 
     def file(self, path: str) -> Any:
         if path in self._files:
@@ -78,8 +97,29 @@ class StoredRun:
         return [by_id[id] for id in self.file("order.json")["tasks"]]
 
 
-def header(repo: Repo, commit: str) -> dict[str, Any]:
-    return StoredRun(repo, commit).header
+def header(repo: Repo, name: str) -> dict[str, Any] | None:
+    """The run's `run.toml`, if there is such a run."""
+    with reading(name):
+        commit = repo.ref(RUNS + name)
+        return StoredRun(repo, commit).header if commit else None
+
+
+def is_unfinished(repo: Repo, name: str, also: tuple[str, ...]) -> bool:
+    """In doubt, yes: opening it will tell."""
+    try:
+        values = header(repo, name)
+    except UnreadableRunError:
+        return True
+    return bool(values and (values["state"] in ("running", "paused", *also) or "ship_after" in values))
+
+
+def run_id(repo: Repo, name: str) -> str:
+    """Of a run that cannot be read: its own if that much can, and otherwise a new one."""
+    with suppress(*MALFORMED, *REFUSALS):
+        values = tomllib.loads((trees.read(repo, repo.ref(RUNS + name) or "", HEADER) or b"").decode())
+        if re.fullmatch("[0-9a-f]{8,}", values["id"]):
+            return str(values["id"])
+    return os.urandom(4).hex()
 
 
 def journal(repo: Repo, commit: str, since: str | None = None) -> list[tuple[int, str]]:
@@ -98,25 +138,28 @@ class Follower:
         self.repo, self.name, self.commit = repo, name, since
 
     def news(self) -> list[tuple[int, str]]:
-        if (commit := self.repo.ref(RUNS + self.name)) is None:
-            return []
-        since, self.commit = self.commit, commit
-        return journal(self.repo, commit, since)
+        with reading(self.name):
+            if (commit := self.repo.ref(RUNS + self.name)) is None:
+                return []
+            since, self.commit = self.commit, commit
+            return journal(self.repo, commit, since)
 
     @property
     def is_running(self) -> bool:
         """As of the last news. A run that was cleaned away is not."""
         exists = self.repo.ref(RUNS + self.name)
-        return bool(exists and self.commit and header(self.repo, self.commit)["state"] == "running")
+        return bool(exists and self.commit and StoredRun(self.repo, self.commit).header["state"] == "running")
 
 
 def status(repo: Repo, name: str) -> dict[str, Any] | None:
     """One run, as `status --json` shows it."""
-    if (commit := repo.ref(RUNS + name)) is None:
-        return None
     with reading(name):
-        stored = StoredRun(repo, commit)
-        run, works = stored.header, stored.tasks()
+        commit = repo.ref(RUNS + name)
+        return _status(name, StoredRun(repo, commit)) if commit else None
+
+
+def _status(name: str, stored: StoredRun) -> dict[str, Any]:
+    run, works = stored.header, stored.tasks()
     rows = [
         {
             "id": id,

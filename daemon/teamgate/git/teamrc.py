@@ -1,5 +1,7 @@
 """Where the config is read from."""
 
+from contextlib import suppress
+
 from teamgate import config
 from teamgate.config import Config
 from teamgate.errors import ConfigError
@@ -25,8 +27,10 @@ def users_head(repo: Repo) -> tuple[str | None, str]:
     if head and not branch:
         holders = [ref.removeprefix(HEADS) for ref in repo.refs("--contains", head, HEADS)]
         branch = holders[0] if holders and all(name.startswith(OURS) for name in holders) else ""
-    if branch.startswith(OURS) and (run := repo.ref(summary.RUNS + branch.split("/")[1])):
-        source = summary.header(repo, run)["source"]
+    if branch.startswith(OURS) and summary.exists(repo, name := branch.split("/")[1]):
+        source = ""
+        with suppress(summary.UnreadableRunError):
+            source = (summary.header(repo, name) or {}).get("source", "")
         branch = source if repo.ref(HEADS + source) else repo.default_branch()
         if branch.startswith(OURS):
             raise ConfigError(f"{branch} is teamgate's own branch; switch to one of yours")

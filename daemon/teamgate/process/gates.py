@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
+from teamgate.aio import off_loop
 from teamgate.config import Gate, Sandbox
 from teamgate.git.checkout import remove
 from teamgate.git.private import PrivateGit
@@ -14,7 +15,6 @@ from teamgate.process.imports import imports_checkout
 from teamgate.process.launch import CANNOT_START, KILLED_TRIES, Exit, execute
 from teamgate.process.pool import Pool, Slot
 from teamgate.process.site import Grounds, Site, kept
-from teamgate.process.threads import off_loop
 
 LARGEST_REPORT = 100_000_000
 

@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from teamgate.aio import Background, off_loop
 from teamgate.git.checkout import Checkout
 from teamgate.git.repo import Repo
-from teamgate.process.threads import off_loop
 
 
 class VanishedError(Exception):
@@ -30,7 +30,7 @@ class Pool:
     def __init__(self, repo: Repo, folder: Path) -> None:
         self.repo, self.folder = repo, folder
         self.slots: list[Slot] = []
-        self._chores: set[asyncio.Task[None]] = set()
+        self._chores = Background()
 
     @asynccontextmanager
     async def use(
@@ -84,10 +84,8 @@ class Pool:
                 if not slot.users:
                     await self._prepare(slot, keep)
 
-        self._chores.add(task := asyncio.create_task(chore()))
-        task.add_done_callback(self._chores.discard)
+        self._chores.start(chore())
 
     async def close(self) -> None:
-        for chore in self._chores:
-            chore.cancel()
-        await asyncio.gather(*self._chores, return_exceptions=True)
+        self._chores.cancel()
+        await self._chores.wait()

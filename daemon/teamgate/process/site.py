@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from teamgate.aio import off_loop
 from teamgate.config import Sandbox
 from teamgate.git import checkout, trees
 from teamgate.git.private import INSIDE, PrivateGit
@@ -12,7 +13,6 @@ from teamgate.git.repo import Repo
 from teamgate.process.box import Box, Mount
 from teamgate.process.launch import KILLED_TRIES, Exit, execute
 from teamgate.process.share import Loan, find_shared, signature
-from teamgate.process.threads import off_loop
 from teamgate_gates.manifests import is_manifest
 
 SETUP_TIMEOUT = 1800  # seconds

@@ -1,15 +1,15 @@
 """Acts on commits that write, move or delete a plan."""
 
 import logging
-from dataclasses import replace
 
-from teamgate.engine import steering
+from teamgate.engine import commands
 from teamgate.errors import DraftError, UserError
 from teamgate.git import summary
 from teamgate.git.repo import HEADS
-from teamgate.service.desk import DELETED, Desk
+from teamgate.git.summary import UnreadableRunError
 from teamgate.service.driver import Driver
 from teamgate.service.intake import Intake, News
+from teamgate.service.roster import DELETED, Roster
 
 log = logging.getLogger(__name__)
 
@@ -17,21 +17,21 @@ log = logging.getLogger(__name__)
 class Arrivals:
     """A daemon `watches`, and so starts new runs. Any service follows the plans of its own runs."""
 
-    def __init__(self, desk: Desk, *, watches: bool) -> None:
-        self.desk, self.repo, self.roster, self._watches = desk, desk.repo, desk.roster, watches
+    def __init__(self, roster: Roster, *, watches: bool) -> None:
+        self.repo, self.roster, self._watches = roster.repo, roster, watches
         self._followed: dict[str, Intake] = {}  # by run
 
     def read(self) -> None:
-        desk, intake = self.desk, self.desk.intake
-        watched = intake.watched(self.repo, desk.accepted.watch) if self._watches and desk.accepted else {}
+        intake, accepted = self.roster.intake, self.roster.trust.accepted
+        watched = intake.watched(self.repo, accepted.watch) if self._watches and accepted else {}
         for branch, tip in watched.items():
             if tip != intake.tips.get(branch):
                 for news in self._news(intake, branch, tip):
                     self._take(news)
                 intake.save(self.repo)
-        drivers = (
+        drivers = [
             driver for driver in self.roster.drivers.values() if driver.active and not driver.run.ended
-        )
+        ]
         others = [driver for driver in drivers if driver.run.spec.branch not in watched]
         self._followed = {driver.run.id: self._follow(driver) for driver in others}
 
@@ -45,17 +45,20 @@ class Arrivals:
                 if news.path == driver.run.spec.path:
                     self._take(news)
                     own.runs = {driver.run.spec.path: run.name}
-                    self.desk.intake.save(self.repo)
+                    self.roster.intake.save(self.repo)
         return own
 
     def _news(self, intake: Intake, branch: str, tip: str) -> list[News]:
         self.roster.workshop.grounds.look_again()
-        authors = self.desk.accepted.authors if self.desk.accepted else ()
-        return intake.news(self.repo, branch, tip, self.desk.config, authors)
+        authors = accepted.authors if (accepted := self.roster.trust.accepted) else ()
+        return intake.news(self.repo, branch, tip, self.roster.config, authors)
 
     def _take(self, news: News) -> None:
-        intake = self.desk.intake
-        driver = self.roster.open(intake.runs[news.path]) if news.path in intake.runs else None
+        intake = self.roster.intake
+        try:
+            driver = self.roster.open(intake.runs[news.path]) if news.path in intake.runs else None
+        except UnreadableRunError:
+            driver = None  # a new text is then listed among those that start nothing, with this error
         # Another branch can bring a new text, but what it lacks or lags behind in is no decision.
         if driver and news.branch != driver.run.spec.branch and (news.kind != "written" or news.again):
             return
@@ -65,23 +68,23 @@ class Arrivals:
         intake.invalid = {name: each for name, each in intake.invalid.items() if each["path"] != news.path}
         if driver and news.kind == "moved":
             intake.runs[news.to] = intake.runs.pop(news.path)
-            moved = replace(driver.run, spec=replace(driver.run.spec, path=news.to))
-            driver.change(moved, [f"plan: moved to {news.to}"])
+            driver.apply(commands.MovePlan(news.to))
         elif driver and not driver.run.ended:
-            driver.change(steering.cancel(driver.run, DELETED))
+            driver.apply(commands.Cancel(DELETED))
 
     def _submit(self, news: News, driver: Driver | None) -> None:
-        intake, name = self.desk.intake, self.desk.name_of(news.path)
+        intake = self.roster.intake
+        name = intake.name_of(news.path)
         try:
-            self.desk.submit(news.path, news.commit, news.branch)
+            self.roster.submit(news.path, news.commit, news.branch)
         except Exception as error:  # ours too: a plan that cannot start must say so, not vanish
             self.roster.workshop.require_room()
             if not isinstance(error, UserError):
                 log.exception("could not start %s", news.path)
             if driver:
-                warning = f"the amendment in {news.commit[:8]} was refused, and changes nothing: {error}"
-                driver.change(replace(driver.run, warning=warning), [f"plan: {warning}"])
-            elif isinstance(error, DraftError) or self.repo.ref(summary.RUNS + name):
+                refused = f"the amendment in {news.commit[:8]} was refused, and changes nothing: {error}"
+                driver.apply(commands.Warn(refused))
+            elif isinstance(error, DraftError) or summary.exists(self.repo, name):
                 intake.ignored[news.path] = str(error)
             else:
                 intake.ignored.pop(news.path, None)

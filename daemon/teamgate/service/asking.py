@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from teamgate.aio import off_loop
 from teamgate.engine.jobs import Ask
 from teamgate.engine.phases import PHASES
 from teamgate.engine.state import Run
@@ -9,7 +10,6 @@ from teamgate.git import changes, trees
 from teamgate.git.checkout import remove
 from teamgate.git.repo import Repo
 from teamgate.plan.names import plan_name
-from teamgate.process.threads import off_loop
 from teamgate.service import briefs, calling, places
 from teamgate.service.plan_files import plans_at
 from teamgate.service.workshop import Workshop

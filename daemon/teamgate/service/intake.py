@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from teamgate.config import Config
-from teamgate.engine.state import Run
+from teamgate.engine.state import Run, Spec
 from teamgate.errors import UserError
 from teamgate.git import teamrc, trees
 from teamgate.git.repo import HEADS, OURS, Repo
@@ -43,6 +43,9 @@ class Intake:
     globs: Sequence[str] = ()  # `plans`, for `status`, which does not read the config
     ignored: dict[str, str] = field(default_factory=dict)  # path to the reason
     invalid: dict[str, dict[str, str]] = field(default_factory=dict)  # name to the path and the error
+    unreadable: dict[str, str] = field(
+        default_factory=dict
+    )  # the name of a run that cannot be opened, to why
 
     @classmethod
     def open(cls, repo: Repo, config: Config | None) -> "Intake":
@@ -71,6 +74,21 @@ class Intake:
 
     def save(self, repo: Repo) -> None:
         RECORD.write(places.intake(repo), self)
+
+    def name_of(self, path: str) -> str:
+        return self.runs.get(path) or plan_name(path)
+
+    def started(self, name: str, spec: Spec) -> None:
+        self.see(spec.path, spec.fingerprint)
+        self.runs[spec.path] = name
+        if spec.branch in self.plans:  # so that the next daemon sees if it is moved or deleted meanwhile
+            self.plans[spec.branch].setdefault(spec.path, UNKNOWN_BLOB)
+        self.ignored.pop(spec.path, None)
+        self.invalid.pop(name, None)
+
+    def forget(self, name: str) -> None:
+        self.runs = {path: run for path, run in self.runs.items() if run != name}
+        self.unreadable.pop(name, None)
 
     def see(self, path: str, mark: str) -> None:
         self.seen[path] = [*(each for each in self.seen.get(path, ()) if each != mark), mark][-MOST_VERSIONS:]

@@ -10,9 +10,9 @@ from logging.handlers import RotatingFileHandler
 
 from teamgate.errors import UserError
 from teamgate.git.repo import OURS, Repo
+from teamgate.git.summary import UnreadableRunError
 from teamgate.service import errands, lock, places, requests
 from teamgate.service.arrivals import Arrivals
-from teamgate.service.desk import Desk
 from teamgate.service.requests import Request
 from teamgate.service.roster import IDLE, Roster
 from teamgate.service.watching import ANY, watching
@@ -50,11 +50,7 @@ class Service:
         self._moved: set[str] = set()
         self._woken = asyncio.Event()
         _log_to(self.workshop)
-        self._open_desk()
-
-    def _open_desk(self) -> None:
-        self.desk = Desk(self.repo, self.roster)
-        self.arrivals = Arrivals(self.desk, watches=self.is_daemon)
+        self.arrivals = Arrivals(self.roster, watches=self.is_daemon)
 
     async def serve(self, first: Request, on_reply: Callable[[str], None]) -> str:
         """Raises UserError if `first` is refused. No job starts before new commits are read."""
@@ -64,7 +60,7 @@ class Service:
                 loop.add_signal_handler(number, self._interrupt, number)
         try:
             with watching(self.repo, lambda name: loop.call_soon_threadsafe(self._wake, name)) as has_events:
-                reply = await errands.serve(self.desk, first)
+                reply = await errands.serve(self.roster, first)
                 if self.is_daemon:  # a person may have committed on a blocked task
                     self.roster.unfinished(also=("partial", "blocked"))
                 await self._look({ANY})
@@ -95,12 +91,11 @@ class Service:
                 if not self.is_daemon:
                     raise
                 log.exception("could not read the branches")
-                with suppress(Exception):
-                    self._open_desk()  # what it had not saved, it reads again
+                self._read_plans_again()
 
     async def _look(self, moved: set[str]) -> None:
         """`moved` names branches."""
-        if any(not branch.startswith(OURS) or branch in self.desk.intake.tips for branch in moved):
+        if any(not branch.startswith(OURS) or branch in self.roster.intake.tips for branch in moved):
             self.arrivals.read()
         names = {branch.split("/")[1] for branch in moved if branch.startswith(OURS)}
         for name in (
@@ -109,11 +104,13 @@ class Service:
             if name in self.roster.drivers:
                 self.roster.drivers[name].observe(anyway=False)
             elif self.is_daemon:
-                self.roster.open(name)
+                with suppress(UnreadableRunError):
+                    self.roster.open(name)
         # An errand is soon over, and whoever is waiting then takes the lock.
         for path, request in requests.pending(self.repo) if ANY in moved and self.kind != "errand" else ():
             try:
-                requests.answer(path, await errands.serve(self.desk, request))
+                self.roster.refresh()
+                requests.answer(path, await errands.serve(self.roster, request))
                 self.arrivals.read()
             except UserError as error:
                 requests.answer(path, str(error), refused=True)
@@ -121,14 +118,24 @@ class Service:
                 log.exception("could not serve %s", request.kind)
                 requests.answer(path, f"{error!r}; see {self.workshop.log}", refused=True)
 
+    def _read_plans_again(self) -> None:
+        """What was seen and not saved is then news once more."""
+        try:
+            self.roster.reload_plans()
+            self.arrivals = Arrivals(self.roster, watches=True)
+        except Exception as error:
+            log.warning("could not read the plans: %s", error)
+
     def _try_again(self) -> None:
         is_due = self.is_daemon and self.roster.failures and time.monotonic() > self._tried + QUICK_POLL / 2
         if is_due and not self.workshop.disk_is_full:
             self._tried = time.monotonic()
             lock.flag(self.repo, lock.FINE)
             for name in list(self.roster.failures):
-                with suppress(Exception):
+                try:
                     self.roster.reopen(name)
+                except Exception as error:
+                    log.warning("could not go on with %s: %s", name, error)
 
     def _wake(self, branch: str) -> None:
         self._moved.add(branch)

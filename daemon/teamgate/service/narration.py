@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from teamgate.engine import commands
 from teamgate.engine.jobs import Ask, Committed, Event, Finished, Job, Refused, Turned
 from teamgate.engine.phases import PHASES
 from teamgate.engine.state import WHOLE, Answer, Candidate, GateResult, Ruling, Run, Work
@@ -9,6 +10,27 @@ from teamgate.text import one_line
 
 VERBS = {"pass": "passed", "fail": "failed", "error": "could not run"}
 DETAIL = 300  # characters
+
+
+def of_command(run: Run, command: commands.Command) -> Iterator[str]:
+    match command:
+        case commands.Amend(spec):
+            verb = "restored" if spec.fingerprint == run.spec.fingerprint else "amended"
+            yield f"plan: {verb} by {spec.commit[:8]}"
+        case commands.Resume():
+            yield "run: resumed"
+        case commands.Retry(note=note, onto=onto):
+            yield (
+                "run: retried" + (f" onto {onto.commit[:8]}" if onto else "") + (f": {note}" if note else "")
+            )
+        case commands.UserCommit(task, head):
+            yield f"task {task}: you committed {head[:8]} on its branch"
+        case commands.Cancel() if run.ended:
+            yield "run: its push is not tried again"
+        case commands.MovePlan(path):
+            yield f"plan: moved to {path}"
+        case commands.Warn(text) if text:
+            yield f"plan: {text}"
 
 
 def of_event(run: Run, job: Job, event: Event) -> Iterator[str]:
@@ -33,9 +55,13 @@ def of_event(run: Run, job: Job, event: Event) -> Iterator[str]:
 
 
 def of_change(old: Run | None, new: Run, changed: list[tuple[Work | None, Work]]) -> Iterator[str]:
+    if old is None:
+        yield f"plan: {new.spec.path} starts at {new.base[:8]}"
     # What ends one task comes before what it lets start.
     for before, work in sorted(changed, key=lambda pair: pair[1].state == "working"):
         yield from (f"{_who(work.id)}: {text}" for text in _of_work(before or Work(work.unit), work))
+    if old and (keys := old.config.trusted().differences(new.config)) and new.state != "paused":
+        yield f"run: goes on with {', '.join(keys)} as you last accepted them"
     state, reason = (old.state, old.reason) if old else ("running", None)
     if new.state != state or (new.reason not in (reason, None) and not new.outcome):
         yield f"run: {new.state}" + (f": {new.reason}" if new.reason else "")

@@ -10,12 +10,9 @@ from teamgate.store.records import read_json
 
 
 def overview(repo: Repo) -> dict[str, Any]:
-    runs = [*filter(None, (summary.status(repo, name) for name in summary.names(repo)))]
-    for name, plan in invalid(repo).items():
-        blank: dict[str, Any] = {"warning": None, "pull_request": None, "tasks": []}
-        runs.append(
-            {"plan": name, "state": "invalid", "branch": f"team/{name}", "reason": plan["reason"]} | blank
-        )
+    unopened = unreadable(repo)
+    runs = [*filter(None, (_status(repo, name, unopened.get(name)) for name in summary.names(repo)))]
+    runs += (_without_tasks(name, "invalid", plan["reason"]) for name, plan in invalid(repo).items())
     left = [
         {"path": path, "reason": reason} for path, reason in sorted(_intake(repo).get("ignored", {}).items())
     ]
@@ -31,6 +28,18 @@ def overview(repo: Repo) -> dict[str, Any]:
         "runs": runs,
         "ignored": left,
     }
+
+
+def _status(repo: Repo, name: str, unopened: str | None) -> dict[str, Any] | None:
+    try:
+        return _without_tasks(name, "unreadable", unopened) if unopened else summary.status(repo, name)
+    except summary.UnreadableRunError as error:
+        return _without_tasks(name, "unreadable", str(error))
+
+
+def _without_tasks(name: str, state: str, reason: str) -> dict[str, Any]:
+    blank: dict[str, Any] = {"warning": None, "pull_request": None, "tasks": []}
+    return {"plan": name, "state": state, "branch": f"team/{name}", "reason": reason} | blank
 
 
 def _uncommitted(repo: Repo) -> list[dict[str, str]]:
@@ -54,13 +63,20 @@ def invalid(repo: Repo) -> dict[str, dict[str, str]]:
     return dict(_intake(repo).get("invalid", {}))
 
 
+def unreadable(repo: Repo) -> dict[str, str]:
+    """The runs that a service could not open, with why. It checks more than `status` has time for."""
+    return {
+        name: why for name, why in _intake(repo).get("unreadable", {}).items() if summary.exists(repo, name)
+    }
+
+
 def name_of(repo: Repo, plan: str) -> str:
     """The run, valid or not, that a name or a plan's path stands for."""
     from teamgate.plan.names import plan_name
 
     refused = invalid(repo)
     for name in (_intake(repo).get("runs", {}).get(plan, plan), plan_name(plan)):
-        if repo.ref(summary.RUNS + name) or name in refused:
+        if summary.exists(repo, name) or name in refused:
             return str(name)
     raise summary.no_such_run(repo, plan)
 

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
+from teamgate.aio import off_loop
 from teamgate.engine.gating import BENCHMARK
 from teamgate.engine.jobs import (
     Ask,
@@ -27,9 +28,9 @@ from teamgate.engine.jobs import (
 from teamgate.engine.state import WHOLE, GateResult, Run
 from teamgate.errors import UserError
 from teamgate.git import landing, signing, store, trees
-from teamgate.git.repo import HEADS, MovedError
+from teamgate.git.program import GitError
+from teamgate.git.repo import HEADS, REFUSALS, MovedError
 from teamgate.process.pool import VanishedError
-from teamgate.process.threads import off_loop
 from teamgate.service import asking, calling, places, stacking
 from teamgate.service.checking import Checker
 from teamgate.service.receipts import Receipts
@@ -38,6 +39,8 @@ from teamgate.service.workshop import Workshop
 from teamgate.text import plain
 
 Artifacts = dict[str, trees.Entry]
+# What `git gc` or a deleted folder can cause. The job is then simply done again.
+TRANSIENT = (VanishedError, GitError, KeyError, *REFUSALS)
 TRIES, CHECKED_OUT_POLL = 3, 0.5
 log = logging.getLogger(__name__)
 
@@ -61,7 +64,7 @@ class Performer:
         self._conversations: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def perform(self, job: Job) -> tuple[Event, Artifacts]:
-        """Raises only if the disk is full. What `git gc` or a deleted folder upset is simply done again."""
+        """Raises only if the disk is full."""
         for _ in range(TRIES):
             try:
                 return await self._perform(self._current(), job)
@@ -73,6 +76,8 @@ class Performer:
                     Receipts(self.seats.folder).forget(job)
                 log.error("%s of task %r: %s", type(job).__name__, job.task, error, exc_info=not is_known)
                 trouble = f"{type(error).__name__}: {plain(str(error))}"
+                if not isinstance(error, TRANSIENT):
+                    break
         return Broken(f"teamgate could not go on ({trouble}); see {self.workshop.log}"), {}
 
     async def _perform(self, run: Run, job: Job) -> tuple[Event, Artifacts]:

@@ -33,7 +33,16 @@ async def _fault(workshop: Workshop, checker: Checker, sandbox: Sandbox, each: C
     trees = repo.tree_of(commit), repo.tree_of(parent)
     for gate in _commands(config, claim.gates):
         job = Check(
-            claim.task, gate, *trees, "task", 0, 0, commit=commit, against_commit=parent, subject=commit
+            claim.task,
+            gate,
+            *trees,
+            "task",
+            0,
+            0,
+            config.workers,
+            commit=commit,
+            against_commit=parent,
+            subject=commit,
         )
         result = await checker.check(workshop.local, config, job, claim.removes_tests, None)
         if result.result != "pass":

@@ -14,6 +14,7 @@ from teamgate.git.teamrc import config_at
 from teamgate.plan.model import Plan, Task
 from teamgate.plan.names import fingerprint
 from teamgate.plan.read import read_plan
+from teamgate.process import sandbox
 from teamgate.service import prompts
 from teamgate_gates.layout import is_test_path
 from teamgate_gates.paths import is_glob
@@ -80,11 +81,8 @@ def _claude_roles(repo: Repo, commit: str, settings: Config) -> dict[str, Role]:
     return roles
 
 
-def unaccepted(settings: Config, accepted: Trusted | None) -> list[str]:
-    return accepted.differences(settings) if accepted else list(Trusted.model_fields)
-
-
-def with_accepted(settings: Config, accepted: Trusted) -> Config:
-    if unaccepted(settings, accepted):
-        return config.validate(settings.model_dump() | accepted.model_dump())
-    return settings
+def require_sandbox(spec: Spec, accepted: Trusted | None) -> None:
+    """Settings that are not accepted pause the run anyway, and that is said first."""
+    is_accepted = accepted and not accepted.differences(spec.config)
+    if is_accepted and spec.config.sandbox.enabled and (trouble := sandbox.trouble()):
+        raise ConfigError(trouble)

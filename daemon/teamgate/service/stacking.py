@@ -34,7 +34,7 @@ def stack(repo: Repo, run: Run, job: Stack) -> Candidate:
     tree = repo.tree_of(commit)
     changed = list(trees.differences(repo, parent_tree, tree))
     change = changes.change(repo, parent_tree, tree, changed, _permissions(run, work))
-    gates = registry.gates() if work.id != WHOLE else {}
+    gates = registry.gates() if job.gates else {}
     subject = _subject(repo, run, work, job.parent, commit)
     results = tuple(_run(name, gate, change, tree, subject, job.attempt) for name, gate in gates.items())
     is_green = all(result.result == "pass" for result in results)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from teamgate.aio import off_loop
 from teamgate.engine.jobs import Broken, Committed, Refused, Turn, Turned
 from teamgate.engine.replies import Status
 from teamgate.engine.state import Answer, Run, Work
@@ -17,7 +18,6 @@ from teamgate.git.repo import HEADS
 from teamgate.git.worktree import Collected, Worktree
 from teamgate.process.box import Mount
 from teamgate.process.site import Site, kept
-from teamgate.process.threads import off_loop
 from teamgate.service import briefs, calling, places
 from teamgate.service.orientation import CHARACTERS_PER_TOKEN
 from teamgate.service.redaction import cleaned
@@ -69,6 +69,8 @@ class Seats:
             finally:
                 watcher.cancel()
                 await asyncio.wait([watcher])
+            if not watcher.cancelled():
+                watcher.result()  # it ends by itself only if it has failed
             if isinstance(called.event, Refused):
                 return called.event, called
             return await self._collect(run, work, worktree, called.event, called.prompt_length), called

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from teamgate.aio import off_loop
 from teamgate.config import Config
 from teamgate.git.checkout import remove_large
 from teamgate.git.repo import Repo
@@ -16,7 +17,6 @@ from teamgate.process.gates import LocalRunner, Places, Runner
 from teamgate.process.pool import Pool
 from teamgate.process.remote.runner import RemoteRunner
 from teamgate.process.site import Grounds
-from teamgate.process.threads import off_loop
 from teamgate.service import places
 from teamgate.service.upkeep import Syncer
 

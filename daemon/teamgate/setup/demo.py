@@ -91,8 +91,7 @@ class Stage:
 
     def wait_for_end(self, daemon: subprocess.Popen[str]) -> None:
         while daemon.poll() is None:
-            commit = self.repo.ref(summary.RUNS + PLAN)
-            if commit and summary.header(self.repo, commit)["state"] != "running":
+            if (header := summary.header(self.repo, PLAN)) and header["state"] != "running":
                 return
             time.sleep(GLANCE)
         raise UserError(f"the demo's daemon ended early, with exit code {daemon.returncode}; try again")

@@ -118,7 +118,7 @@ def gather(repo: Repo, run: Run, target: tuple[str, str] | None = None) -> Repor
         pull_request=run.pull_request or None,
         warning=run.warning or None,
         ship_error=run.ship_error or None,
-        sandbox=run.config.sandbox.enabled,
+        sandbox=run.config.sandbox.enabled and not run.unsandboxed,
         seconds=round(run.seconds, 3),
         drift=drift,
         blockers=advice.blockers(run),
@@ -145,6 +145,10 @@ def of_invalid(name: str, path: str, reason: str) -> Report:
         "", reason, "A mended plan or `.teamrc`, committed.", advice.command("run", path)
     )
     return cast(Report, _made_safe(Report(name, name, path, "invalid", reason, blockers=[blocker])))
+
+
+def of_unreadable(name: str, reason: str) -> Report:
+    return cast(Report, _made_safe(Report(name, name, "", "unreadable", reason)))
 
 
 def _made_safe(value: Any) -> Any:

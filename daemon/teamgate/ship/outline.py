@@ -20,6 +20,7 @@ OUTCOMES = {
     "paused": "Paused",
     "cancelled": "Cancelled",
     "invalid": "Could not start",
+    "unreadable": "Cannot be read",
 }
 ESSENTIAL = 20  # sections of this weight are never dropped whole
 WORTH_READING: dict[Kind, str] = {

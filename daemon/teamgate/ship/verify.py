@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,12 @@ from teamgate.errors import UserError
 from teamgate.git import evidence, notes, signing, store
 from teamgate.git.evidence import Claim
 from teamgate.git.repo import Repo
+from teamgate.git.summary import UnreadableRunError
 from teamgate.ship.bar import Bar
+from teamgate.store.format import MALFORMED
 
 MOST_STRANGERS = 50  # commits at the top in which to look for a note
 UNLANDED = "no note says that teamgate landed it"
-_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
 _SHALLOW = (
     "this clone is too shallow to show where the branch starts; run `git fetch --unshallow`,"
     " or check out with fetch-depth: 0"
@@ -65,14 +66,14 @@ def _check(repo: Repo, commit: str, bar: Bar, signers: Path | None) -> Checked:
         note = _note(repo, commit)
         if note.get("format", notes.FORMAT) != notes.FORMAT:
             return Checked(commit, "its note is of a newer format; upgrade teamgate")
-        if not (claim := _claim(note)):
+        if not (claim := evidence.claim_in(note)):
             return Checked(commit, UNLANDED)
         if lack := evidence.shortfall(repo, commit, note, claim):
             return Checked(commit, lack, claim)
         if signers and not signing.is_signed(repo, commit, claim, note, signers):
             return Checked(commit, f"its evidence, as it stands, is not signed by a key in {signers}", claim)
         config, lack = bar.judge(commit, claim)
-    except _MALFORMED as error:
+    except MALFORMED as error:
         return Checked(commit, f"its note cannot be read: {error!r}")
     return Checked(commit, lack, claim, config)
 
@@ -82,26 +83,20 @@ def _note(repo: Repo, commit: str) -> dict[str, Any]:
     return own if "landed" in own else notes.read(repo, commit, notes.FETCHED) or own
 
 
-def _claim(note: dict[str, Any]) -> Claim | None:
-    if not note.get("landed"):
-        return None
-    claim = Claim(**{each.name: note["landed"][-1][each.name] for each in fields(Claim)})
-    if not all(re.fullmatch("[0-9a-f]{40}", id) for id in (claim.base, claim.spec)):
-        raise ValueError("`base` and `spec` must be full commit ids")
-    return replace(claim, plan=str(claim.plan))
-
-
 def _newest_claim(repo: Repo, tip: str) -> Claim | None:
     for commit in repo.git("rev-list", "--first-parent", f"-{MOST_STRANGERS}", tip, "--").decode().split():
-        with suppress(*_MALFORMED):
-            if claim := _claim(_note(repo, commit)):
+        with suppress(*MALFORMED):
+            if claim := evidence.claim_in(_note(repo, commit)):
                 return claim
     return None
 
 
 def _own_run(repo: Repo, name: str, tip: str, newest: Claim | None) -> Run | None:
     named = re.search("(?:^|/)team/([^~^@]+)", name)
-    run = store.read(repo, named[1] if named else newest.plan if newest else "")
+    try:
+        run = store.read(repo, named[1] if named else newest.plan if newest else "")
+    except UnreadableRunError:  # the notes stand by themselves
+        return None
     return run if run and _is_beneath(repo, run.base, tip) else None
 
 

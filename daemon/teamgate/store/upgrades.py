@@ -8,6 +8,11 @@ from teamgate.store.format import Kind
 Json = dict[str, Any]
 
 
+def _run_from_1(files: Json) -> Json:
+    files["run.toml"]["unsandboxed"] = not files["spec.json"]["config"]["sandbox"]["enabled"]
+    return files
+
+
 def _call_from_1(call: list[Any]) -> Json:
     task, key, answer = call
     return {"task": task, "key": key, "answer": answer}
@@ -15,5 +20,5 @@ def _call_from_1(call: list[Any]) -> Json:
 
 # By the format that they start from. A kind that is not listed has not changed.
 STEPS: dict[int, dict[Kind, Callable[[Any], Any]]] = {
-    1: {"call": _call_from_1},
+    1: {"run": _run_from_1, "call": _call_from_1},
 }

@@ -14,6 +14,7 @@ from distributed.comm.core import Comm
 from distributed.security import Security
 from distributed.versions import get_versions
 
+from teamgate.aio import off_loop
 from teamgate.config import Workers
 from teamgate.errors import UserError
 from teamgate.git import transfer
@@ -23,7 +24,6 @@ from teamgate.process.launch import Exit
 from teamgate.process.remote import keys, worker
 from teamgate.process.remote.line import CONNECT, dial, hear
 from teamgate.process.streams import Tail
-from teamgate.process.threads import off_loop
 
 TRIES = 3  # a gate may itself be what kills its workers
 CHUNK = 2 * 1024 * 1024

@@ -11,6 +11,7 @@ from typing import IO, Any
 
 from distributed.comm.core import Comm
 
+from teamgate.aio import off_loop
 from teamgate.config import Gate, Sandbox
 from teamgate.errors import UserError
 from teamgate.git.private import PrivateGit
@@ -19,7 +20,6 @@ from teamgate.git.transfer import Store
 from teamgate.process.box import Box, Mount
 from teamgate.process.gates import LocalRunner, Order, Ran
 from teamgate.process.site import Grounds
-from teamgate.process.threads import off_loop
 
 BEAT = 0.2  # seconds between two messages with output
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from teamgate.aio import off_loop
 from teamgate.config import Workers
 from teamgate.errors import UserError
 from teamgate.git import transfer
@@ -11,7 +12,6 @@ from teamgate.process.gates import LocalRunner, Order, Ran
 from teamgate.process.launch import CANNOT_START, Exit
 from teamgate.process.remote import extra
 from teamgate.process.streams import Tail
-from teamgate.process.threads import off_loop
 
 if TYPE_CHECKING:
     from teamgate.process.remote.dispatch import Dispatch

@@ -1,12 +1,11 @@
-"""What a person can do to a run: amend, retry, move its base, commit on a task's branch, cancel."""
+"""Gives a run another plan or config, and keeps the work that is still good."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
-from teamgate.config import Config, Ship
+from teamgate.config import Config
 from teamgate.engine import rounds
 from teamgate.engine.board import Board
-from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Feedback, Run, Spec, TaskState, Work, digest
+from teamgate.engine.state import IN_FLIGHT, Feedback, Run, Spec, TaskState, Work, digest
 from teamgate.plan.graph import priorities, units
 from teamgate.plan.model import Plan, Task, Unit
 
@@ -73,19 +72,6 @@ def _carry_over(old: Work | None, new: Work, unlanded: set[str]) -> Work:
     return work if goes_on else rounds.renew(work)
 
 
-def reopen(run: Run) -> Run:
-    """Let an ended or paused run go on. The final stage runs anew."""
-    if run.ended or run.outcome:
-        run = replace(
-            run,
-            whole=replace(run.whole, head="", attempt_before=run.whole.attempt),
-            fixes_before=run.fixes,
-            ship_after=None,
-            ship_tries=0,
-        )
-    return replace(run, state="running", reason=None, pause=None, outcome=None, holds={})
-
-
 def respecify(run: Run, spec: Spec) -> Run:
     """Take the plan and the config from another commit."""
     old, replanned = run.spec, spec.written != run.spec.written
@@ -108,72 +94,3 @@ def respecify(run: Run, spec: Spec) -> Run:
 
 def _gate_settings(config: Config) -> object:
     return config.gate, config.setup, config.sandbox
-
-
-def retry(run: Run, task: str | None, note: str) -> Run:
-    """With no `task`, this is for all that is blocked. If nothing is, the note is for all that is open."""
-    board = Board(reopen(run))
-    if run.spec.plan is None:
-        revision = run.spec.revision + run.ended  # if the planning failed, it starts over
-        board.run = replace(board.run, spec=replace(run.spec, revision=revision))
-    if (
-        note
-        and not task
-        and not any(work.state in OPEN | STUCK and not work.commit for work in run.tasks.values())
-    ):
-        board.put(rounds.tell(board.run.whole, Feedback("note", note)))
-    meant = (
-        {"blocked"} if not task and any(w.state == "blocked" for w in run.tasks.values()) else OPEN | STUCK
-    )
-    for work in run.tasks.values():
-        chosen = work.state in meant and task in (None, work.id, *work.unit.task_ids)
-        if chosen and note and not work.commit:
-            board.put(rounds.renew(rounds.tell(work, Feedback("note", note))))
-        elif work.state == "skipped" or (work.state == "blocked" and chosen):
-            board.put(replace(rounds.unskip(work), attempt=work.attempt + 1))
-    return board.run
-
-
-def ship_again(run: Run, ship: Ship) -> Run:
-    """Only report and ship an ended run once more, with these settings."""
-    if run.state not in ("ready", "partial", "blocked"):
-        return run
-    return replace(with_ship(run, ship), state="running", outcome=run.state, ship_tries=0)
-
-
-def with_ship(run: Run, ship: Ship) -> Run:
-    return replace(run, spec=replace(run.spec, config=run.config.model_copy(update={"ship": ship})))
-
-
-def take_commit(run: Run, id: str, head: str) -> Run:
-    """A person has committed on a task's branch: judge it like any other."""
-    board = Board(reopen(run) if run.ended else replace(run, outcome=None))
-    for other in run.tasks.values():
-        if other.state == "skipped":
-            board.put(rounds.unskip(other))
-    work = rounds.renew(run.tasks[id])
-    work = replace(work, head=head, tips=(*work.tips, head), attempt=work.attempt + 1, phase="build")
-    board.put(replace(work, built=True, by_person=True))
-    return board.run
-
-
-def move_base(run: Run, base: str, parents: Mapping[str, str]) -> Run:
-    """Replay what has landed on `base`, through the gates. `parents` are those of the landed commits."""
-    run = reopen(run)
-    whole = replace(run.whole, head="")
-    board = Board(
-        replace(run, base=base, tip=base, former_tip=run.former_tip or run.tip, landed=(), whole=whole)
-    )
-    for work in run.tasks.values():
-        if work.state in IN_FLIGHT:
-            rounds.withhold(board, work)
-    for position, id in enumerate(run.landed):
-        work = run.tasks[id]
-        unit = replace(work.unit, follows=run.landed[position - 1 : position])
-        work = replace(rounds.renew(work), unit=unit, head=work.commit, base=parents[work.commit], built=True)
-        board.put(replace(work, tips=(*work.tips, work.head)))
-    return board.run
-
-
-def cancel(run: Run, why: str) -> Run:
-    return replace(run, state="cancelled", reason=why, pause=None, outcome=None, ship_after=None)

@@ -1,0 +1,215 @@
+"""The only way to change a run from outside: a typed command, which `apply` carries out.
+
+What a job finds out goes through `record` instead, and what follows from either is for `decide`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import assert_never
+
+from teamgate.config import Trusted
+from teamgate.engine import amending, rounds, trust
+from teamgate.engine.board import Board
+from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Feedback, Hold, Run, Spec
+from teamgate.errors import UserError
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    id: str
+    name: str
+    spec: Spec
+    now: float
+
+
+@dataclass(frozen=True, slots=True)
+class Amend:
+    """Go on with the plan and config of another commit. An ended run reopens."""
+
+    spec: Spec
+
+
+@dataclass(frozen=True, slots=True)
+class Resume:
+    """Go on with a run that was paused or cancelled."""
+
+    spec: Spec
+
+
+@dataclass(frozen=True, slots=True)
+class NewBase:
+    commit: str
+    parents: Mapping[str, str]  # of each landed commit
+
+
+@dataclass(frozen=True, slots=True)
+class Retry:
+    """With no `task`, this is for all that is blocked. If nothing is, the note is for all that is open."""
+
+    spec: Spec
+    task: str | None = None
+    note: str = ""
+    onto: NewBase | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class UserCommit:
+    """A person has committed on a task's branch. It is judged like any other commit."""
+
+    task: str
+    head: str
+
+
+@dataclass(frozen=True, slots=True)
+class Accept:
+    """The user has accepted settings. A run that waited for that, or for a login, goes on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cancel:
+    """Stop the run. If it has ended, give up its push."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class ShipAgain:
+    """Only report and ship an ended run once more."""
+
+
+@dataclass(frozen=True, slots=True)
+class MovePlan:
+    path: str
+
+
+@dataclass(frozen=True, slots=True)
+class Warn:
+    text: str  # empty takes the warning back
+
+
+@dataclass(frozen=True, slots=True)
+class Stop:
+    """End the run here and now, as it cannot go on. Nothing is shipped."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class DeferLanding:
+    reason: str  # empty once landing can go on
+
+
+@dataclass(frozen=True, slots=True)
+class BackOff:
+    """Another run has found these agents at their provider's limit."""
+
+    holds: Mapping[str, Hold]
+
+
+Command = (
+    Amend | Resume | Retry | UserCommit | Accept | Cancel | ShipAgain
+    | MovePlan | Warn | Stop | DeferLanding | BackOff
+)  # fmt: skip
+
+
+def start(command: Start, accepted: Trusted | None) -> Run:
+    spec = command.spec
+    run = Run(command.id, command.name, spec.branch, spec.commit, spec.commit, spec, command.now)
+    return trust.pause_if_unaccepted(run, accepted)
+
+
+def apply(run: Run, command: Command, accepted: Trusted | None) -> Run:
+    """Raises UserError if the command makes no sense for this run."""
+    match command:
+        case Amend() | Resume():
+            return trust.pause_if_unaccepted(_reopen(amending.respecify(run, command.spec)), accepted)
+        case Retry():
+            return trust.pause_if_unaccepted(_retry(run, command), accepted)
+        case UserCommit():
+            return _take_commit(run, command)
+        case Accept():
+            return _reopen(run) if run.pause in ("config", "agent") else run
+        case Cancel() if run.ended:
+            return run if run.ship_after is None else replace(run, ship_after=None)
+        case Cancel():
+            return replace(run, state="cancelled", reason=command.reason, pause=None, outcome=None)
+        case ShipAgain():
+            if run.state not in ("ready", "partial", "blocked"):
+                return run
+            return replace(run, state="running", outcome=run.state, ship_tries=0, ship_after=None)
+        case MovePlan():
+            return replace(run, spec=replace(run.spec, path=command.path))
+        case Warn():
+            return replace(run, warning=command.text)
+        case Stop():
+            return run.stopped(command.reason)
+        case DeferLanding():
+            return replace(run, deferred=command.reason)
+        case BackOff():
+            return replace(run, holds={**run.holds, **command.holds})
+    assert_never(command)
+
+
+def _reopen(run: Run) -> Run:
+    """Let an ended or paused run go on. The final stage runs anew."""
+    if run.ended or run.outcome:
+        whole = replace(run.whole, head="", attempt_before=run.whole.attempt)
+        run = replace(run, whole=whole, fixes_before=run.fixes, ship_after=None, ship_tries=0)
+    return replace(run, state="running", reason=None, pause=None, outcome=None, holds={})
+
+
+def _retry(before: Run, command: Retry) -> Run:
+    _require_retryable(before, command)
+    run, task, note = amending.respecify(before, command.spec), command.task, command.note
+    if run.spec.plan is None and run.ended:  # the planning failed, so it starts over
+        run = replace(run, spec=replace(run.spec, revision=run.spec.revision + 1))
+    board, tasks = Board(_reopen(run)), run.tasks.values()
+    if note and not task and not any(work.state in OPEN | STUCK and not work.commit for work in tasks):
+        board.put(rounds.tell(board.run.whole, Feedback("note", note)))
+    meant = {"blocked"} if not task and any(work.state == "blocked" for work in tasks) else OPEN | STUCK
+    for work in tasks:
+        chosen = work.state in meant and task in (None, work.id, *work.unit.task_ids)
+        if chosen and note and not work.commit:
+            board.put(rounds.renew(rounds.tell(work, Feedback("note", note))))
+        elif work.state == "skipped" or (work.state == "blocked" and chosen):
+            board.put(replace(rounds.unskip(work), attempt=work.attempt + 1))
+        elif work.state in IN_FLIGHT and run.state in ("partial", "blocked"):
+            board.put(replace(work, candidate=None))  # its landing may be what stopped the run
+    return _move_base(board.run, command.onto) if command.onto else board.run
+
+
+def _require_retryable(run: Run, command: Retry) -> None:
+    task = command.task
+    work = run.find_task(task) if task is not None else None
+    if task is not None and not work:
+        raise UserError(f"{run.name} has no task {task}; `teamgate status` lists its tasks")
+    if work and work.state not in OPEN | STUCK:
+        raise UserError(f"task {task} is {work.state}; to change its work, add a task to the plan")
+    if run.state == "ready" and not command.onto:
+        raise UserError(f"{run.name} is ready, so there is nothing to retry; --onto moves it to a new base")
+
+
+def _move_base(run: Run, base: NewBase) -> Run:
+    """Replay what has landed, through the gates."""
+    moved = replace(run, base=base.commit, tip=base.commit, former_tip=run.former_tip or run.tip, landed=())
+    board = Board(replace(moved, whole=replace(run.whole, head="")))
+    for work in run.tasks.values():
+        if work.state in IN_FLIGHT:
+            rounds.withhold(board, work)
+    for position, id in enumerate(run.landed):
+        work = rounds.renew(run.tasks[id])
+        unit = replace(work.unit, follows=run.landed[position - 1 : position])
+        work = replace(work, unit=unit, head=work.commit, base=base.parents[work.commit], built=True)
+        board.put(replace(work, tips=(*work.tips, work.head)))
+    return board.run
+
+
+def _take_commit(run: Run, command: UserCommit) -> Run:
+    board = Board(_reopen(run) if run.ended else replace(run, outcome=None))
+    for other in run.tasks.values():
+        if other.state == "skipped":
+            board.put(rounds.unskip(other))
+    work, head = rounds.renew(run.tasks[command.task]), command.head
+    work = replace(work, head=head, tips=(*work.tips, head), attempt=work.attempt + 1, phase="build")
+    board.put(replace(work, built=True, by_person=True))
+    return board.run
