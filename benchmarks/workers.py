@@ -4,8 +4,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from teamgate.git import store
 from teamgate.git.repo import Repo
+from teamgate.store import runs
 from tests.support.project import Project, part
 from tests.workers.cluster import Cluster
 
@@ -19,7 +19,7 @@ def span(cluster: Cluster, root: Path) -> float:
     project.configure(gate=gates, limits={"gates": GATES}, workers=cluster.table)
     project.plan(part(1, verify=["true"]))
     project.run()
-    run = store.read(Repo.find(project.path), "work")
+    run = runs.read(Repo.find(project.path), "work")
     assert run
     results = [result for result in run.whole.results if result.command == f"sleep {SECONDS}"]
     assert [result.result for result in results] == ["pass"] * GATES

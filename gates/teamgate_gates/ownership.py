@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from teamgate_gates import manifests
 from teamgate_gates.change import Change, FileChange, Finding
-from teamgate_gates.layout import is_test_path
-from teamgate_gates.paths import matches
+from teamgate_gates.paths import is_test_path, matches
 
 
 def check(change: Change) -> Iterator[Finding]:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from teamgate_gates import secret_rules
 from teamgate_gates.change import Change, Finding, content
-from teamgate_gates.layout import is_test_path
 from teamgate_gates.manifests import is_manifest
+from teamgate_gates.paths import is_test_path
 
 MAX_PER_FILE = 10
 # These rules go by looks alone, and tests and lock files are full of made-up values and hashes.

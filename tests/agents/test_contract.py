@@ -16,7 +16,7 @@ import pytest
 from pydantic import BaseModel
 
 from teamgate.config import McpServer, Sandbox
-from teamgate.process.box import Mount
+from teamgate.sandbox.base import Mount
 from tests.support import agent_calls, clis
 from tests.support.model_server import model_server
 from tests.support.model_steps import CACHED, INPUT, OUTPUT, Hang, Refuse, Reply, Say, Shell, Tool, Write

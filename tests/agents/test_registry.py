@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from teamgate.agents import activity, codex, registry, wording
+from teamgate.agents import activity, codex, instructions, registry
 from teamgate.config import Agent
 
 
@@ -46,7 +46,7 @@ def test_instructions_follow_links_only_within_the_tree(tmp_path):
     (tree / "AGENTS.md").write_text("Use tabs.")
     (tree / "CLAUDE.md").symlink_to("AGENTS.md")
     (tree / "GEMINI.md").symlink_to("../secret")
-    rules = wording.house_rules(tree, "CLAUDE.md", "AGENTS.md", "GEMINI.md", "missing.md")
+    rules = instructions.house_rules(tree, "CLAUDE.md", "AGENTS.md", "GEMINI.md", "missing.md")
     assert rules.count("Use tabs.") == 1 and "private" not in rules
 
 

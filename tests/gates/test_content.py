@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from teamgate_gates import markers, registry, secret_rules, secrets, symbols
+from teamgate.prompts import symbols
+from teamgate_gates import markers, registry, secret_rules, secrets
 from tests.gates.changes import Link, change, flagged
 
 

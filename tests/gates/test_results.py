@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from teamgate_gates import assertion, benchmark, junit
+from teamgate_gates.results import assertion, benchmark, junit
 
 
 def report(cases):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from teamgate.ship import markup
+from teamgate.report import markup
 
 MARKS = [*"`\\|*_$()'.:! \n", "``", "~~", "[a](b)", "![a](b)", "<b>", "&amp;", "a"]
 ON_A_FORGE = ["@me", "#1", "!2", "GH-3", "/close", "closes ", "www.a.org", "https://a.org"]

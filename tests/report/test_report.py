@@ -10,7 +10,7 @@ from teamgate.cli.main import parser
 from teamgate.engine.replies import Finding
 from teamgate.engine.state import Dismissal
 from teamgate.git import trees
-from teamgate.ship import advice, facts, report
+from teamgate.report import data, formats, next_steps
 from tests.report.samples import SECRET
 from tests.support.project import part
 
@@ -58,7 +58,7 @@ def test_no_secret_or_escape_sequence_is_shown(finished, command):
 
 
 def test_a_pull_requests_body_holds_no_markup_but_ours(repo, run):
-    text = report.markdown(repo, run, graph=True)
+    text = formats.markdown(repo, run, graph=True)
     html = MarkdownIt("commonmark").enable("table").render(text)
     assert "<img" not in html and "<a " not in html
     graph = sections(text)["Task graph"]
@@ -69,16 +69,16 @@ def test_a_pull_requests_body_holds_no_markup_but_ours(repo, run):
 
 @pytest.mark.parametrize("most", [0, 200, 700, 1500, 2500])
 def test_a_limit_is_kept(repo, run, most):
-    assert len(report.markdown(repo, run, graph=True, most=most)) <= most
+    assert len(formats.markdown(repo, run, graph=True, most=most)) <= most
 
 
 def test_the_least_important_goes_first_and_is_named(repo, run):
-    whole = report.markdown(repo, run)
-    assert report.markdown(repo, run, most=len(whole)) == whole
-    cut = report.markdown(repo, run, most=len(whole) - 1)
+    whole = formats.markdown(repo, run)
+    assert formats.markdown(repo, run, most=len(whole)) == whole
+    cut = formats.markdown(repo, run, most=len(whole) - 1)
     assert sections(whole).keys() - sections(cut).keys() == {"Time and cost by task"}
     assert "Left out for lack of room: time and cost by task." in cut
-    assert "QUESTION" in report.markdown(repo, run, most=1200)
+    assert "QUESTION" in formats.markdown(repo, run, most=1200)
 
 
 def test_in_tsv_unknown_is_empty_and_a_title_is_no_formula(finished):
@@ -94,12 +94,12 @@ def test_in_tsv_unknown_is_empty_and_a_title_is_no_formula(finished):
 
 
 def test_a_file_that_was_left_out_is_where_the_report_says(finished, repo, run):
-    [left] = facts.gather(repo, run).left_out
+    [left] = data.gather(repo, run).left_out
     assert (left.task, finished.git("show", f"{left.saved}/stray.txt")) == ("1", "x")
 
 
 def test_a_withdrawn_task_still_costs(repo, run):
-    found = facts.gather(repo, run.with_work(replace(run.tasks["1"], state="withdrawn")))
+    found = data.gather(repo, run.with_work(replace(run.tasks["1"], state="withdrawn")))
     assert found.spend.usd == 0.25
 
 
@@ -109,7 +109,7 @@ def test_a_gate_is_flaky_only_if_one_tree_both_failed_and_passed(repo, run):
 
     def text(**other):
         results = (*work.results, replace(passed, result="fail", **other))
-        return report.markdown(repo, run.with_work(replace(work, results=results)))
+        return formats.markdown(repo, run.with_work(replace(work, results=results)))
 
     assert "tests (flaky)" in text()
     assert "flaky" not in text(tree="another").lower() + text(settings=9).lower()
@@ -126,7 +126,7 @@ def test_what_befell_the_run_as_a_whole_is_told(repo, run):
     run = replace(
         run, warning="REFUSED", ship_error="UNREACHABLE", spec=replace(run.spec, decisions=("GROUPED",))
     )
-    text = report.markdown(repo, run.with_work(replace(run.whole, rulings=(ruling,))))
+    text = formats.markdown(repo, run.with_work(replace(run.whole, rulings=(ruling,))))
     found = sections(text)
     assert "> Warning: REFUSED" in text
     assert "UNREACHABLE" in found["Blockers"]
@@ -142,16 +142,16 @@ def test_what_befell_the_run_as_a_whole_is_told(repo, run):
 def test_a_base_that_moved_is_tried(repo, run, path, told):
     tree = trees.edit(repo, run.base, {path: trees.file(repo, "one\ntwo\nthree\nFOUR\n")})
     repo.swap(f"refs/heads/{path}", None, repo.write_commit(tree, [run.base], "later"))
-    assert told in report.markdown(repo, replace(run, source=path))
+    assert told in formats.markdown(repo, replace(run, source=path))
 
 
 def test_with_a_pull_request_nobody_is_told_to_merge_locally(repo, run):
-    text = report.markdown(repo, replace(run, pull_request="https://forge.invalid/pulls/1"))
+    text = formats.markdown(repo, replace(run, pull_request="https://forge.invalid/pulls/1"))
     assert "forge.invalid/pulls/1" in text and "git merge" not in text
 
 
 def test_once_merged_the_next_step_is_to_clean(repo, run):
-    text = report.markdown(repo, replace(run, source=run.branch))
+    text = formats.markdown(repo, replace(run, source=run.branch))
     assert "**Merged.**" in text and "teamgate clean work" in text
 
 
@@ -165,13 +165,13 @@ def test_once_merged_the_next_step_is_to_clean(repo, run):
     ],
 )
 def test_each_state_says_how_to_go_on(repo, run, change, told):
-    assert told in report.markdown(repo, replace(run, **change))
+    assert told in formats.markdown(repo, replace(run, **change))
 
 
 @pytest.mark.parametrize("id", ["a b; touch $(x)'", "-1"])
 def test_a_blockers_command_reaches_its_task(run, id):
     work = run.tasks["2"]
-    [blocker] = advice.blockers(replace(run, tasks={id: replace(work, unit=replace(work.unit, id=id))}))
+    [blocker] = next_steps.blockers(replace(run, tasks={id: replace(work, unit=replace(work.unit, id=id))}))
     args = parser().parse_args(shlex.split(blocker.command)[1:])
     assert (args.command, args.plan, args.task) == ("retry", "work", id)
 
@@ -195,17 +195,17 @@ def test_plans_that_start_nothing_are_explained(project):
 
 def test_a_conflict_is_answered_with_a_replay(repo, run):
     tree = trees.edit(repo, run.base, {"notes.md": trees.file(repo, "other\n")})
-    text = report.markdown(repo, run, target=("main", repo.write_commit(tree, [run.base], "later")))
+    text = formats.markdown(repo, run, target=("main", repo.write_commit(tree, [run.base], "later")))
     assert "teamgate retry work --onto main" in text and "git merge" not in text
 
 
 def test_a_squashed_result_counts_as_merged(repo, run):
     squashed = repo.write_commit(repo.tree_of(run.tip), [run.base], "squashed")
-    assert "**Merged.**" in report.markdown(repo, run, target=("main", squashed))
+    assert "**Merged.**" in formats.markdown(repo, run, target=("main", squashed))
 
 
 def test_the_checklist_leaves_out_what_is_for_the_scheduler(repo, run):
     work = run.tasks["5"]
     step = replace(work.unit.steps[0], text="Kind: manual\n**Depends on:** 1\n\nSend the mail.")
     work = replace(work, unit=replace(work.unit, steps=(step,)))
-    assert "\n  - Send the mail.\n" in report.markdown(repo, run.with_work(work))
+    assert "\n  - Send the mail.\n" in formats.markdown(repo, run.with_work(work))

@@ -11,9 +11,9 @@ import pytest
 from rich.console import Console
 
 from teamgate.cli.table import Watched
-from teamgate.git import store
 from teamgate.git.repo import Repo
-from teamgate.service import logs
+from teamgate.report import logs
+from teamgate.store import runs
 from teamgate.text import plain
 from tests.report.samples import SECRET
 from tests.support.project import TEAMGATE, part
@@ -107,7 +107,7 @@ def test_the_table_of_a_large_run_fits_and_shows_what_is_at_work(project, repo, 
     own, idle = Repo.find(project.path), run.tasks["3"]
     tasks = {str(n): replace(idle, unit=replace(idle.unit, id=str(n)), state="waiting") for n in range(500)}
     tasks["400"] = replace(tasks["400"], state="gating")
-    store.Store(own, "work").save(replace(run, state="running", tasks=tasks), ["task 400: gate tests passed"])
+    runs.Store(own, "work").save(replace(run, state="running", tasks=tasks), ["task 400: gate tests passed"])
     watched, console = Watched(own, "work"), Console(width=width)
     assert watched.refresh()
     with console.capture() as capture:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-from teamgate.process.toolchains import CERTIFICATES
+from teamgate.sandbox.toolchains import CERTIFICATES
 from tests.support.project import SANDBOXED, Project
 
 BASICS = "sh bash env git cat cp mv rm ln mkdir mktemp touch date grep sed sleep seq dirname uname"

@@ -1,8 +1,8 @@
 import pytest
 
 from teamgate.config import Ship
-from teamgate.git.pushing import ShipError
 from teamgate.ship.forges.address import Address, locate
+from teamgate.ship.push import ShipError
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 
 from teamgate.engine.jobs import Finished
 from teamgate.git import trees
-from teamgate.ship import report
+from teamgate.report import formats
 from tests.support.forge_server import TOKEN, GitHub, GitLab
 from tests.support.gitea import free_port
 
@@ -52,7 +52,7 @@ def test_a_closed_pull_request_stays_closed_until_there_is_more_to_show(ended, f
 
 
 def test_a_report_neither_exceeds_the_limit_nor_gives_orders(forge, monkeypatch):
-    monkeypatch.setattr(report, "markdown", lambda *_, **__: "/merge\n" * 10_000)
+    monkeypatch.setattr(formats, "markdown", lambda *_, **__: "/merge\n" * 10_000)
     assert not forge.ship().error
     assert forge.pulls[0]["state"] == "open"
 

@@ -6,19 +6,20 @@ python -m tests.store.schema >tests/store/schema.txt
 import json
 
 from teamgate.agents import session
+from teamgate.checkouts import worktree
 from teamgate.engine.state import Run
-from teamgate.git import worktree
-from teamgate.service import intake, receipts, requests, trust
+from teamgate.jobs import call_log
+from teamgate.service import requests, seen_plans, trust
 from teamgate.store.format import FORMAT, adapter
 
 RECORDS = (
     requests.RECORD,
-    intake.RECORD,
+    seen_plans.RECORD,
     trust.RECORD,
     worktree.RECORD,
     session.RECORD,
-    receipts.STARTED,
-    receipts.ANSWERED,
+    call_log.STARTED,
+    call_log.ANSWERED,
 )
 
 

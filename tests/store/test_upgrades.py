@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from teamgate.git import store, summary, worktree
+from teamgate.checkouts import worktree
 from teamgate.git.repo import Repo
-from teamgate.service import intake, places, receipts, trust
+from teamgate.jobs import call_log
+from teamgate.service import seen_plans, trust
+from teamgate.store import paths, runs, summary
 from teamgate.store.format import FORMAT
 from tests.support.project import Project
 
@@ -22,7 +24,7 @@ def old(request, make_project, monkeypatch):
         archive.extractall(project.root, filter="data")
     monkeypatch.setenv("HOME", project.env["HOME"])
     project.repo = Repo.find(project.path)
-    project.runs = (project.root / "runs").rename(places.state(project.repo) / "runs")
+    project.runs = (project.root / "runs").rename(paths.state(project.repo) / "runs")
     project.shown = json.loads((project.root / "shown.json").read_text())
     return project
 
@@ -57,21 +59,21 @@ def test_status_and_reports_say_what_they_said(old):
 
 def test_each_run_is_stored_again_in_todays_format_with_nothing_lost(old):
     for name in summary.names(old.repo):
-        writer = store.Store(old.repo, name)
+        writer = runs.Store(old.repo, name)
         run = writer.run
         writer.save(run, [])
         assert f"format = {FORMAT}\n" in old.git("show", f"{writer.ref}:run.toml")
-        assert store.read(old.repo, name).tasks == run.tasks
-        assert store.read(old.repo, name).spec == run.spec
+        assert runs.read(old.repo, name).tasks == run.tasks
+        assert runs.read(old.repo, name).spec == run.spec
 
 
 def test_the_files_beside_git_are_read(old):
-    assert trust.RECORD.read(places.accepted(old.repo)) == store.read(old.repo, "ready").config.trusted()
-    assert intake.RECORD.read(places.intake(old.repo)).runs["plans/ready.md"] == "ready"
-    records = {"calls/*": receipts.STARTED, "answers/*": receipts.ANSWERED, "*/*/*.json": worktree.RECORD}
+    assert trust.RECORD.read(paths.accepted(old.repo)) == runs.read(old.repo, "ready").config.trusted()
+    assert seen_plans.RECORD.read(paths.intake(old.repo)).runs["plans/ready.md"] == "ready"
+    records = {"calls/*": call_log.STARTED, "answers/*": call_log.ANSWERED, "*/*/*.json": worktree.RECORD}
     for pattern, record in records.items():
-        paths = list(old.runs.glob(f"*/{pattern}"))
-        assert paths and all(map(record.read, paths))
+        found = list(old.runs.glob(f"*/{pattern}"))
+        assert found and all(map(record.read, found))
 
 
 def test_unfinished_runs_go_on_where_they_were(old):

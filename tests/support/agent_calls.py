@@ -10,8 +10,8 @@ from uuid import uuid4
 from teamgate.agents.base import Call
 from teamgate.agents.registry import call_agent
 from teamgate.config import Agent, Sandbox
-from teamgate.process.box import Box
-from teamgate.process.sandbox import trouble
+from teamgate.sandbox.base import Box
+from teamgate.sandbox.bubblewrap import trouble
 
 
 def make_call(root: Path, agent: dict[str, Any], *, sandbox: bool = True, **changes: Any) -> Call:

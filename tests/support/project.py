@@ -12,10 +12,10 @@ from pathlib import Path
 
 import tomli_w
 
-from teamgate.process import sandbox
+from teamgate.sandbox import bubblewrap
 
 TEAMGATE = str(Path(sys.executable).with_name("teamgate"))
-SANDBOXED = sandbox.trouble() is None
+SANDBOXED = bubblewrap.trouble() is None
 GREEN = "sh check.sh"
 BREAK = "echo broken >lib/core.txt"
 FILES = {

@@ -8,9 +8,9 @@ from dataclasses import replace
 import pytest
 
 from teamgate.config import Ship
-from teamgate.git import store
 from teamgate.git.repo import Repo
-from teamgate.ship import shipping
+from teamgate.ship.ship import finish
+from teamgate.store import runs
 from tests.support.project import Project, chain
 
 NOTES = "refs/notes/team"
@@ -28,9 +28,9 @@ class Ended(Project):
         return self.root / "acme/app.git"
 
     def finish(self, ship={}, **changes):  # noqa: B006
-        run = store.read(repo := self.repo, "work")
+        run = runs.read(repo := self.repo, "work")
         config = run.config.model_copy(update={"ship": Ship(**{"push": True, **ship})})
-        return shipping.finish(repo, replace(run, spec=replace(run.spec, config=config), **changes))[0]
+        return finish(repo, replace(run, spec=replace(run.spec, config=config), **changes))[0]
 
     def pushed(self):
         return dict(line.split()[::-1] for line in self.git("ls-remote", "--refs", self.origin).splitlines())

@@ -8,11 +8,11 @@ import ssl
 
 import pytest
 
+from teamgate.checkouts.gate_runner import LocalRunner, Order
+from teamgate.checkouts.prepare import Grounds
 from teamgate.config import Gate, Sandbox, Workers
 from teamgate.git.repo import Repo
-from teamgate.process.gates import LocalRunner, Order
-from teamgate.process.remote.runner import RemoteRunner
-from teamgate.process.site import Grounds
+from teamgate.workers.runner import RemoteRunner
 from tests.support.project import SANDBOXED, wait_for
 
 needs_sandbox = pytest.mark.skipif(not SANDBOXED, reason="needs bubblewrap")
@@ -103,7 +103,7 @@ def test_a_killed_workers_gate_stops_and_runs_on_the_other(cluster, project):
 
 
 def test_a_gate_that_keeps_losing_workers_is_an_error(cluster, project, monkeypatch):
-    monkeypatch.setattr("teamgate.process.remote.dispatch.TRIES", 2)
+    monkeypatch.setattr("teamgate.workers.client.TRIES", 2)
 
     async def interrupted():
         task = asyncio.create_task(gate(project, cluster.table, cluster.holding()))
@@ -127,7 +127,7 @@ def test_a_tree_that_needs_more_than_its_objects_runs_at_home(project, files):
 
 
 def test_other_keys_are_refused_at_both_ends(cluster, project, tmp_path):
-    from teamgate.process.remote import keys
+    from teamgate.workers import keys
 
     keys.make(other := tmp_path / "other")
     ended = run(project, cluster.table | {"keys": str(other)}, "true").exit
@@ -159,7 +159,7 @@ def test_each_process_listens_on_one_loopback_port(cluster):
 
 
 def test_another_version_is_an_error(cluster, project, monkeypatch):
-    monkeypatch.setattr("teamgate.process.remote.line.VERSION", "teamgate 0.0.1")
+    monkeypatch.setattr("teamgate.workers.protocol.VERSION", "teamgate 0.0.1")
     ended = run(project, cluster.table, "true").exit
     assert ended.code == 126
     assert "this machine has teamgate 0.0.1, but the scheduler has teamgate" in ended.tail

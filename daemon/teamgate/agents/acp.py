@@ -8,14 +8,14 @@ from contextlib import suppress
 from dataclasses import replace
 from uuid import uuid4
 
-from teamgate.agents import activity, failures, files, program, replies, wording
+from teamgate.agents import activity, failures, files, instructions, output, program
 from teamgate.agents.base import Call, Result
 from teamgate.agents.files import Json
 from teamgate.agents.logins import with_login
 from teamgate.agents.registry import vendor
 from teamgate.agents.session import Session
 from teamgate.engine.usage import Failure, Usage
-from teamgate.process.launch import spawn
+from teamgate.sandbox.run import spawn
 
 NEEDS_LOGIN, NO_SUCH_METHOD = -32000, -32601
 OPEN_SECONDS = 120
@@ -91,8 +91,8 @@ class Client:
             return Result(failure=Failure("login", NO_SESSION))
         if call.agent.model:
             await self._choose_model(opened)
-        rules = wording.house_rules(call.box.tree, "AGENTS.md", "CLAUDE.md", "GEMINI.md")
-        prompt = [{"type": "text", "text": rules + wording.prompt(call, "message")}]
+        rules = instructions.house_rules(call.box.tree, "AGENTS.md", "CLAUDE.md", "GEMINI.md")
+        prompt = [{"type": "text", "text": rules + instructions.prompt(call, "message")}]
         self.prompted = True
         ended = await self._ask("session/prompt", sessionId=self.session.id, prompt=prompt)
         activity.note(call.log, self.message)
@@ -100,7 +100,7 @@ class Client:
             self.usage = replace(self.usage, tokens=used["totalTokens"] - (used.get("cachedReadTokens") or 0))
         if ended["stopReason"] != "end_turn":
             return Result(failure=failures.crash("stopped early", ended["stopReason"]))
-        return replies.closing(self.message)
+        return output.closing(self.message)
 
     async def _open(self) -> Json:
         agent = await self._ask("initialize", protocolVersion=1, clientCapabilities={})

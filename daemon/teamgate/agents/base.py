@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from teamgate.config import Agent
 from teamgate.engine.usage import Failure, Usage
-from teamgate.process.box import Box, Mount
+from teamgate.sandbox.base import Box, Mount
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,11 +6,11 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from teamgate.agents import activity, failures, files, program, wording
+from teamgate.agents import activity, failures, files, instructions, program
 from teamgate.agents.base import Call, Result
+from teamgate.agents.cli import Cli
 from teamgate.agents.files import Json
 from teamgate.agents.logins import Login
-from teamgate.agents.stream import Cli
 from teamgate.engine.usage import Failure, Usage
 
 SETTINGS = ".claude/settings.json"
@@ -92,7 +92,7 @@ class Claude(Cli):
             tool for tool in tools if tool not in EDIT_TOOLS
         )  # the mode allows edits, in the tree only
         servers = program.servers(call.agent)
-        rules = wording.house_rules(call.box.tree, "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
+        rules = instructions.house_rules(call.box.tree, "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
         options = {
             "output-format": "stream-json",
             "json-schema": json.dumps(dict(call.schema)),
@@ -112,7 +112,7 @@ class Claude(Cli):
         return flags + [f"--{name}={value}" for name, value in options.items() if value]
 
     def prompt(self) -> str:
-        return wording.prompt(self.call, "tool")
+        return instructions.prompt(self.call, "tool")
 
     def on_event(self, event: Json) -> None:
         match event:

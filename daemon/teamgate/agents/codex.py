@@ -11,11 +11,11 @@ from datetime import datetime
 
 import tomli_w
 
-from teamgate.agents import activity, failures, files, program, replies, wording
+from teamgate.agents import activity, failures, files, instructions, output, program
 from teamgate.agents.base import Call, Result
+from teamgate.agents.cli import Cli
 from teamgate.agents.files import Json
 from teamgate.agents.logins import Login
-from teamgate.agents.stream import Cli
 from teamgate.engine.usage import Usage
 
 THEIR_SETTINGS = ("model", "model_provider", "model_reasoning_effort", "openai_base_url", "chatgpt_base_url")
@@ -60,7 +60,7 @@ class Codex(Cli):
             "features": dict.fromkeys(UNWANTED_FEATURES, False),
             "projects": {str(call.box.cwd): {"trust_level": "untrusted"}},
             "project_doc_max_bytes": 0,
-            "developer_instructions": wording.house_rules(call.box.tree, "AGENTS.md"),
+            "developer_instructions": instructions.house_rules(call.box.tree, "AGENTS.md"),
             "sandbox_workspace_write": {"network_access": call.box.network},
             "mcp_servers": {
                 name: server.model_dump() | {"default_tools_approval_mode": "approve"}
@@ -92,7 +92,7 @@ class Codex(Cli):
             "cd": box.cwd,
             "sandbox": mode if box.writable or box.sandbox.enabled else "read-only",
             "add-dir": call.git_dir.source if call.git_dir and program.own_sandbox(box) else None,
-            "output-schema": program.hand(box, "schema.json", json.dumps(replies.strict(call.schema))),
+            "output-schema": program.hand(box, "schema.json", json.dumps(output.strict(call.schema))),
             "model": call.agent.model,
         }
         flags = [f"--{name}={value}" for name, value in options.items() if value]
@@ -100,7 +100,7 @@ class Codex(Cli):
         return ["exec", "--json", "--skip-git-repo-check", "--ignore-rules", *flags, *resume, "-"]
 
     def prompt(self) -> str:
-        return wording.prompt(self.call, "constrained")
+        return instructions.prompt(self.call, "constrained")
 
     def on_event(self, event: Json) -> None:
         log = self.call.log
@@ -120,8 +120,8 @@ class Codex(Cli):
                 self.error = failures.from_error(message, until=reset_time(message, datetime.now()))
 
     def reply(self) -> Result:
-        result = replies.closing(self.message)
-        return replace(result, reply=replies.without_nulls(result.reply))
+        result = output.closing(self.message)
+        return replace(result, reply=output.without_nulls(result.reply))
 
     def usage(self) -> Usage:
         total, context = self.total, None

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
-from teamgate.agents import failures, files, program, replies, wording
+from teamgate.agents import failures, files, instructions, output, program
 from teamgate.agents.base import Call, Result
 from teamgate.engine.usage import Failure, Usage
-from teamgate.process.launch import execute
+from teamgate.sandbox.run import execute
 
 MAX_FIGURE = 10**12
 
@@ -17,7 +17,7 @@ async def run(call: Call) -> Result:
     box = program.reach(call)
     reply = f"reply-{uuid4().hex}.json"  # a new name, so that no earlier reply is taken for this one
     env = program.variables(call.agent) | _variables(call) | {"TEAMGATE_REPLY": str(box.seen_home / reply)}
-    prompt = files.encode(wording.prompt(call, "command"))
+    prompt = files.encode(instructions.prompt(call, "command"))
     argv = program.command(call.agent)
     ended = await execute(box, argv, timeout=call.agent.timeout, env=env, stdin=prompt, log=call.log)
     result = _read(call, reply)
@@ -46,7 +46,7 @@ def _variables(call: Call) -> dict[str, str]:
 
 def _read(call: Call, name: str) -> Result:
     try:
-        result = replies.parse(files.read(call.box.home, name))
+        result = output.parse(files.read(call.box.home, name))
     except FileNotFoundError:
         return Result()
     except OSError as error:

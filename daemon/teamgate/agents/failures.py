@@ -3,7 +3,7 @@
 import re
 
 from teamgate.engine.usage import Failure, Trouble
-from teamgate.process.launch import Exit
+from teamgate.sandbox.run import Exit
 
 MAX_MESSAGE = 2_000
 # What reading an event of an unexpected shape raises.

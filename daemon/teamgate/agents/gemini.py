@@ -10,13 +10,13 @@ from datetime import UTC, datetime
 
 import tomli_w
 
-from teamgate.agents import activity, failures, files, program, replies, wording
+from teamgate.agents import activity, failures, files, instructions, output, program
 from teamgate.agents.base import Call, Result
+from teamgate.agents.cli import Cli
 from teamgate.agents.files import Json
 from teamgate.agents.logins import Login
-from teamgate.agents.stream import Cli
 from teamgate.engine.usage import Failure, Usage
-from teamgate.process.launch import Exit
+from teamgate.sandbox.run import Exit
 
 READ_TOOLS = ["read_file", "grep_search", "glob", "list_directory"]
 SECONDS = {"h": 3600, "m": 60, "s": 1}
@@ -105,7 +105,7 @@ class Gemini(Cli):
         # Its own text is not empty, because a resumed session drops each message that starts with a slash.
         name = f"task-{self.call.conversation[:8]}"
         files.write(self.call.box.home, f".gemini/commands/{name}.toml", 'prompt = "> "')
-        return f"/{name} {wording.prompt(self.call, 'message')}"
+        return f"/{name} {instructions.prompt(self.call, 'message')}"
 
     def on_event(self, event: Json) -> None:
         match event:
@@ -133,7 +133,7 @@ class Gemini(Cli):
         return super().failure(ended)
 
     def reply(self) -> Result:
-        return replies.closing(self.message)
+        return output.closing(self.message)
 
     def usage(self) -> Usage:
         # Only the transcript has the context, and the tokens of a turn that did not complete.

@@ -9,9 +9,9 @@ from pathlib import Path
 from teamgate.agents import files
 from teamgate.agents.base import Call
 from teamgate.config import Agent
-from teamgate.process import sandbox
-from teamgate.process.box import Box
-from teamgate.process.toolchains import program_mounts
+from teamgate.sandbox import bubblewrap
+from teamgate.sandbox.base import Box
+from teamgate.sandbox.toolchains import program_mounts
 
 
 def command(agent: Agent) -> list[str]:
@@ -44,7 +44,7 @@ def reach(call: Call) -> Box:
 
 def own_sandbox(box: Box) -> bool:
     """Whether a builder's CLI should confine it. On Linux they all use bubblewrap, as we do."""
-    return box.writable and not box.sandbox.enabled and (sys.platform != "linux" or not sandbox.trouble())
+    return box.writable and not box.sandbox.enabled and (sys.platform != "linux" or not bubblewrap.trouble())
 
 
 def ignore(box: Box, names: str) -> None:

@@ -12,7 +12,7 @@ from teamgate.config import Agent
 from teamgate.engine.usage import Failure
 
 if TYPE_CHECKING:
-    from teamgate.agents.stream import Cli
+    from teamgate.agents.cli import Cli
 
 VENDORS = ("claude", "codex", "gemini")
 

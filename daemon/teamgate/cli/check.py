@@ -5,12 +5,12 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from teamgate.cli.terminal import plain
 from teamgate.errors import PlanError
 from teamgate.plan import graph
+from teamgate.plan.file_conflicts import shared
 from teamgate.plan.model import EVERYTHING, Plan, Task, Unit
 from teamgate.plan.read import MAX_BYTES, read_plan
-from teamgate.plan.turns import shared
+from teamgate.text import plain
 
 COLD_START = 15_000  # tokens that an agent spends before its first useful step
 WORTH_A_TEAM = 0.8  # a team should take at most this share of one teammate's steps

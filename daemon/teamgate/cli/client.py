@@ -7,8 +7,9 @@ from pathlib import Path
 from teamgate.cli.terminal import say
 from teamgate.errors import UserError
 from teamgate.git.repo import Repo
-from teamgate.service import lock, requests
+from teamgate.service import requests
 from teamgate.service.requests import Request
+from teamgate.store import lock
 
 
 def ask(
@@ -37,9 +38,10 @@ def plan_argument(repo: Repo, given: str) -> str:
 
 
 def head(repo: Repo) -> tuple[str, str]:
-    from teamgate.git import teamrc
 
-    commit, branch = teamrc.users_head(repo)
+    from teamgate.store.config_source import users_head
+
+    commit, branch = users_head(repo)
     if commit is None:
         raise UserError("this repository has no commit yet; commit your project and a plan first")
     return commit, branch
@@ -48,10 +50,10 @@ def head(repo: Repo) -> tuple[str, str]:
 def accepted_config(repo: Repo) -> dict[str, object]:
     """What the user accepts by typing `up` or `run`."""
     from teamgate.config import LARGE_TEAM
-    from teamgate.git import teamrc
+    from teamgate.store.config_source import users_config
 
     repo.require_support()
-    config = teamrc.users_config(repo)
+    config = users_config(repo)
     if config.team.size > LARGE_TEAM:
         say(f"team.size is {config.team.size}. Above {LARGE_TEAM}, more teammates tend to do worse.")
     return config.trusted().model_dump(mode="json")

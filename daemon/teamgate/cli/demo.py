@@ -1,12 +1,12 @@
 import argparse
 import time
 
-from teamgate.cli.following import conclude, following
+from teamgate.cli.live import conclude, following
 from teamgate.cli.terminal import say
-from teamgate.git import summary
-from teamgate.process import sandbox
+from teamgate.sandbox import bubblewrap
 from teamgate.setup import demo
 from teamgate.setup.demo import PLAN
+from teamgate.store import summary
 
 OPENING = """\
 The teammates and reviewers in this demo are scripted: no model is called, and no key is needed.
@@ -24,10 +24,10 @@ main is untouched: merging team/{PLAN} would be your decision. To do this in you
 
 
 def run(args: argparse.Namespace) -> int:
-    started, trouble = time.monotonic(), sandbox.trouble()
+    started, trouble = time.monotonic(), bubblewrap.trouble()
     say(OPENING)
     if trouble:
-        why = trouble.removesuffix(f", {sandbox.WITHOUT}")
+        why = trouble.removesuffix(f", {bubblewrap.WITHOUT}")
         say("", f"Left out: the sandbox, which confines agents and gates. Here, {why}.")
     with demo.stage(sandboxed=not trouble) as stage:
         say("", "$ teamgate up")

@@ -4,7 +4,7 @@ from teamgate.cli.terminal import say
 from teamgate.errors import UserError
 from teamgate.git.repo import HEADS, Repo
 from teamgate.setup import clone, health, trial
-from teamgate.setup.finding import Finding
+from teamgate.setup.diagnosis import Finding
 
 
 def run(args: argparse.Namespace) -> int:

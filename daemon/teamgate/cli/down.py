@@ -7,7 +7,7 @@ from contextlib import suppress
 from teamgate.cli.terminal import say
 from teamgate.errors import UserError
 from teamgate.git.repo import Repo
-from teamgate.service import lock
+from teamgate.store import lock
 
 PATIENCE = 20  # seconds; after that it is killed, which loses nothing
 

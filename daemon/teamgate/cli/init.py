@@ -7,10 +7,10 @@ from teamgate.config import Config
 from teamgate.errors import UserError
 from teamgate.git import trees
 from teamgate.git.repo import HEADS, Repo
-from teamgate.process import sandbox
+from teamgate.sandbox import bubblewrap
 from teamgate.setup import clone, health, teamrc, trial
 from teamgate.setup.checks import hooks
-from teamgate.setup.finding import Finding
+from teamgate.setup.diagnosis import Finding
 from teamgate.setup.survey import Survey
 
 NEXT = """\
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     present = _present(repo)
     data = teamrc.draft(repo, Survey.of(repo)).encode() if present is None else present
     loaded = config.load(data, own)
-    if loaded.sandbox.enabled and (trouble := sandbox.trouble()):
+    if loaded.sandbox.enabled and (trouble := bubblewrap.trouble()):
         raise UserError(trouble)
     if args.no_sandbox:
         (repo.git_dir / config.CLONE_FILE).write_bytes(own)

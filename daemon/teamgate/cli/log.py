@@ -4,16 +4,14 @@ import time
 from collections.abc import Iterator
 
 from teamgate.cli import client
-from teamgate.cli.following import GLANCE, say_entries
-from teamgate.cli.terminal import say
+from teamgate.cli.terminal import GLANCE, say, say_entries
 from teamgate.engine.state import OPEN, WHOLE, Run, Work
 from teamgate.errors import UserError
-from teamgate.git import store, summary
 from teamgate.git.repo import Repo
 from teamgate.plan.names import safe_name
-from teamgate.service import lock, logs, overview, places
-from teamgate.ship import story
-from teamgate.ship.wording import clip, clock, count, duration, safe
+from teamgate.report import history, logs, status
+from teamgate.report.text import clip, clock, count, duration, safe
+from teamgate.store import lock, paths, runs, summary
 from teamgate.text import one_line
 
 RAW = 32_000  # bytes of a task's own log to show
@@ -21,14 +19,14 @@ RAW = 32_000  # bytes of a task's own log to show
 
 def run(args: argparse.Namespace) -> int:
     repo = Repo.find()
-    name = overview.name_of(repo, client.plan_argument(repo, args.plan))
+    name = status.name_of(repo, client.plan_argument(repo, args.plan))
     follower = summary.Follower(repo, name)
     entries = follower.news()
     if follower.commit is None:
-        say(safe(f"{name} could not start: {overview.invalid(repo)[name]['reason']}"))
+        say(safe(f"{name} could not start: {status.invalid(repo)[name]['reason']}"))
         return 0
     with summary.reading(name):
-        stored = store.load(summary.StoredRun(repo, follower.commit))
+        stored = runs.load(summary.StoredRun(repo, follower.commit))
     if args.task:
         _task(follower, stored, _find(stored, args.task), args.follow)
         return 0
@@ -52,7 +50,7 @@ def _task(follower: summary.Follower, run: Run, work: Work, follow: bool) -> Non
     say(safe(one_line(f"Task {work.id}: {work.unit.title}")))
     say(safe(f"{state} after {count(work.rounds, 'round')}" + f": {work.reason}" * bool(work.reason)), "")
     say(*_scenes(work), "Activity")
-    tail = logs.Tail(places.task_log(places.run_folder(places.state(repo), run.id), work.id), RAW)
+    tail = logs.Tail(paths.task_log(paths.run_folder(paths.state(repo), run.id), work.id), RAW)
     print(tail.read(), end="", flush=True)
     state, ours = work.state, f"task {work.id}: "
     while follow and state in OPEN and _goes_on(follower):
@@ -79,14 +77,14 @@ def _goes_on(follower: summary.Follower) -> bool:
 
 
 def _scenes(work: Work) -> Iterator[str]:
-    for scene in story.scenes(work):
+    for scene in history.scenes(work):
         yield _block(f"{clock(scene.started)} {scene.title} ({duration(scene.seconds)})", scene.body)
 
 
 def _checkpoints(repo: Repo, commit: str, run: Run) -> Iterator[str]:
     for name in run.checkpoints:
-        path = store.artifact_path(WHOLE, f"checkpoint-{name.replace(' ', '-')}.json")
-        lines = story.readable(summary.StoredRun(repo, commit).file(path) or {})
+        path = runs.artifact_path(WHOLE, f"checkpoint-{name.replace(' ', '-')}.json")
+        lines = history.readable(summary.StoredRun(repo, commit).file(path) or {})
         yield _block(safe(f"Checkpoint {name}"), safe("\n".join(lines)))
 
 

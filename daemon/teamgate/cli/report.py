@@ -3,27 +3,26 @@ import sys
 
 from teamgate.cli import client
 from teamgate.engine.state import Run
-from teamgate.git import store
 from teamgate.git.repo import Repo
-from teamgate.service import overview
-from teamgate.ship import facts, report
+from teamgate.report import data, formats, status
+from teamgate.store import runs
 
 
 def run(args: argparse.Namespace) -> int:
     repo = Repo.find()
-    found, stored = load(repo, overview.name_of(repo, client.plan_argument(repo, args.plan)))
+    found, stored = load(repo, status.name_of(repo, client.plan_argument(repo, args.plan)))
     if args.html:
-        from teamgate.ship import page
+        from teamgate.report import html
 
-        text = page.render(repo, found, stored)
+        text = html.render(repo, found, stored)
     else:
-        text = (report.as_json if args.json else report.as_tsv if args.tsv else report.as_markdown)(found)
+        text = (formats.as_json if args.json else formats.as_tsv if args.tsv else formats.as_markdown)(found)
     sys.stdout.buffer.write(text.encode())  # UTF-8 in any locale, as the page says it is
     return 0
 
 
-def load(repo: Repo, name: str) -> tuple[facts.Report, Run | None]:
-    if stored := store.read(repo, name):
-        return facts.gather(repo, stored), stored
-    plan = overview.invalid(repo)[name]
-    return facts.of_invalid(name, plan["path"], plan["reason"]), None
+def load(repo: Repo, name: str) -> tuple[data.Report, Run | None]:
+    if stored := runs.read(repo, name):
+        return data.gather(repo, stored), stored
+    plan = status.invalid(repo)[name]
+    return data.of_invalid(name, plan["path"], plan["reason"]), None

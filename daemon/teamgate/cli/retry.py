@@ -3,10 +3,9 @@ import argparse
 from teamgate.cli import client
 from teamgate.cli.terminal import say
 from teamgate.errors import UserError
-from teamgate.git import summary
 from teamgate.git.repo import Repo
-from teamgate.service import lock
 from teamgate.service.requests import Request
+from teamgate.store import lock, summary
 
 
 def run(args: argparse.Namespace) -> int:

@@ -3,12 +3,12 @@ import time
 from contextlib import ExitStack
 
 from teamgate.cli import client
-from teamgate.cli.following import conclude, following
+from teamgate.cli.live import conclude, following
 from teamgate.cli.terminal import say
-from teamgate.git import summary, trees
+from teamgate.git import trees
 from teamgate.git.repo import Repo
-from teamgate.service import lock
 from teamgate.service.requests import Request
+from teamgate.store import lock, summary
 
 GLANCE = 0.05  # seconds
 

@@ -1,21 +1,19 @@
 import argparse
 import json
 import time
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from teamgate.cli.terminal import say
+from teamgate.cli.terminal import has_screen, repeat, say, say_entries
 from teamgate.errors import UserError
-from teamgate.git import summary
 from teamgate.git.repo import Repo
-from teamgate.service.overview import overview
-from teamgate.ship.wording import clip
+from teamgate.report.status import most_urgent, overview, tally
+from teamgate.report.text import clip
+from teamgate.store import summary
 from teamgate.text import one_line
 
 MOST_TASKS = 20
-URGENCY = dict.fromkeys(summary.AT_WORK, 0) | {"blocked": 1, "waiting": 2, "skipped": 3, "manual": 3}
 
 
 def run(args: argparse.Namespace) -> int:
@@ -29,15 +27,6 @@ def run(args: argparse.Namespace) -> int:
     else:
         say(*_lines(overview(repo)))
     return 0
-
-
-def tally(states: Sequence[str]) -> str:
-    return ", ".join(f"{number} {state}" for state, number in Counter(states).most_common())
-
-
-def most_urgent(states: Sequence[str], most: int) -> list[int]:
-    """The positions of the tasks to show where not all fit, in the plan's order."""
-    return sorted(sorted(range(len(states)), key=lambda index: URGENCY.get(states[index], 4))[:most])
 
 
 def _lines(seen: dict[str, Any]) -> Iterator[str]:
@@ -86,8 +75,6 @@ def _tasks(tasks: list[dict[str, Any]]) -> Iterator[str]:
 def _watch(repo: Repo) -> None:
     """Until it is interrupted."""
     from threading import Event
-
-    from teamgate.cli.following import has_screen, repeat, say_entries
 
     if has_screen():
         from teamgate.cli import table

@@ -9,14 +9,15 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from teamgate.cli.following import repeat
-from teamgate.cli.status import most_urgent, tally
+from teamgate.cli.terminal import repeat
 from teamgate.engine.usage import Usage
-from teamgate.git import summary, trees
+from teamgate.git import trees
 from teamgate.git.repo import Repo
-from teamgate.service import lock, logs, overview, places
-from teamgate.ship.spending import Spend
-from teamgate.ship.wording import duration, safe
+from teamgate.report import logs, status
+from teamgate.report.spending import Spend
+from teamgate.report.status import most_urgent, tally
+from teamgate.report.text import duration, safe
+from teamgate.store import lock, paths, summary
 from teamgate.text import one_line
 
 BAR, WIDE, NARROW = 20, 90, 56  # columns
@@ -57,7 +58,7 @@ def _screen(repo: Repo, runs: list["Watched"], width: int, height: int) -> Itera
         yield _line("There are no runs yet.", "dim")
     if any(run.header["state"] == "running" for run in runs) and not lock.holder(repo):
         yield _line("Nothing is at work. `teamgate up` goes on.", "yellow")
-    for name, plan in overview.invalid(repo).items():
+    for name, plan in status.invalid(repo).items():
         yield _line(f"{name} is invalid: {plan['reason']}", COLOURS["invalid"])
 
 
@@ -154,6 +155,4 @@ class Watched:
         ]
 
     def _activity(self, id: str) -> str:
-        return logs.latest(
-            places.task_log(places.run_folder(places.state(self._repo), self.header["id"]), id)
-        )
+        return logs.latest(paths.task_log(paths.run_folder(paths.state(self._repo), self.header["id"]), id))

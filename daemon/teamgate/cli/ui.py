@@ -13,10 +13,10 @@ from urllib.parse import parse_qsl, urlencode
 from teamgate.cli.report import load
 from teamgate.cli.terminal import say
 from teamgate.errors import UserError
-from teamgate.git import summary
 from teamgate.git.repo import HEADS, Repo
-from teamgate.service import overview
-from teamgate.ship import facts, page
+from teamgate.report import data, html
+from teamgate.report.status import invalid
+from teamgate.store import summary
 
 HOST = "127.0.0.1"
 TICK = 5  # seconds after which a running run's page is drawn anew, so that its bars grow
@@ -44,7 +44,7 @@ class Server(ThreadingHTTPServer):
 
     def answer(self, wanted: str | None, has: str | None) -> tuple[HTTPStatus, str, str]:
         """The status, the page and its version. With no run named, it is the newest."""
-        repo, refused = self.repo, overview.invalid(self.repo)
+        repo, refused = self.repo, invalid(self.repo)
         stored = {ref.removeprefix(summary.RUNS): commit for ref, commit in repo.refs(summary.RUNS).items()}
         headers = {}
         for name in stored:
@@ -65,8 +65,8 @@ class Server(ThreadingHTTPServer):
         try:
             report, run = load(repo, name) if name else (None, None)
         except summary.UnreadableRunError as error:
-            report, run = facts.of_unreadable(name, str(error)), None
-        return HTTPStatus.OK, page.render(repo, report, run, links), version
+            report, run = data.of_unreadable(name, str(error)), None
+        return HTTPStatus.OK, html.render(repo, report, run, links), version
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -93,7 +93,7 @@ class Handler(BaseHTTPRequestHandler):
         headers = {
             "Content-Type": f"text/{'html' if status == HTTPStatus.OK else 'plain'}; charset=utf-8",
             "Content-Length": str(len(body)),
-            "Content-Security-Policy": f"{page.policy()}; frame-ancestors 'none'",
+            "Content-Security-Policy": f"{html.policy()}; frame-ancestors 'none'",
             "Referrer-Policy": "no-referrer",
             "X-Content-Type-Options": "nosniff",
             "Cache-Control": "no-store",

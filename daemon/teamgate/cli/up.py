@@ -7,8 +7,9 @@ from teamgate.cli import client
 from teamgate.cli.terminal import say
 from teamgate.errors import UserError
 from teamgate.git.repo import Repo
-from teamgate.service import lock, overview, places
+from teamgate.report import status
 from teamgate.service.requests import Request
+from teamgate.store import lock, paths
 
 DETACHED = "TEAMGATE_DETACHED"
 
@@ -47,11 +48,11 @@ def _serve(repo: Repo, detached: bool) -> int:
             raise UserError(f"a daemon is already up (pid {pid}); `teamgate down` stops it")
         say(f"teamgate is {'' if pid == os.getpid() else 'already '}up (pid {pid}), watching {watched}.")
         say("Commit a plan to start a run. `teamgate status --watch` follows it; `teamgate down` stops.")
-        for why in overview.unreadable(repo).values():
+        for why in status.unreadable(repo).values():
             say(f"Left out: {why}.")
         if detached:
             print(end="\0", flush=True)
-            log = os.open(places.state(repo) / "daemon.log", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+            log = os.open(paths.state(repo) / "daemon.log", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
             os.dup2(log, sys.stdout.fileno())
             os.dup2(log, sys.stderr.fileno())
 

@@ -3,9 +3,9 @@ from pathlib import Path
 
 from teamgate.cli.terminal import say
 from teamgate.errors import UserError
-from teamgate.git import notes
+from teamgate.evidence import notes
+from teamgate.evidence.verify import UNLANDED, verify
 from teamgate.git.repo import Repo
-from teamgate.ship.verify import UNLANDED, verify
 from teamgate.text import one_line
 
 
@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
         say(f"{args.branch} has no commit beyond its base, so nothing is proven{remedy}.")
         return 1
     if args.rerun and not any(each.fault for each in checked):
-        from teamgate.service.rerun import rerun
+        from teamgate.jobs.rerun import rerun
 
         checked = rerun(repo, checked)
     for each in checked:

@@ -5,13 +5,13 @@ from pathlib import Path
 from teamgate.cli.terminal import say
 from teamgate.config import Sandbox, Workers
 from teamgate.errors import UserError
-from teamgate.process import sandbox
-from teamgate.process.remote import extra
+from teamgate.sandbox import bubblewrap
+from teamgate.workers import extra
 
 
 def run(args: argparse.Namespace) -> int:
     extra.require()
-    from teamgate.process.remote import keys, machine
+    from teamgate.workers import keys, machine
 
     try:
         Workers.explicit(args.address)
@@ -19,8 +19,10 @@ def run(args: argparse.Namespace) -> int:
         raise UserError(str(error)) from error
     if args.slots < (0 if args.scheduler else 1):
         raise UserError("--slots must be 1 or more; 0 goes only with --scheduler")
-    if args.slots and not args.no_sandbox and (trouble := sandbox.trouble()):
-        raise UserError(trouble.replace(sandbox.WITHOUT, "or do without it: `teamgate worker --no-sandbox`"))
+    if args.slots and not args.no_sandbox and (trouble := bubblewrap.trouble()):
+        raise UserError(
+            trouble.replace(bubblewrap.WITHOUT, "or do without it: `teamgate worker --no-sandbox`")
+        )
     granted = Sandbox(
         enabled=not args.no_sandbox, read=_absolute(args.read), write=_absolute(args.write), env=args.env
     )

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from teamgate.config import Config
 from teamgate.engine import rounds
-from teamgate.engine.board import Board
 from teamgate.engine.state import IN_FLIGHT, Feedback, Run, Spec, TaskState, Work, digest
+from teamgate.engine.update import Board
 from teamgate.plan.graph import priorities, units
 from teamgate.plan.model import Plan, Task, Unit
 

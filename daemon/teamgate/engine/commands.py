@@ -9,8 +9,8 @@ from typing import assert_never
 
 from teamgate.config import Trusted
 from teamgate.engine import amending, rounds, trust
-from teamgate.engine.board import Board
 from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Feedback, Hold, Run, Spec
+from teamgate.engine.update import Board
 from teamgate.errors import UserError
 
 

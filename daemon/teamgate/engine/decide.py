@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 
 from teamgate.config import Trusted
 from teamgate.engine import (
-    admission,
     amending,
-    building,
     final,
+    limits,
+    merge_queue,
     planning,
-    queueing,
-    red_first,
     rounds,
     scheduling,
+    task,
+    test_first,
     trust,
 )
-from teamgate.engine.board import Board
 from teamgate.engine.jobs import Ask, Finish, Job, Turn
 from teamgate.engine.state import IN_FLIGHT, OPEN, Outcome, Run
+from teamgate.engine.update import Board
 from teamgate.plan.model import Plan
 
 Refine = Callable[[Plan], Plan]  # adds what only the code can tell, such as the order of imports
@@ -83,10 +83,10 @@ def _step(board: Board, refine: Refine) -> None:
         if board.run is not run:
             return
         if work.state == "working":
-            building.advance(board, work)
+            task.advance(board, work)
         elif work.phase == "tests":
-            red_first.advance(board, work)
-    stack = queueing.advance(board) if board.run is run else {}
+            test_first.advance(board, work)
+    stack = merge_queue.advance(board) if board.run is run else {}
     if board.run is run:
         scheduling.start_one(board, stack)
     settled = board.run is run and not any(work.state in OPEN for work in run.tasks.values())
@@ -102,9 +102,9 @@ def _plan(board: Board, refine: Refine) -> None:
         plan = planned.plan if board.run.spec.written.complete else refine(planned.plan)
         amending.adopt(board, plan)
         by_imports = (
-            f"Task {task.id} waits for task {id}, whose files it imports."
-            for task, before in zip(plan.tasks, planned.plan.tasks, strict=True)
-            for id in task.depends_on
+            f"Task {each.id} waits for task {id}, whose files it imports."
+            for each, before in zip(plan.tasks, planned.plan.tasks, strict=True)
+            for id in each.depends_on
             if id not in before.depends_on
         )
         decisions = (*planned.decisions, *by_imports)
@@ -118,8 +118,8 @@ def _end(board: Board, outcome: Outcome, why: str | None) -> None:
 
 
 def _admit(run: Run, wanted: list[Job], running: Collection[Job], now: float) -> Decision:
-    jobs = admission.admit(run, wanted, running, now)
-    if why := admission.overtime(run) or (admission.overspent(run) if not jobs else ""):
+    jobs = limits.admit(run, wanted, running, now)
+    if why := limits.overtime(run) or (limits.overspent(run) if not jobs else ""):
         return Decision(replace(run, state="paused", pause="limit", reason=why), [])
     if not (run.config.sandbox.enabled or run.unsandboxed):
         run = replace(run, unsandboxed=True)
@@ -127,5 +127,5 @@ def _admit(run: Run, wanted: list[Job], running: Collection[Job], now: float) ->
     holds = [hold for agent, hold in run.holds.items() if agent in agents and hold.until > now]
     if run.reason != (reason := holds[0].message if holds else run.deferred or None):
         run = replace(run, reason=reason)
-    alarms = [now + admission.seconds_left(run), *(hold.until for hold in holds)]
+    alarms = [now + limits.seconds_left(run), *(hold.until for hold in holds)]
     return Decision(run, jobs, min(alarms))

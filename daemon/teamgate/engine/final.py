@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from teamgate.engine import gating, reviewing, rounds
-from teamgate.engine.board import Board
+from teamgate.engine import gating, review, rounds
 from teamgate.engine.state import STUCK, Candidate, GateResult, Outcome, Work, digest
+from teamgate.engine.update import Board
 from teamgate.plan.model import Task, Unit
 from teamgate_gates.paths import overlap
 
@@ -33,13 +33,13 @@ def advance(board: Board) -> tuple[Outcome, str | None] | None:
         return _mend(board, [f"The check `{fault.command}` fails:\n\n{fault.output}" for fault in faults])
 
     board.checkpoint(f"before final review {run.whole.rounds}")
-    if (rulings := reviewing.panel(board, run.whole, whole, "final")) is None:
+    if (rulings := review.panel(board, run.whole, whole, "final")) is None:
         return None
     board.checkpoint(f"after final review {run.whole.rounds}")
     # One that an earlier review flagged has not gone away by not being repeated.
     since = (ruling for ruling in run.whole.rulings if ruling.attempt > run.whole.attempt_before)
     flagged = [each.finding for ruling in since for each in ruling.flagged]
-    found = reviewing.standing(rulings)
+    found = review.standing(rulings)
     if to_fix := [f"The {name} review found: {finding}" for name, finding in found if finding not in flagged]:
         return _mend(board, to_fix)
     if flagged:

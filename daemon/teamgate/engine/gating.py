@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from teamgate.config import Config, Gate
-from teamgate.engine.board import Board
 from teamgate.engine.jobs import Check, Stack
 from teamgate.engine.state import WHOLE, Candidate, GateResult, Stage, Work
+from teamgate.engine.update import Board
 from teamgate.plan.model import Unit
 
 VERIFY, BENCHMARK = "verify", "benchmark"

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from teamgate.engine import replies
-from teamgate.plan.filling import Filling
+from teamgate.plan.fill import Filling
 
 
 @dataclass(frozen=True, slots=True)

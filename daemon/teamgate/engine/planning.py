@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, replace
 
-from teamgate.engine.board import Asker, Board
 from teamgate.engine.replies import Design, Questions, Research, Verdict
 from teamgate.engine.state import Run
+from teamgate.engine.update import Asker, Board
 from teamgate.errors import PlanError
-from teamgate.plan.filling import Filling, apply_filling, decisions
+from teamgate.plan.fill import Filling, apply_filling, decisions
 from teamgate.plan.model import Plan
 
 MOST_DESIGNS = 5

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from teamgate.engine import rounds
-from teamgate.engine.board import Board
 from teamgate.engine.jobs import (
     Ask,
     Broken,
@@ -20,6 +19,7 @@ from teamgate.engine.jobs import (
     Turned,
 )
 from teamgate.engine.state import WHOLE, Answer, Candidate, GateResult, Hold, Run, Work
+from teamgate.engine.update import Board
 
 FIRST_WAIT, LONGEST_WAIT = 5, 900  # seconds
 PATIENCE = {"limit": 100, "outage": 12}  # refusals in a row: about a day, and about 80 minutes

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from teamgate.config import Strings
-from teamgate.plan.filling import Reply
+from teamgate.plan.fill import Reply
 
 Text = Annotated[str, Field(pattern=r"\S")]
 BLOCKERS = "environment, destructive, contradiction, safety or tests"

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from teamgate.engine.board import Board
 from teamgate.engine.state import Cause, Feedback, Work
+from teamgate.engine.update import Board
 
 REASON_LENGTH = 600
 

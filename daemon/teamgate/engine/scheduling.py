@@ -3,9 +3,9 @@
 from dataclasses import replace
 from itertools import count
 
-from teamgate.engine import building, rounds
-from teamgate.engine.board import Board
+from teamgate.engine import rounds, task
 from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Candidate, Work
+from teamgate.engine.update import Board
 from teamgate_gates.paths import overlap
 
 
@@ -71,7 +71,7 @@ def _start(board: Board, work: Work, parent: str, flying: list[Work]) -> None:
         previous = board.run.tasks[board.run.landed[-1]].unit.steps[0].phase
         if previous and previous != phase:
             board.checkpoint(f"after {previous}")
-    building.start(board, work)
+    task.start(board, work)
 
 
 def _inherit(board: Board, work: Work, taken: set[int | None]) -> Work:

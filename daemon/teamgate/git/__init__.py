@@ -1,1 +1,1 @@
-"""The only code that touches the repository."""
+"""The repository's objects and refs, and the git program."""

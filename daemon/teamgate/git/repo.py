@@ -9,7 +9,7 @@ from pathlib import Path
 import pygit2
 
 from teamgate.errors import UserError
-from teamgate.git.program import PATIENCE, GitError, fields, git
+from teamgate.git.command import PATIENCE, GitError, fields, git
 
 REFUSALS = (pygit2.GitError, OSError, ValueError)  # how libgit2 fails
 STALE_LOCK = 2  # seconds

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from teamgate.plan import order
+from teamgate.plan.file_conflicts import Owners
 from teamgate.plan.model import EVERYTHING, Plan, Task, Unit, unique
-from teamgate.plan.turns import Owners
 from teamgate_gates.paths import overlap
 
 BARRIER = "\0"  # starts the name of the node that ends a phase; no task's id can

@@ -56,9 +56,9 @@ def _decode(data: bytes, path: str) -> str:
 def _parse(text: str, path: str) -> Plan:
     # Each reader is imported only when needed: most of a small plan's time is start-up.
     if path.lower().endswith(".toml"):
-        from teamgate.plan.toml import read
+        from teamgate.plan.formats.toml import read
     elif path.lower().endswith(".json"):
-        from teamgate.plan.stories import read
+        from teamgate.plan.formats.json import read
     else:
-        from teamgate.plan.markdown import read
+        from teamgate.plan.formats.markdown import read
     return read(text, path)

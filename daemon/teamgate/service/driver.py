@@ -14,16 +14,18 @@ from teamgate.engine.decide import decide
 from teamgate.engine.jobs import Ask, Check, Event, Job, Land, Landed, Stack, Turn
 from teamgate.engine.record import elapsed, interrupted, record
 from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Run
-from teamgate.git import landing, store, trees
-from teamgate.git.program import GitError
+from teamgate.evidence import land
+from teamgate.git import trees
+from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS, REFUSALS, MovedError
+from teamgate.jobs.call_log import Receipts
+from teamgate.jobs.execute import Performer
+from teamgate.jobs.resources import Workshop
 from teamgate.plan.imports import order_by_imports
 from teamgate.plan.model import Plan
-from teamgate.service import ledger, narration
-from teamgate.service.performing import Performer
-from teamgate.service.receipts import Receipts
+from teamgate.service import save
 from teamgate.service.trust import Trust
-from teamgate.service.workshop import Workshop
+from teamgate.store import journal, runs
 from teamgate_gates import registry
 
 WRITE_TRIES = 4
@@ -40,7 +42,7 @@ class Driver:
         self,
         workshop: Workshop,
         trust: Trust,
-        keeper: store.Store,
+        keeper: runs.Store,
         run: Run,
         on_change: Callable[["Driver", Run | None], None],
         on_failure: Callable[["Driver", Exception], None],
@@ -69,7 +71,7 @@ class Driver:
         """The one way in for whatever is not a job's outcome. With no command, it only decides again."""
         run, why = self._run, list[str]()
         for command in given:
-            why += narration.of_command(run, command)
+            why += journal.of_command(run, command)
             run = commands.apply(run, command, self._trust.accepted)
         self._advance(run, why)
 
@@ -89,7 +91,7 @@ class Driver:
         run = self._run
         for work in run.tasks.values() if run.state != "cancelled" else ():
             if work.tips and not work.commit and work.state in OPEN | STUCK:
-                tip = self._repo.ref(HEADS + store.task_branch(run.name, work.id))
+                tip = self._repo.ref(HEADS + runs.task_branch(run.name, work.id))
                 if tip and tip not in work.tips:
                     yield commands.UserCommit(work.id, tip)
 
@@ -100,22 +102,22 @@ class Driver:
             return None
         try:
             if not run.landed:
-                landing.move_team_branch(self._repo, run, None)
+                land.move_team_branch(self._repo, run, None)
                 return commands.DeferLanding("") if run.deferred else None
-        except landing.CheckedOutError as error:
+        except land.CheckedOutError as error:
             return None if run.deferred else commands.DeferLanding(str(error))
         except MovedError:
             pass
-        return commands.Stop(landing.moved_by_another(run))
+        return commands.Stop(land.moved_by_another(run))
 
     def _recover(self) -> None:
         """A crash may have come between moving a branch and writing that down."""
         run = self._run
         for work in run.tasks.values():
-            if work.state == "queued" and work.candidate and landing.has_landed(self._repo, run, work):
+            if work.state == "queued" and work.candidate and land.has_landed(self._repo, run, work):
                 self._run = record(run, Land(work.id, work.candidate, (), ()), Landed(), time.time())
             elif work.state in IN_FLIGHT | STUCK and work.tips and not run.ended:
-                ledger.publish(self._repo, run, work)
+                save.publish(self._repo, run, work)
         self._run = self._with_interrupted_calls(after_crash=True)
 
     def _with_interrupted_calls(self, *, after_crash: bool = False) -> Run:
@@ -156,9 +158,9 @@ class Driver:
     def _write(self, run: Run, why: list[str], artifacts: Mapping[str, trees.Entry]) -> None:
         for _ in range(WRITE_TRIES - 1):
             with suppress(*REFUSALS, GitError):  # `git gc` removes folders and files from under a writer
-                ledger.write(self._store, run, why, artifacts)
+                save.write(self._store, run, why, artifacts)
                 return
-        ledger.write(self._store, run, why, artifacts)
+        save.write(self._store, run, why, artifacts)
 
     def _refine(self, run: Run, plan: Plan) -> Plan:
         return order_by_imports(plan, partial(trees.read, self._repo, run.tip))
@@ -189,7 +191,7 @@ class Driver:
             self._record(job, event, artifacts)
 
     def _record(self, job: Job, event: Event, artifacts: Mapping[str, trees.Entry] = {}) -> None:
-        why = list(narration.of_event(self._run, job, event))
+        why = list(journal.of_event(self._run, job, event))
         run = record(self._run, job, event, time.time())
         self._advance(run, why, artifacts, cheap=isinstance(job, Stack) and not why)
 

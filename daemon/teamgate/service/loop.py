@@ -10,13 +10,14 @@ from logging.handlers import RotatingFileHandler
 
 from teamgate.errors import UserError
 from teamgate.git.repo import OURS, Repo
-from teamgate.git.summary import UnreadableRunError
-from teamgate.service import errands, lock, places, requests
-from teamgate.service.arrivals import Arrivals
+from teamgate.jobs.resources import Workshop
+from teamgate.service import handlers, requests
+from teamgate.service.plan_watcher import Arrivals
 from teamgate.service.requests import Request
-from teamgate.service.roster import IDLE, Roster
+from teamgate.service.runs import IDLE, Roster
 from teamgate.service.watching import ANY, watching
-from teamgate.service.workshop import Workshop
+from teamgate.store import lock, paths
+from teamgate.store.summary import UnreadableRunError
 from teamgate_gates import registry
 
 SLOW_POLL = 30  # seconds, in case an event is missed
@@ -60,7 +61,7 @@ class Service:
                 loop.add_signal_handler(number, self._interrupt, number)
         try:
             with watching(self.repo, lambda name: loop.call_soon_threadsafe(self._wake, name)) as has_events:
-                reply = await errands.serve(self.roster, first)
+                reply = await handlers.serve(self.roster, first)
                 if self.is_daemon:  # a person may have committed on a blocked task
                     self.roster.unfinished(also=("partial", "blocked"))
                 await self._look({ANY})
@@ -82,7 +83,7 @@ class Service:
                 self._moved.add(ANY)
             self._try_again()
             self._woken.clear()
-            if not (places.lock(self.repo).exists() and self.repo.project.exists()):  # deleted or moved
+            if not (paths.lock(self.repo).exists() and self.repo.project.exists()):  # deleted or moved
                 return
             moved, self._moved = self._moved - {IDLE}, set()
             try:
@@ -110,7 +111,7 @@ class Service:
         for path, request in requests.pending(self.repo) if ANY in moved and self.kind != "errand" else ():
             try:
                 self.roster.refresh()
-                requests.answer(path, await errands.serve(self.roster, request))
+                requests.answer(path, await handlers.serve(self.roster, request))
                 self.arrivals.read()
             except UserError as error:
                 requests.answer(path, str(error), refused=True)

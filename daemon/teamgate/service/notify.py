@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from teamgate.process.launch import execute_as_user
+from teamgate.sandbox.run import execute_as_user
 from teamgate.text import plain
 
 TIMEOUT = 60  # seconds

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from teamgate.errors import UserError
 from teamgate.files import write_whole
 from teamgate.git.repo import Repo
-from teamgate.service import lock, places
+from teamgate.store import lock, paths
 from teamgate.store.format import FORMAT
 from teamgate.store.records import Record
 
@@ -32,7 +32,7 @@ OTHER_VERSION = "another version of teamgate is at work here; run `teamgate down
 
 
 def inbox(repo: Repo) -> Path:
-    return places.control(repo) / "requests"
+    return paths.control(repo) / "requests"
 
 
 def send(repo: Repo, request: Request) -> str | None:

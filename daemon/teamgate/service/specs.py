@@ -10,14 +10,13 @@ from teamgate.engine.state import Spec
 from teamgate.errors import ConfigError, DraftError, PlanError
 from teamgate.git import trees
 from teamgate.git.repo import Repo
-from teamgate.git.teamrc import config_at
 from teamgate.plan.model import Plan, Task
 from teamgate.plan.names import fingerprint
 from teamgate.plan.read import read_plan
-from teamgate.process import sandbox
-from teamgate.service import prompts
-from teamgate_gates.layout import is_test_path
-from teamgate_gates.paths import is_glob
+from teamgate.prompts import render
+from teamgate.sandbox import bubblewrap
+from teamgate.store.config_source import config_at
+from teamgate_gates.paths import is_glob, is_test_path
 from teamgate_gates.protected import is_forbidden
 
 ROLES = ".claude/agents"
@@ -48,7 +47,7 @@ def _config_for(repo: Repo, commit: str, plan: Plan, path: str) -> Config:
             raise ConfigError(f"{place} has no Verify, and {no_gate} or the other")
         if task.states_files and task.files and (fault := _hopeless(task, settings)):
             raise PlanError(f"{place} {fault}")
-    prompts.check(repo, commit, settings)
+    render.check(repo, commit, settings)
     return settings.model_copy(update={"roles": _claude_roles(repo, commit, settings) | settings.roles})
 
 
@@ -84,5 +83,5 @@ def _claude_roles(repo: Repo, commit: str, settings: Config) -> dict[str, Role]:
 def require_sandbox(spec: Spec, accepted: Trusted | None) -> None:
     """Settings that are not accepted pause the run anyway, and that is said first."""
     is_accepted = accepted and not accepted.differences(spec.config)
-    if is_accepted and spec.config.sandbox.enabled and (trouble := sandbox.trouble()):
+    if is_accepted and spec.config.sandbox.enabled and (trouble := bubblewrap.trouble()):
         raise ConfigError(trouble)

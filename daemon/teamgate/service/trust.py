@@ -2,7 +2,7 @@
 
 from teamgate.config import Trusted
 from teamgate.git.repo import Repo
-from teamgate.service import places
+from teamgate.store import paths
 from teamgate.store.records import Record
 
 RECORD = Record("accepted", Trusted)
@@ -10,7 +10,7 @@ RECORD = Record("accepted", Trusted)
 
 class Trust:
     def __init__(self, repo: Repo) -> None:
-        self._path = places.accepted(repo)
+        self._path = paths.accepted(repo)
         self.accepted = RECORD.read(self._path)  # None: with no record that can be read, nothing is accepted
 
     def accept(self, settings: Trusted) -> None:

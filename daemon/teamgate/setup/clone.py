@@ -8,9 +8,10 @@ import tomli_w
 from teamgate import config
 from teamgate.config import Config
 from teamgate.errors import ConfigError
-from teamgate.git import notes, teamrc
+from teamgate.evidence import notes
 from teamgate.git.repo import Repo
-from teamgate.service.intake import Intake
+from teamgate.service.seen_plans import Intake
+from teamgate.store import config_source
 
 OFF = "enabled = false"
 
@@ -23,7 +24,9 @@ def settings(repo: Repo) -> bytes:
 def current(repo: Repo) -> Config:
     """With the edits that are not committed yet, so that they can be tried first."""
     path = repo.project / config.FILE
-    return config.load(path.read_bytes(), settings(repo)) if path.is_file() else teamrc.users_config(repo)
+    return (
+        config.load(path.read_bytes(), settings(repo)) if path.is_file() else config_source.users_config(repo)
+    )
 
 
 def prepare(repo: Repo, loaded: Config) -> None:

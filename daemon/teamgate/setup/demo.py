@@ -15,9 +15,9 @@ from pathlib import Path
 from string import Template
 
 from teamgate.errors import UserError
-from teamgate.git import summary
-from teamgate.git.checkout import remove
+from teamgate.files import remove
 from teamgate.git.repo import Repo
+from teamgate.store import summary
 from teamgate_templates import FOLDER
 
 PLAN = "split-bill"

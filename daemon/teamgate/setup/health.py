@@ -7,14 +7,15 @@ from teamgate import config
 from teamgate.agents import registry
 from teamgate.config import Config
 from teamgate.errors import UserError
-from teamgate.git import signing, trees
-from teamgate.git.pushing import Remote, ShipError
+from teamgate.evidence import signing
+from teamgate.git import trees
 from teamgate.git.repo import Repo
-from teamgate.process import sandbox
-from teamgate.service.intake import Intake
-from teamgate.setup.finding import Finding
-from teamgate.ship.forges import logins
+from teamgate.sandbox import bubblewrap
+from teamgate.service.seen_plans import Intake
+from teamgate.setup.diagnosis import Finding
+from teamgate.ship.forges import auth
 from teamgate.ship.forges.address import locate
+from teamgate.ship.push import Remote, ShipError
 
 NO_VENDOR = (
     "No agent CLI is on PATH. Install Claude Code, Codex or Gemini CLI, log in, and set `kind` to match;\n"
@@ -75,7 +76,7 @@ def of_config(repo: Repo, loaded: Config) -> Iterator[Finding]:
 def of_sandbox(loaded: Config) -> Finding:
     if not loaded.sandbox.enabled:
         return Finding("note", "sandbox", UNSANDBOXED)
-    trouble = sandbox.trouble()
+    trouble = bubblewrap.trouble()
     return Finding("FAIL" if trouble else "ok", "sandbox", trouble or "bubblewrap starts")
 
 
@@ -98,7 +99,7 @@ def of_shipping(repo: Repo, loaded: Config) -> Iterator[Finding]:
         said = f"pushes to {remote.name}"
         if loaded.ship.pull_request:
             address = locate(remote.url, loaded.ship)
-            said += f"; pull requests at {address.site}, login from {logins.find(address, remote).source}"
+            said += f"; pull requests at {address.site}, login from {auth.find(address, remote).source}"
     except ShipError as error:
         yield Finding("FAIL", "ship", str(error))
     except ValueError:

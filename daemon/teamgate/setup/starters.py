@@ -6,10 +6,10 @@ from string import Template
 
 from teamgate.config import FILE, Config
 from teamgate.errors import UserError
-from teamgate.git import summary
+from teamgate.git.plan_files import is_plan
 from teamgate.git.repo import Repo
 from teamgate.plan.names import plan_name, safe_name
-from teamgate.service.plan_files import is_plan
+from teamgate.store import summary
 from teamgate_templates import FOLDER
 
 

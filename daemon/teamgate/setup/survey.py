@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from teamgate.git.program import fields
+from teamgate.git.command import fields
 from teamgate.git.repo import Repo
 
 

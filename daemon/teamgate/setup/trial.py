@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable
 from textwrap import indent
 
+from teamgate.checkouts.gate_runner import Order, Ran
 from teamgate.config import Config
 from teamgate.git.repo import Repo
-from teamgate.process.gates import Order, Ran
-from teamgate.service.checking import judge
-from teamgate.service.workshop import scratch_workshop
-from teamgate.setup.finding import Finding
-from teamgate_gates import junit
+from teamgate.jobs.gate import judge
+from teamgate.jobs.resources import scratch_workshop
+from teamgate.setup.diagnosis import Finding
+from teamgate_gates.results import junit
 from teamgate_gates.secrets import redact
 
 LINES = 12

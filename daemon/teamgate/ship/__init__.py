@@ -1,1 +1,1 @@
-"""What the person gets: the report, verification, the push and the pull request."""
+"""The push and the pull request."""

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from teamgate.engine.state import Run
-from teamgate.git.pushing import Remote, ShipError
 from teamgate.git.repo import HEADS
-from teamgate.ship import report
+from teamgate.report import formats
 from teamgate.ship.forges.base import Forge, Proposal
+from teamgate.ship.push import Remote, ShipError
 from teamgate.text import one_line
 from teamgate_gates.secrets import redact
 
@@ -44,7 +44,7 @@ def _mark(run: Run) -> str:
 def _proposal(remote: Remote, run: Run, into: str, target: str | None) -> Proposal:
     unlinked = replace(run, pull_request="")  # a pull request need not name itself
     there = (into, target) if target else None
-    parts = [_mark(run), report.markdown(remote.repo, unlinked, graph=True, most=REPORT, target=there)]
+    parts = [_mark(run), formats.markdown(remote.repo, unlinked, graph=True, most=REPORT, target=there)]
     if target and not remote.repo.contains(target, run.base):
         parts.insert(
             1,

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from teamgate.store.format import Kind
-
 Json = dict[str, Any]
 
 
@@ -19,6 +17,6 @@ def _call_from_1(call: list[Any]) -> Json:
 
 
 # By the format that they start from. A kind that is not listed has not changed.
-STEPS: dict[int, dict[Kind, Callable[[Any], Any]]] = {
+STEPS: dict[int, dict[str, Callable[[Any], Any]]] = {
     1: {"run": _run_from_1, "call": _call_from_1},
 }

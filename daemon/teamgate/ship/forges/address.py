@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
 from teamgate.config import Ship
-from teamgate.git.pushing import ShipError
+from teamgate.ship.push import ShipError
 
 _API = {"github": "/api/v3", "gitlab": "/api/v4", "gitea": "/api/v1"}
 _WORDS = {"github": r"github|\.ghe\.com$", "gitlab": "gitlab", "gitea": r"gitea|forgejo|^codeberg\.org$"}

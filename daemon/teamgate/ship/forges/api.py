@@ -9,9 +9,9 @@ from typing import Any
 
 import httpx
 
-from teamgate.git.pushing import ShipError
 from teamgate.ship.forges.address import Address
-from teamgate.ship.forges.logins import Login
+from teamgate.ship.forges.auth import Login
+from teamgate.ship.push import ShipError
 from teamgate.text import one_line
 
 CALL, ALL_CALLS = 30, 180  # seconds

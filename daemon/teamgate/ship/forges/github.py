@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from teamgate.git.pushing import ShipError
 from teamgate.ship.forges.api import Api
 from teamgate.ship.forges.base import STATUS, Proposal, Pull
+from teamgate.ship.push import ShipError
 
 # Some plans have no drafts in private repositories. There, only the title and the status say so.
 DRAFT, NO_DRAFTS = "Draft: ", "draft pull requests are not supported"

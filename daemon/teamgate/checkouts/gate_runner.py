@@ -1,0 +1,114 @@
+"""Runs one gate command on a clean checkout of one commit. Workers on other machines run this too."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+from teamgate.aio import off_loop
+from teamgate.checkouts.pool import Pool, Slot
+from teamgate.checkouts.prepare import Grounds, Site, kept
+from teamgate.checkouts.private_git import PrivateGit
+from teamgate.config import Gate, Sandbox
+from teamgate.files import remove
+from teamgate.sandbox.run import CANNOT_START, KILLED_TRIES, Exit, execute
+from teamgate.sandbox.unconfined import imports_checkout
+
+LARGEST_REPORT = 100_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    gate: Gate
+    commit: str
+    sandbox: Sandbox
+    setup: str = ""
+    set_up_anew: bool = (
+        False  # even if no manifest has changed: `setup` may have installed a copy of the code
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Ran:
+    exit: Exit
+    report: bytes | None = None  # the gate's junit file
+
+
+class Runner(Protocol):
+    async def run(self, order: Order, log: Path | None = None) -> Ran: ...
+
+
+class LocalRunner:
+    def __init__(self, grounds: Grounds) -> None:
+        self.grounds = grounds
+        self.pool = Pool(grounds.repo, grounds.folder / "gates")
+
+    def warm(self, tree: str, sandbox: Sandbox, setup: str) -> None:
+        self.pool.warm(tree, kept(sandbox, setup))
+
+    async def run(self, order: Order, log: Path | None = None) -> Ran:
+        for kills in range(KILLED_TRIES):
+            ran = await self._run_once(order, log)
+            ran = replace(ran, exit=replace(ran.exit, kills=kills))
+            if not ran.exit.killed:
+                break
+        return ran
+
+    async def _run_once(self, order: Order, log: Path | None) -> Ran:
+        repo, gate = self.grounds.repo, order.gate
+        if not order.sandbox.enabled and (why := imports_checkout(repo.project, gate.run, order.sandbox.env)):
+            return Ran(Exit(CANNOT_START, False, why, 0))
+        tree = repo.tree_of(order.commit)
+        async with self.pool.use(tree, kept(order.sandbox, order.setup)) as slot:
+            git = PrivateGit(slot.checkout, order.sandbox.enabled)
+            home = slot.checkout.folder / "home"
+            await off_loop(_start_afresh, git, order.commit, home)
+            site = Site(self.grounds, git, order.sandbox, order.setup, await self.grounds.lent(order.sandbox))
+            if failed := await site.furnish(tree, log, anew=order.set_up_anew):
+                return Ran(Exit(CANNOT_START, False, f"`setup` failed:\n{failed.tail}", failed.seconds))
+            if gate.junit and (stale := _report(slot, gate)):
+                stale.unlink()
+            box, env = (
+                replace(site.box(home), network=gate.network),
+                {"TEAMGATE_SLOT": str(slot.number), "CI": "true"},
+            )
+            ended = await execute(box, ["sh", "-c", gate.run], timeout=gate.timeout, env=env, log=log)
+            report = _report(slot, gate) if gate.junit else None
+            return Ran(ended, report.read_bytes() if report else None)
+
+
+def _start_afresh(git: PrivateGit, commit: str, home: Path) -> None:
+    git.create(commit)
+    remove(home)
+
+
+def _report(slot: Slot, gate: Gate) -> Path | None:
+    tree = slot.checkout.tree.resolve()
+    path = (tree / gate.junit).resolve()
+    return (
+        path
+        if path.is_relative_to(tree) and path.is_file() and path.stat().st_size <= LARGEST_REPORT
+        else None
+    )
+
+
+class Places:
+    """How many gate commands run at once, over all runs."""
+
+    def __init__(self) -> None:
+        self._taken: list[bool] = []  # for each command at work, whether it is exclusive
+        self._freed = asyncio.Event()
+
+    @asynccontextmanager
+    async def take(self, most: int, exclusive: bool) -> AsyncIterator[None]:
+        while len(self._taken) >= most or (exclusive and any(self._taken)):
+            self._freed.clear()
+            await self._freed.wait()
+        self._taken.append(exclusive)
+        try:
+            yield
+        finally:
+            self._taken.remove(exclusive)
+            self._freed.set()

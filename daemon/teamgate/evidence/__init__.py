@@ -1,0 +1,1 @@
+"""What proves a commit: writing it down, landing on it, and checking it later."""

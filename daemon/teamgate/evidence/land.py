@@ -1,0 +1,97 @@
+"""The one place where `team/<plan>` moves."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from teamgate.engine.gating import task_gates
+from teamgate.engine.jobs import Land
+from teamgate.engine.review import roster
+from teamgate.engine.state import Run, Work
+from teamgate.evidence import notes, proof
+from teamgate.git import trees
+from teamgate.git.repo import HEADS, Repo
+from teamgate.store.format import MALFORMED
+from teamgate_gates import registry
+
+
+class UnprovenError(Exception):
+    pass
+
+
+class CheckedOutError(Exception):
+    """Moving the branch would make that checkout look modified."""
+
+
+def moved_by_another(run: Run) -> str:
+    remedy = (
+        f"put it back with `git branch -f {run.branch} {run.tip[:12]}`, and run `teamgate retry {run.name}`"
+    )
+    return f"someone else has moved {run.branch}. Keep those commits on another branch, {remedy}"
+
+
+def claim_for(repo: Repo, run: Run, job: Land) -> proof.Claim:
+    """The bar, from the config, the plan and the commit itself: not from what the engine says was run."""
+    work = run.tasks[job.task]
+    paths = [each.path for each in trees.differences(repo, run.tip, job.candidate.commit)]
+    commands = [proof.gate_label(gate.name, gate.run) for gate in task_gates(run.config, work.unit)]
+    return proof.Claim(
+        plan=run.name,
+        task=work.id,
+        base=run.base,
+        spec=run.spec.commit,
+        intent=work.intent[:16],
+        gates=[*registry.gates(), *commands],
+        reviews=[review.name for review in roster(run.config, "task", paths) if review.required],
+        sandbox=run.config.sandbox.enabled,
+        removes_tests=any(step.removes_tests for step in work.unit.steps),
+    )
+
+
+def move_team_branch(repo: Repo, run: Run, job: Land | None, signature: str = "") -> None:
+    """Move the branch to `job`'s commit if its note proves it. With no job, place it at the run's base."""
+    branch = HEADS + run.branch
+    if branch in repo.checked_out():
+        raise CheckedOutError(f"landing waits while {run.branch} is checked out; switch to another branch")
+    if job is None:
+        repo.swap(branch, repo.ref(branch) and run.former_tip, run.base)
+        return
+    commit, claim = job.candidate.commit, claim_for(repo, run, job)
+    if repo.parents(commit) != [run.tip]:
+        raise UnprovenError(f"{commit} is not built on the tip of {run.branch}")
+    items = note_items(run, job, claim, signature)
+
+    def require_proof(note: Mapping[str, Any]) -> None:
+        if lack := proof.shortfall(repo, commit, note, claim):
+            raise UnprovenError(f"{commit} may not land: {lack}")
+
+    notes.append(repo, {commit: items}, check=require_proof)
+    repo.swap(branch, run.tip, commit)
+
+
+def has_landed(repo: Repo, run: Run, work: Work) -> bool:
+    """Whether the branch stands on the task's candidate, and its note proves that. For after a crash."""
+    commit = work.candidate.commit if work.candidate else ""
+    if repo.ref(HEADS + run.branch) != commit or repo.parents(commit) != [run.tip]:
+        return False
+    try:
+        claim = proof.claim_in(note := notes.read(repo, commit))
+        return claim is not None and not proof.shortfall(repo, commit, note, claim)
+    except MALFORMED:
+        return False
+
+
+def note_items(run: Run, job: Land, claim: proof.Claim, signature: str) -> list[notes.Item]:
+    # A tree that failed before it passed is flaky, and its note says so.
+    earlier = [
+        result
+        for result in run.tasks[job.task].results
+        if result.command
+        and (result.tree, result.stage) == (job.candidate.tree, "task")
+        and result.result != "pass"
+    ]
+    return [
+        *(proof.gate_item(result, claim.sandbox) for result in (*earlier, *job.gates)),
+        *(proof.review_item(ruling) for ruling in job.rulings),
+        ("landed", asdict(claim) | ({"signature": signature} if signature else {})),
+    ]

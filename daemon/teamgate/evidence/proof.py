@@ -1,0 +1,108 @@
+"""What a note says, and whether it proves a commit. Landing and `verify` ask the same question here."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+from teamgate.engine.state import GateResult, Ruling
+from teamgate.evidence import notes
+from teamgate.git import trees
+from teamgate.git.repo import Repo
+from teamgate.text import one_line, plain, tail
+from teamgate_gates.secrets import redact
+
+NOTE_OUTPUT = 1500  # characters of a red gate's output; the run's ref has more
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """The `[[landed]]` entry: what this commit had to pass."""
+
+    plan: str
+    task: str
+    base: str
+    spec: str  # the commit whose plan and `.teamrc` set the bar
+    intent: str
+    gates: list[str]  # see `gate_label`
+    reviews: list[str]
+    sandbox: bool
+    removes_tests: bool
+
+    def statement(self, commit: str) -> str:
+        """What a signature covers. The commit's id fixes its tree, its parent and so its change."""
+        return json.dumps({"teamgate": notes.FORMAT, "commit": commit, **asdict(self)}, sort_keys=True) + "\n"
+
+
+def claim_in(note: Mapping[str, Any]) -> Claim | None:
+    """Raises one of MALFORMED if someone else wrote the entry, and wrote it badly."""
+    if not note.get("landed"):
+        return None
+    claim = Claim(**{each.name: note["landed"][-1][each.name] for each in fields(Claim)})
+    if not all(re.fullmatch("[0-9a-f]{40}", id) for id in (claim.base, claim.spec)):
+        raise ValueError("`base` and `spec` must be full commit ids")
+    return replace(claim, plan=str(claim.plan))
+
+
+def gate_label(name: str, command: str) -> str:
+    return f"{name}: {redact(plain(command))}" if command else name
+
+
+def gate_item(result: GateResult, sandbox: bool) -> notes.Item:
+    values = {
+        "name": result.name,
+        "run": redact(plain(result.command)),
+        "result": result.result,
+        "tree": result.tree,
+        "stage": "" if result.stage == "task" else result.stage,
+        "seconds": round(result.seconds, 2) if result.command else "",
+        "sandbox": False if result.command and not sandbox else "",
+        "output": tail(plain(result.output), NOTE_OUTPUT),
+    }
+    return "gate", {key: value for key, value in values.items() if value != ""}
+
+
+def review_item(ruling: Ruling) -> notes.Item:
+    values = {
+        "name": ruling.name,
+        "verdict": ruling.verdict,
+        "change": ruling.change,
+        "intent": ruling.intent[:16],
+        "stage": "final" if ruling.stage == "final" else "",
+        "findings": [one_line(f"{finding.severity}: {finding}") for finding in ruling.findings],
+        "refuted": [one_line(f"{each.finding} ({each.evidence})") for each in ruling.dismissed],
+        "error": one_line(ruling.error),
+    }
+    # These do not decide whether this commit may land, so they stand apart from the reviews that do.
+    aside = ruling.verdict != "approve" and (ruling.stage == "final" or not ruling.required)
+    return "objection" if aside else "review", {key: value for key, value in values.items() if value}
+
+
+def shortfall(repo: Repo, commit: str, note: Mapping[str, Any], claim: Claim) -> str:
+    """What `note` lacks to prove `commit`, or the empty string."""
+    parents = repo.parents(commit)
+    if len(parents) != 1:
+        return "it is not a plain commit with one parent"
+    tree = repo.tree_of(commit)
+    change = trees.change_id(list(trees.differences(repo, parents[0], commit)))
+    # The newest entry counts. Entries of other stages come after landing, and judge other things.
+    gates = {
+        gate_label(gate["name"], gate.get("run", "")): gate["result"]
+        for gate in note.get("gate", ())
+        if gate["tree"] == tree and "stage" not in gate
+    }
+    reviews = {
+        review["name"]: review["verdict"]
+        for review in note.get("review", ())
+        if (review["change"], review.get("intent"), review.get("stage")) == (change, claim.intent, None)
+    }
+    if note.get("gate") and not any(gate["tree"] == tree for gate in note["gate"]):
+        return "its note is for another tree, so it was amended or rebased after it was judged"
+    missing = [
+        f"no pass of the gate `{label}` for its tree" for label in claim.gates if gates.get(label) != "pass"
+    ]
+    missing += [
+        f"no {name} approval for its change" for name in claim.reviews if reviews.get(name) != "approve"
+    ]
+    return "; ".join(missing)

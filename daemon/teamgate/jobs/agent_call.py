@@ -1,0 +1,135 @@
+"""One agent call: from a brief to a validated answer, with its artifact."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from teamgate.agents.base import Call, Result
+from teamgate.agents.registry import call_agent
+from teamgate.config import Config
+from teamgate.engine.jobs import Ask, Refused, Turn
+from teamgate.engine.phases import PHASES, schema
+from teamgate.engine.state import Answer, Run
+from teamgate.git.repo import Repo
+from teamgate.jobs.call_log import Receipts
+from teamgate.prompts import render
+from teamgate.prompts.context import Brief
+from teamgate.redaction import cleaned
+from teamgate.sandbox.base import Box, Mount
+from teamgate.sandbox.run import KILLED_TRIES
+from teamgate.store import paths
+from teamgate.text import tail
+
+LONGEST_ERROR, LONGEST_TEXT = 2000, 100_000  # characters
+LAST_DATE = 2**33  # past which a clock cannot be shown
+
+
+@dataclass(frozen=True, slots=True)
+class Called:
+    event: Answer | Refused
+    artifact: dict[str, Any]
+    prompt_length: int
+
+
+async def call(
+    repo: Repo,
+    run: Run,
+    job: Ask | Turn,
+    brief: Brief,
+    *,
+    folder: Path,
+    conversation: str,
+    box: Callable[[Path], Box],
+    git_dir: Mount | None = None,
+) -> Called:
+    phase, limits, agent = PHASES[job.phase], run.config.limits, run.config.agents[job.agent]
+    own, log = conversation_folder(folder, conversation), paths.task_log(folder, job.task)
+    own.mkdir(parents=True, exist_ok=True)
+    heading(log, f"{phase.role}: {job.phase}, round {brief['round']}")
+    request = Call(
+        agent=agent.model_copy(update={"model": job.model}) if job.model else agent,
+        box=box(own / "home"),
+        folder=own,
+        log=log,
+        role=phase.role,
+        phase=job.phase,
+        plan=run.name if phase.sees_plan else "",
+        task=brief.get("step", job.task),
+        round=brief["round"],
+        conversation=conversation,
+        prompt=render.render(repo, run.spec.commit, job.phase, brief),
+        brief=brief,
+        schema=schema(job.phase),
+        git_dir=git_dir,
+        usd_left=limits.usd - run.usd if limits.usd else None,
+    )
+    receipts = Receipts(folder)
+    event = receipts.kept(job) or await _make(run.config, request, receipts, job)
+    answer = event.answer if isinstance(event, Refused) else event
+    told = {key: value for key, value in brief.items() if key != "diff"}  # git has the diff
+    return Called(event, {"brief": told, "reply": answer.reply, "error": answer.error}, len(request.prompt))
+
+
+async def _make(config: Config, request: Call, receipts: Receipts, job: Ask | Turn) -> Answer | Refused:
+    blank = Answer(job.phase, job.agent, request.round, None, started=time.time())
+    result = await _outlast_kills(request, receipts, job, blank)
+    # A builder's silence is a claim of DONE, which the gates then judge.
+    default = {"status": "DONE"} if isinstance(job, Turn) else None
+    reply, error = _validate(config, result, PHASES[job.phase].reply, default)
+    answer = replace(blank, reply=reply, error=error, usage=result.usage, seconds=time.time() - blank.started)
+    if (failure := result.failure) and failure.kind in ("limit", "outage", "login"):
+        when = f" (until {time.ctime(min(failure.until, LAST_DATE))})" if failure.until else ""
+        return Refused(replace(answer, error=error + when), failure.kind, failure.until)
+    if reply is not None:  # a failure may be the full disk's, and so is worth another call
+        receipts.keep(job, answer)
+    return answer
+
+
+async def _outlast_kills(request: Call, receipts: Receipts, job: Ask | Turn, blank: Answer) -> Result:
+    for tries_left in reversed(range(KILLED_TRIES)):
+        with receipts.during(job, blank) as cut_short:
+            result = await call_agent(request)
+            if not (tries_left and result.failure and result.failure.kind == "killed"):
+                break
+            cut_short(result.usage)
+    return result
+
+
+def conversation_folder(folder: Path, conversation: str) -> Path:
+    return folder / "conversations" / conversation
+
+
+def heading(log: Path, text: str) -> None:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("a", errors="replace") as file:
+        file.write(f"== {time.strftime('%H:%M:%S')} {text}\n")
+
+
+def _validate(
+    config: Config, result: Result, shape: type[BaseModel], default: object
+) -> tuple[dict[str, Any] | None, str]:
+    if result.failure:
+        return None, tail(cleaned(config, result.failure.message), LONGEST_ERROR)
+    if (reply := default if result.reply in (None, {}) else result.reply) is None:
+        return None, "it gave no reply in the form that was asked for"
+    try:
+        return shape.model_validate(_cleaned(config, reply)).model_dump(mode="json", exclude_unset=True), ""
+    except ValidationError as error:
+        faults = (
+            f"{'.'.join(map(str, each['loc'])) or 'reply'}: {each['msg']}" for each in error.errors()[:5]
+        )
+        return None, f"its reply is not valid: {'; '.join(faults)}"
+    except RecursionError:
+        return None, "its reply is nested too deeply"
+
+
+def _cleaned(config: Config, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _cleaned(config, each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_cleaned(config, each) for each in value]
+    return cleaned(config, value)[:LONGEST_TEXT] if isinstance(value, str) else value

@@ -1,0 +1,61 @@
+"""A read-only call: judges, the lead and the planners. They get files, and no git history."""
+
+from functools import lru_cache
+
+from teamgate.aio import off_loop
+from teamgate.engine.jobs import Ask
+from teamgate.engine.phases import PHASES
+from teamgate.engine.state import Run
+from teamgate.files import remove
+from teamgate.git import changes, trees
+from teamgate.git.plan_files import plans_at
+from teamgate.git.repo import Repo
+from teamgate.jobs import agent_call
+from teamgate.jobs.resources import Workshop
+from teamgate.plan.names import plan_name
+from teamgate.prompts import context
+from teamgate.store import paths
+from teamgate_gates.protected import instruction_sources, is_instruction
+
+
+async def ask(workshop: Workshop, run: Run, job: Ask) -> agent_call.Called:
+    repo, sandbox, folder = workshop.repo, run.config.sandbox, paths.run_folder(workshop.folder, run.id)
+    tree, brief = await off_loop(_prepare, repo, run, job)
+    async with workshop.judges.use(tree, read_only=sandbox.enabled) as slot:
+        try:
+            return await agent_call.call(
+                repo,
+                run,
+                job,
+                brief,
+                folder=folder,
+                conversation=job.conversation,
+                box=lambda home: workshop.grounds.box(sandbox, slot.checkout.tree, home, None),
+            )
+        finally:
+            if not job.standing:
+                await off_loop(remove, agent_call.conversation_folder(folder, job.conversation))
+
+
+def _prepare(repo: Repo, run: Run, job: Ask) -> tuple[str, context.Brief]:
+    tree = view(repo, run.base, job.commit)
+    return tree if PHASES[job.phase].sees_plan else _without_plans(repo, run, tree), context.for_ask(
+        repo, run, job
+    )
+
+
+@lru_cache(maxsize=16)
+def view(repo: Repo, base: str, commit: str) -> str:
+    """The commit's tree, with the base's instruction files: a builder cannot brief its own judge."""
+    linked, changed = instruction_sources(changes.lookup(repo, base)), trees.differences(repo, base, commit)
+    return trees.edit(
+        repo, commit, {path: old for path, old, _ in changed if is_instruction(path) or path in linked}
+    )
+
+
+def _without_plans(repo: Repo, run: Run, tree: str) -> str:
+    # A plan that is named after its folder has its specification beside it.
+    folder = run.spec.path.rpartition("/")[0]
+    is_own_folder = folder and plan_name(run.spec.path) == plan_name(f"{folder}.md")
+    beside = trees.files(repo, tree, folder) if is_own_folder else ()
+    return trees.edit(repo, tree, dict.fromkeys([run.spec.path, *beside, *plans_at(repo, run.config, tree)]))

@@ -1,0 +1,64 @@
+"""What all the runs of one service share: checkouts for gates and judges, and the places for gates."""
+
+import asyncio
+import errno
+import os
+import shutil
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from teamgate.aio import off_loop
+from teamgate.checkouts.gate_runner import LocalRunner, Places, Runner
+from teamgate.checkouts.pool import Pool
+from teamgate.checkouts.prepare import Grounds
+from teamgate.config import Config
+from teamgate.files import remove_large
+from teamgate.git.repo import Repo
+from teamgate.store import paths
+from teamgate.store.sync import Syncer
+from teamgate.workers.runner import RemoteRunner
+
+LOW_DISK = 4_000_000  # bytes free, below which a failure is blamed on the disk and not on the work
+
+
+class Workshop:
+    def __init__(self, repo: Repo, folder: Path | None = None) -> None:
+        self.repo, self.folder = repo, folder or paths.state(repo)
+        self.grounds = Grounds(repo, self.folder)
+        self.local, self.places = LocalRunner(self.grounds), Places()
+        self.judges = Pool(repo, self.folder / "judges")
+        self.syncer, self.log = Syncer(repo.git_dir), self.folder / "daemon.log"
+
+    def runner(self, config: Config) -> Runner:
+        return RemoteRunner(config.workers, self.local) if config.workers.scheduler else self.local
+
+    @property
+    def disk_is_full(self) -> bool:
+        folders = (folder for folder in (self.folder, self.repo.git_dir) if folder.exists())
+        return any(shutil.disk_usage(folder).free < LOW_DISK for folder in folders)
+
+    def require_room(self) -> None:
+        if self.disk_is_full:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    async def remove_checkouts(self) -> None:
+        """Call only while no run is at work."""
+        for pool in (self.local.pool, self.judges):
+            await pool.close()
+            await off_loop(remove_large, pool.folder)
+
+    async def close(self) -> None:
+        await asyncio.gather(self.local.pool.close(), self.judges.close(), self.syncer.close())
+
+
+@asynccontextmanager
+async def scratch_workshop(repo: Repo) -> AsyncIterator[Workshop]:
+    """For a command that runs gates beside the service, and leaves nothing behind."""
+    workshop = Workshop(repo, Path(tempfile.mkdtemp(prefix="scratch-", dir=paths.state(repo))))
+    try:
+        yield workshop
+    finally:
+        await workshop.close()
+        remove_large(workshop.folder)

@@ -1,0 +1,147 @@
+"""What each agent is told, as data. What is not put in a brief cannot reach a prompt."""
+
+from dataclasses import asdict
+from typing import Any
+
+from teamgate.engine import gating, planning
+from teamgate.engine.checkpoint import statuses
+from teamgate.engine.jobs import Ask, Turn
+from teamgate.engine.phases import PHASES
+from teamgate.engine.state import IN_FLIGHT, WHOLE, Run, Work
+from teamgate.git import patches, trees
+from teamgate.git.repo import Repo
+from teamgate.plan.model import Task
+from teamgate.prompts import code_map, render
+from teamgate.store import memory
+from teamgate.text import tail
+
+Brief = dict[str, Any]
+OLD_FEEDBACK = 1000  # characters of each earlier round's
+
+
+def for_turn(repo: Repo, run: Run, job: Turn) -> Brief:
+    work = run.tasks[job.task]
+    steps = work.unit.steps
+    answered = [
+        int(key.split(".")[1]) for key in work.answers if key.count(".") == 1 and key.startswith(job.phase)
+    ]
+    last = max(answered, default=0)
+    specialist = work.unit.steps[work.step].role if job.phase == "build" else ""
+    role = specialist or PHASES[job.phase].role
+    return _common(repo, run, work, job.phase, specialist) | {
+        **job.extra,
+        "rounds_left": run.config.team.rounds - (work.rounds - work.rounds_before),
+        "step": next(each for each in steps if each.test_first).id
+        if job.phase == "tests"
+        else steps[work.step].id,
+        "news": [asdict(each) for each in work.feedback if each.attempt >= last],
+        "history": [
+            asdict(each)
+            | {"text": each.text if each.kind in ("note", "answer") else tail(each.text, OLD_FEEDBACK)}
+            for each in work.feedback
+            if each.attempt < last
+        ],
+        "left_out": work.left_out[:50],
+        "merged_in": bool(work.merge),
+        "base": work.merge or work.base,
+        "approach": work.approach,
+        **_background(repo, run, work, role),
+    }
+
+
+def _background(repo: Repo, run: Run, work: Work, role: str) -> Brief:
+    """For builders alone."""
+    return {"memory": memory.recall(repo, role), "orientation": code_map.for_builder(repo, run, work)}
+
+
+def for_ask(repo: Repo, run: Run, job: Ask) -> Brief:
+    work, phase = run.work(job.task), PHASES[job.phase]
+    specialist = work.unit.steps[0].role if job.phase == "propose" else ""
+    brief = _common(repo, run, work, job.phase, specialist) | {"error": "", **job.extra}
+    if phase.sees_diff and job.subject:
+        changed = list(trees.differences(repo, job.subject.parent, job.subject.commit))
+        parts = patches.parts(repo, changed)
+        brief |= {"diff": parts[job.part], "part": job.part + 1, "parts": len(parts)}
+        brief |= {
+            "changed": [each.path for each in changed[:500]],
+            "users": code_map.for_judge(repo, run, job.commit, changed),
+        }
+    if job.phase == "review":
+        review = next(each for each in run.config.review if each.name == job.extra["review"])
+        brief["charter"] = review.prompt or render.charter(repo, run.spec.commit, "reviews", review.name)
+    if job.phase == "propose":
+        brief |= _background(repo, run, work, specialist or phase.role)
+    if job.phase in ("question", "reframe"):
+        others = (each for each in run.tasks.values() if each.state in IN_FLIGHT and each is not work)
+        brief["taken"] = [path for other in others for path in (*other.unit.files, *other.granted)]
+        brief["history"] = [asdict(each) for each in work.feedback]
+        brief["reports"] = [status.summary for status in statuses(work) if status.summary]
+    return brief
+
+
+def _common(repo: Repo, run: Run, work: Work, phase: str, specialist: str) -> Brief:
+    role = PHASES[phase].role
+    own = run.config.role(specialist or role)
+    brief: Brief = {
+        "role": role,
+        "phase": phase,
+        "round": max(work.rounds, 1),
+        "specialist": specialist,
+        "persona": own.prompt
+        if own and own.prompt
+        else render.charter(repo, run.spec.commit, "roles", specialist.lower()),
+    }
+    if not PHASES[phase].sees_plan:
+        return brief
+    plan = run.spec.plan or planning.remaining(run)
+    brief["plan"] = {"name": run.name, "title": plan.title, "text": plan.text, "path": run.spec.path}
+    brief["plan"]["notes"] = [each.text for each in run.whole.feedback]
+    if work.id != WHOLE:
+        return brief | {"task": _task(run, work)}
+    if run.spec.plan:
+        shown = (each for each in run.tasks.values() if each.state != "withdrawn")
+        tasks = [_step(step) | {"state": each.state} for each in shown for step in each.unit.steps]
+    else:
+        tasks = [_step(task) | {"state": "done" if task.done else "waiting"} for task in plan.tasks]
+    return brief | {
+        "task": None,
+        "tasks": tasks,
+        "landed": [{"id": id, "title": run.tasks[id].unit.title} for id in run.landed],
+        "checks": [gate.run for gate in run.config.gate],
+        "protected": run.config.protected,
+        "roles": list(run.config.roles),
+    }
+
+
+def _task(run: Run, work: Work) -> Brief:
+    unit = work.unit
+    return {
+        "id": unit.id,
+        "title": unit.title,
+        "steps": [_step(step) for step in unit.steps],
+        "files": unit.files,
+        "granted": work.granted,
+        "restricted": unit.restricted,
+        "frozen": list(work.frozen),
+        "protected": run.config.protected,
+        "checks": [gate.run for gate in gating.task_gates(run.config, unit) if gate.name != gating.BENCHMARK],
+        "benchmarks": [step.benchmark for step in unit.steps if step.benchmark],
+        "may_be_empty": all(step.kind == "check" for step in unit.steps),
+        "removes_tests": any(step.removes_tests for step in unit.steps),
+        "notes": [each.text for each in work.feedback if each.kind == "note"],
+    }
+
+
+def _step(task: Task) -> Brief:
+    return {
+        "id": task.id,
+        "title": task.title,
+        "text": task.text,
+        "files": task.files,
+        "depends_on": task.depends_on,
+        "states_files": task.states_files,
+        "states_order": task.states_order,
+        "kind": task.kind,
+        "phase": task.phase,
+        "restricted": task.restricted,
+    }

@@ -1,0 +1,1 @@
+"""What the person reads about a run."""

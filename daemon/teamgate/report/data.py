@@ -1,0 +1,237 @@
+"""All that a report says, as data. `--json` prints it; every other form is drawn from it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, is_dataclass, replace
+from functools import lru_cache
+from typing import Any, cast
+
+from teamgate.engine.phases import PHASES
+from teamgate.engine.state import Answer, GateResult, Run, Work
+from teamgate.git import merge, patches, trees
+from teamgate.git.repo import HEADS, Repo
+from teamgate.report import next_steps
+from teamgate.report.remarks import Remark, remarks
+from teamgate.report.spending import Spend
+from teamgate.report.text import safe
+from teamgate.store import runs, summary
+
+_SCHEDULING = re.compile(r"(?im)^[-*+ ]*(?:kind|depends on)\**:.*\n?")
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    id: str
+    title: str
+    state: str
+    reason: str | None
+    rounds: int
+    commit: str | None
+    after: list[str]
+    spend: Spend
+    gate_seconds: float
+    text: str  # of a manual task: what the person is to do
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    name: str
+    command: str
+    passed: int
+    failed: int
+    errors: int
+    seconds: float
+    flaky: bool
+    final: str | None  # its result in the last final stage
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    path: str
+    added: int
+    removed: int
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    task: str
+    files: list[str]
+    saved: str  # a revision for `git show`
+
+
+@dataclass(frozen=True, slots=True)
+class Drift:
+    branch: str
+    commits: int
+    conflicts: list[str]
+    merged: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    plan: str
+    title: str
+    path: str
+    state: str
+    reason: str | None
+    branch: str = ""
+    base: str = ""
+    tip: str = ""
+    pull_request: str | None = None
+    warning: str | None = None
+    ship_error: str | None = None
+    sandbox: bool = True
+    seconds: float = 0
+    drift: Drift | None = None
+    blockers: list[next_steps.Blocker] = field(default_factory=list)
+    next: list[next_steps.Step] = field(default_factory=list)
+    tasks: list[Task] = field(default_factory=list)
+    landed: list[str] = field(default_factory=list)
+    planning: list[str] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+    gates: list[Gate] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+    spend: Spend = field(default_factory=Spend)
+    spend_on_plan: Spend = field(default_factory=Spend)  # planning and the final stage
+    spend_by_role: dict[str, Spend] = field(default_factory=dict)
+
+
+def gather(repo: Repo, run: Run, target: tuple[str, str] | None = None) -> Report:
+    """`target` is the branch to merge into, and its commit. The default is the plan's own, as it is here."""
+    works = [*run.tasks.values(), run.whole]
+    answers = [answer for work in works for answer in work.answers.values()]
+    by_role = defaultdict(list)
+    for answer in answers:
+        by_role[PHASES[answer.phase].role].append(answer)
+    into, now = target or (run.source, repo.ref(HEADS + run.source))
+    drift = _drift(repo, into, now, run.base, run.tip) if now else None
+    report = Report(
+        plan=run.name,
+        title=run.spec.written.title or run.name,
+        path=run.spec.path,
+        state=run.state,
+        reason=run.reason,
+        branch=run.branch,
+        base=run.base,
+        tip=run.tip,
+        pull_request=run.pull_request or None,
+        warning=run.warning or None,
+        ship_error=run.ship_error or None,
+        sandbox=run.config.sandbox.enabled and not run.unsandboxed,
+        seconds=round(run.seconds, 3),
+        drift=drift,
+        blockers=next_steps.blockers(run),
+        next=next_steps.next_steps(
+            run, merged=bool(drift and drift.merged), conflicts=bool(drift and drift.conflicts)
+        ),
+        tasks=[_task(run, work) for work in run.tasks.values()],
+        landed=list(run.landed),
+        planning=list(run.spec.decisions),
+        remarks=remarks(works),
+        gates=_gates(run, works),
+        files=list(_files(repo, run)),
+        left_out=list(_left_out(repo, run)),
+        spend=_spend(answers),
+        spend_on_plan=_spend(run.whole.answers.values()),
+        spend_by_role={role: _spend(calls) for role, calls in by_role.items()},
+    )
+    return cast(Report, _made_safe(report))
+
+
+def of_invalid(name: str, path: str, reason: str) -> Report:
+    """A plan that could not start has no run to gather from."""
+    blocker = next_steps.Blocker(
+        "", reason, "A mended plan or `.teamrc`, committed.", next_steps.command("run", path)
+    )
+    return cast(Report, _made_safe(Report(name, name, path, "invalid", reason, blockers=[blocker])))
+
+
+def of_unreadable(name: str, reason: str) -> Report:
+    return cast(Report, _made_safe(Report(name, name, "", "unreadable", reason)))
+
+
+def _made_safe(value: Any) -> Any:
+    """In this one place, so that no form of the report can forget it."""
+    if isinstance(value, str):
+        return value and safe(value)
+    if isinstance(value, list):
+        return [_made_safe(each) for each in value]
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{key: _made_safe(getattr(value, key)) for key in value.__dataclass_fields__})
+    return value
+
+
+def _spend(answers: Iterable[Answer]) -> Spend:
+    return Spend.of((answer.seconds, answer.usage) for answer in answers)
+
+
+def _task(run: Run, work: Work) -> Task:
+    return Task(
+        id=work.id,
+        title=work.unit.title,
+        state=summary.shown_state(work.state, run.state),
+        reason=work.reason,
+        rounds=work.rounds,
+        commit=work.commit if work.state == "merged" else None,
+        after=list(dict.fromkeys((*work.unit.needs, *work.unit.follows))),
+        spend=_spend(work.answers.values()),
+        gate_seconds=round(sum(result.seconds for result in work.results), 3),
+        text=_instructions(work) if work.state == "manual" else "",
+    )
+
+
+def _instructions(work: Work) -> str:
+    return "\n\n".join(_SCHEDULING.sub("", step.text).strip() for step in work.unit.steps)
+
+
+def _gates(run: Run, works: list[Work]) -> list[Gate]:
+    groups: defaultdict[tuple[str, str], list[GateResult]] = defaultdict(list)
+    for result in (result for work in works for result in work.results):
+        groups[result.name, result.command].append(result)
+    current = run.whole.results if run.whole.head == run.tip else ()
+    final = {(each.name, each.command): each.result for each in current if each.attempt == run.whole.attempt}
+    return [_gate(*key, results, final.get(key)) for key, results in groups.items()]
+
+
+def _gate(name: str, command: str, results: list[GateResult], final: str | None) -> Gate:
+    passed, failed, errors = (
+        [(each.tree, each.against, each.settings) for each in results if each.result == result]
+        for result in ("pass", "fail", "error")
+    )
+    # A built-in gate may rightly change its mind about a tree, as after a grant.
+    flaky = bool(command) and not set(passed).isdisjoint(failed)
+    seconds = round(sum(each.seconds for each in results), 3)
+    return Gate(name, command, len(passed), len(failed), len(errors), seconds, flaky, final)
+
+
+def _files(repo: Repo, run: Run) -> Iterator[File]:
+    for path, patch in patches.by_file(repo, list(trees.differences(repo, run.base, run.tip))):
+        yield File(path, patch.count("\n+"), patch.count("\n-"))
+
+
+def _left_out(repo: Repo, run: Run) -> Iterator[LeftOut]:
+    ref = summary.RUNS + run.name
+    owners = {runs.artifact_path(id, "left"): id for id in run.tasks}
+    saved = defaultdict(list)
+    for path in trees.files(repo, commit, "artifacts") if (commit := repo.ref(ref)) else ():
+        *folder, name = path.split("/", 3)
+        if len(folder) == 3:  # every other artifact is a file
+            saved["/".join(folder)].append(name)
+    for place, names in saved.items():
+        yield LeftOut(owners.get(place.rpartition("-")[0], ""), names, f"{ref}:{place}")
+
+
+@lru_cache(maxsize=16)  # the live page asks again and again, and a trial merge is dear
+def _drift(repo: Repo, branch: str, now: str, base: str, tip: str) -> Drift:
+    commits = int(repo.git("rev-list", "--count", f"{base}..{now}"))
+    if tip == base or repo.contains(now, tip):
+        return Drift(branch, commits, [], merged=tip != base)
+    sides = (repo.tree_of(commit) for commit in (repo.merge_base(now, tip) or base, now, tip))
+    result = merge.merge(repo, *sides)
+    # After a squash or a rebase, the branch has the change without the commits.
+    is_there = not result.conflicts and result.tree == repo.tree_of(now) != repo.tree_of(
+        base
+    ) != repo.tree_of(tip)
+    return Drift(branch, commits, list(result.conflicts), merged=is_there)

@@ -1,0 +1,88 @@
+"""One task's turns, gates and reviews, in order and in words. `log` and the page both tell it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from teamgate.engine.phases import PHASES
+from teamgate.engine.replies import Finding
+from teamgate.engine.state import Answer, GateResult, Work
+from teamgate.report.text import safe
+
+Kind = Literal["turn", "gate", "review", "lead", "now"]
+KINDS: dict[str, Kind] = {"teammate": "turn", "tester": "turn", "reviewer": "review", "skeptic": "review"}
+NUMBERED = ("questions", "answers")  # which answer is to which question
+BAD = ("BLOCKED", "request_changes", "confirmed", "redirect")
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    task: str
+    kind: Kind
+    title: str
+    body: str
+    good: bool
+    started: float
+    seconds: float
+
+    @property
+    def ended(self) -> float:
+        return self.started + self.seconds
+
+
+def scenes(work: Work) -> list[Scene]:
+    calls = (_call(work, key, answer) for key, answer in work.answers.items())
+    gates = (_gate(work, result) for result in work.results if result.command or result.result != "pass")
+    return sorted([*calls, *gates], key=lambda scene: scene.started)
+
+
+def _call(work: Work, key: str, answer: Answer) -> Scene:
+    role, reply = PHASES[answer.phase].role, dict(answer.reply or {})
+    said = reply.pop("status", None) or reply.pop("verdict", "done" if answer.reply is not None else "failed")
+    what = f"{key.split('.')[1]} review" if answer.phase == "review" else answer.phase
+    title = (
+        (role if what == role else f"{role}: {what}")
+        + f", round {answer.round}" * bool(work.id)
+        + f": {said}"
+    )
+    body, good = answer.error or "\n".join(readable(reply)), not answer.error and said not in BAD
+    return Scene(
+        work.id, KINDS.get(role, "lead"), safe(title), safe(body), good, answer.started, answer.seconds
+    )
+
+
+def _gate(work: Work, result: GateResult) -> Scene:
+    title = f"{'final ' * (result.stage == 'final')}gate {result.name}: {result.result}"
+    body = "\n".join(filter(None, [result.command and f"$ {result.command}", result.output]))
+    started = result.started or _end_of_turn(work, result.attempt)
+    return Scene(
+        safe(work.id), "gate", safe(title), safe(body), result.result == "pass", started, result.seconds
+    )
+
+
+def _end_of_turn(work: Work, attempt: int) -> float:
+    """Built-in gates keep no time. They run as a turn ends."""
+    turn = work.answers.get(f"build.{attempt}") or work.answers.get(f"tests.{attempt}")
+    known = [turn] if turn else work.answers.values()
+    return max((answer.started + answer.seconds for answer in known), default=0)
+
+
+def readable(record: dict[str, Any]) -> Iterator[str]:
+    """Any reply or checkpoint as indented lines, without its empty fields."""
+    for key, value in record.items():
+        if isinstance(value, list) and value:
+            yield f"{key}:"
+            for number, each in enumerate(value, 1):
+                mark = f"{number}." if key in NUMBERED else "-"
+                yield f"  {mark} " + _item(each).replace("\n", "\n    ")
+        elif value:
+            yield f"{key}:\n{value}" if "\n" in str(value) else f"{key}: {value}"
+
+
+def _item(value: Any) -> str:
+    if not isinstance(value, dict):
+        return str(value)
+    if "severity" in value:
+        return f"[{value['severity']}] {Finding.model_validate(value)}"
+    flat = {key: ", ".join(map(str, each)) if isinstance(each, list) else each for key, each in value.items()}
+    return "\n".join(readable(flat))

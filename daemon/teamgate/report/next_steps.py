@@ -1,0 +1,102 @@
+"""What stands in a run's way, what the person must supply, and what to type next."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from teamgate.engine.checkpoint import statuses
+from teamgate.engine.state import WHOLE, Run, Work
+from teamgate.store.runs import task_branch
+
+BY_BLOCKER = {
+    "environment": "The tool, service or access that it lacks. Provide it, and say so in the note.",
+    "destructive": "Your decision on a step that cannot be undone.",
+    "contradiction": "Which of the requirements holds. Say so in the note, or amend the plan.",
+    "safety": "Your decision on whether this is safe to do.",
+    "tests": "Your decision on whether the tests or the task are wrong.",
+}
+BY_PAUSE = {
+    "config": "Your acceptance of the changed settings. Read the change to `.teamrc` first.",
+    "limit": "A higher limit in `.teamrc`, committed.",
+    "agent": "An agent that works. `teamgate doctor` checks its program and its login.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Blocker:
+    task: str  # empty if it is the run's
+    reason: str
+    supply: str
+    command: str
+    title: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    purpose: str
+    command: str
+
+
+def blockers(run: Run) -> list[Blocker]:
+    blocked = (work for work in run.tasks.values() if work.state == "blocked")
+    return [
+        *_of_run(run),
+        *(Blocker(work.id, work.reason or "", *_remedy(run, work), work.unit.title) for work in blocked),
+    ]
+
+
+def command(verb: str, *names: str, options: tuple[str, ...] = ()) -> str:
+    if any(name.startswith("-") for name in names):
+        return shlex.join(["teamgate", verb, *options, "--", *names])
+    return shlex.join(["teamgate", verb, *names, *options])
+
+
+def _of_run(run: Run) -> Iterator[Blocker]:
+    reason, retry = run.reason or run.state, command("retry", run.name)
+    if run.state == "paused":
+        yield Blocker(WHOLE, reason, BY_PAUSE[run.pause or "agent"], command("run", run.name))
+    elif run.state in ("partial", "blocked") and not reason.startswith("not landed:"):
+        supply = "A mended plan or `.teamrc`, committed. If the cause has passed, nothing."
+        yield Blocker(WHOLE, reason, supply, retry)
+    if run.ship_error:
+        supply = "A remote and a forge that accept it. The work itself is safe on its branch."
+        yield Blocker(WHOLE, f"shipping failed: {run.ship_error}", supply, command("run", run.name))
+
+
+def _remedy(run: Run, work: Work) -> tuple[str, str]:
+    def retry(*options: str) -> str:
+        return command("retry", run.name, work.id, options=options)
+
+    if work.cause == "question":
+        blocker = statuses(work)[-1].blocker
+        return BY_BLOCKER.get(blocker, "An answer to its question."), retry("--note", "YOUR ANSWER")
+    if work.cause == "base":
+        supply = "A base on which this gate passes. If the plan is meant to mend it, set `red_base` there."
+        return supply, retry("--onto", run.source or "HEAD")
+    if work.cause == "tools":
+        return "A check, set-up or reviewer that can run. If that changes `.teamrc`, commit it.", retry()
+    branch = task_branch(run.name, work.id)
+    return f"A hint for the teammate, or a commit of your own on `{branch}`.", retry("--note", "YOUR HINT")
+
+
+def next_steps(run: Run, merged: bool, conflicts: bool) -> list[Step]:
+    if run.state == "running":
+        return [Step("Follow it", command("run", run.name))]
+    if run.state == "cancelled":
+        return [Step("Resume it", command("run", run.name))]
+    if merged:
+        return [Step("Tidy up", command("clean", run.name))]
+    if conflicts and run.ended and run.source:
+        replay = command("retry", run.name, options=("--onto", run.source))
+        return [Step(f"Have the team resolve the conflicts, once your `{run.source}` is up to date", replay)]
+    on_a_forge = run.pull_request or (run.config.ship.pull_request and not run.ship_error)
+    if not run.landed or not run.ended or on_a_forge:
+        return []
+    switch = f"git switch {shlex.quote(run.source)} && " if run.source else ""
+    return [
+        Step("Review", shlex.join(["git", "log", "-p", "--notes=team", f"{run.base[:12]}..{run.branch}"])),
+        Step(
+            "Merge" if run.state == "ready" else "Merge what landed, if you accept the rest",
+            f"{switch}git merge {shlex.quote(run.branch)}",
+        ),
+    ]

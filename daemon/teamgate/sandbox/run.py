@@ -1,0 +1,180 @@
+"""Start a command, bound it in time, and leave nothing of it behind."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
+
+from teamgate.sandbox import bubblewrap, home
+from teamgate.sandbox.base import Box
+from teamgate.sandbox.environment import environment
+from teamgate.sandbox.streams import LINE_BYTES, Lines, Pipes, Tail
+from teamgate.sandbox.supervisors import Bubblewrap, Keeper, Reaper
+
+BWRAP_FAILED, TIMED_OUT, CANNOT_START = 1, 124, 126
+KILLED_TRIES = 3  # how often in all a command is started, if it keeps being killed
+POLL_SECONDS = 0.005
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    code: int  # as a shell gives it: 126 or 127 if it could not start, 128 + N after signal N
+    timed_out: bool  # the code is then 124
+    tail: str
+    seconds: float
+    kills: int = 0  # earlier starts of this command that were killed
+
+    @property
+    def killed(self) -> bool:
+        """By a person or for want of memory, which says nothing of the work."""
+        return self.code == 128 + signal.SIGKILL
+
+
+async def execute(
+    box: Box,
+    argv: Sequence[str],
+    *,
+    timeout: float,
+    env: Mapping[str, str] = {},
+    stdin: bytes = b"",
+    log: Path | None = None,
+    on_line: Callable[[bytes], None] | None = None,
+) -> Exit:
+    """`on_line` takes standard output, line by line; all other output goes to `log` and the tail."""
+    tail = Tail(log)
+    try:
+        keeper = await _keeper(box, argv)
+    except OSError as error:
+        return _unstarted(error, tail)
+    with closing(keeper):
+        return await _run(keeper, {**environment(box), **env}, timeout, tail, stdin, on_line)
+
+
+async def execute_as_user(command: str, *, cwd: Path, env: Mapping[str, str], timeout: float) -> Exit:
+    """For a command that the user wrote: no sandbox, and their own environment."""
+    with closing(Reaper(cwd, ["/bin/sh", "-c", command])) as keeper:
+        return await _run(keeper, {**os.environ, **env}, timeout, Tail(None))
+
+
+@asynccontextmanager
+async def spawn(
+    box: Box, argv: Sequence[str], *, env: Mapping[str, str] = {}
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    """A command to talk to over its three pipes. Raises OSError if it cannot be set up."""
+    loop = asyncio.get_running_loop()
+    with closing(await _keeper(box, argv)) as keeper:
+        transport, protocol = await loop.subprocess_exec(
+            lambda: asyncio.subprocess.SubprocessStreamProtocol(LINE_BYTES, loop),
+            *keeper.argv,
+            env={**environment(box), **env},
+            pass_fds=[keeper.lifeline],
+            start_new_session=True,
+        )
+        with closing(transport):
+            process = asyncio.subprocess.Process(transport, protocol, loop)
+            try:
+                while process.returncode is None and not keeper.started():
+                    await asyncio.sleep(POLL_SECONDS)
+                if process.stderr and not keeper.started():
+                    raise OSError(
+                        (await process.stderr.read()).decode(errors="replace") + bubblewrap.failure()
+                    )
+                yield process
+            finally:
+                await _end(keeper, process.pid, transport.get_returncode)
+
+
+async def _keeper(box: Box, argv: Sequence[str]) -> Keeper:
+    if not box.tree.is_dir():
+        raise FileNotFoundError(f"the checkout {box.tree} is gone")
+    await home.furnish(box)
+    return Bubblewrap(bubblewrap.command(box), argv) if box.sandbox.enabled else Reaper(box.tree, argv)
+
+
+async def _run(
+    keeper: Keeper,
+    env: Mapping[str, str],
+    timeout: float,
+    tail: Tail,
+    stdin: bytes = b"",
+    on_line: Callable[[bytes], None] | None = None,
+) -> Exit:
+    began = time.monotonic()
+    try:
+        # Started on the loop's own thread, because bubblewrap dies with the thread that started it.
+        process = subprocess.Popen(
+            keeper.argv,
+            stdin=PIPE if stdin else DEVNULL,
+            stdout=PIPE,
+            stderr=PIPE if on_line else STDOUT,
+            bufsize=0,
+            env=env,
+            pass_fds=[keeper.lifeline],
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        return _unstarted(error, tail)
+    with closing(Pipes(on_error=lambda: keeper.stop(process.pid))) as pipes:
+        try:
+            if process.stdin:
+                pipes.write(process.stdin, stdin)
+            if process.stdout:
+                pipes.read(process.stdout, Lines(on_line, tail).add if on_line else tail.add)
+            if process.stderr:
+                pipes.read(process.stderr, tail.add)
+            timed_out = not await _exits_within(process, timeout)
+        finally:
+            code = await _end(keeper, process.pid, process.poll)
+    if timed_out:
+        code = TIMED_OUT
+    elif code == BWRAP_FAILED and not keeper.started():
+        code = CANNOT_START
+        tail.note(bubblewrap.failure())
+    return Exit(code if code >= 0 else 128 - code, timed_out, tail.finish(), time.monotonic() - began)
+
+
+def _unstarted(error: Exception, tail: Tail) -> Exit:
+    tail.note(f"cannot start the command: {error}")
+    return Exit(CANNOT_START, False, tail.finish(), 0.0)
+
+
+async def _exits_within(process: subprocess.Popen[bytes], seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            with suppress(AttributeError, OSError):  # No pidfd on macOS, or before Linux 5.3.
+                await _readable(os.pidfd_open(process.pid))
+            while process.poll() is None:
+                await asyncio.sleep(POLL_SECONDS)
+    return process.poll() is not None
+
+
+async def _readable(descriptor: int) -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(descriptor, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(descriptor)
+        os.close(descriptor)
+
+
+async def _end(keeper: Keeper, pid: int, poll: Callable[[], int | None]) -> int:
+    """A further cancellation waits too: the caller is about to reuse the checkout."""
+    cancelled = None
+    while (code := poll()) is None:
+        keeper.stop(pid)
+        try:
+            await asyncio.sleep(POLL_SECONDS)
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if code < 0:
+        keeper.sweep()
+    if cancelled:
+        raise cancelled
+    return code

@@ -1,0 +1,127 @@
+"""Turns what the user asks for into commands. Each reply is a run's name, or text to show."""
+
+from contextlib import suppress
+
+from teamgate.config import Trusted
+from teamgate.engine import commands
+from teamgate.engine.state import Run, Spec
+from teamgate.errors import PlanError, UserError
+from teamgate.git import trees
+from teamgate.git.plan_files import plans_at
+from teamgate.git.repo import HEADS
+from teamgate.service import clean, specs
+from teamgate.service.driver import Driver
+from teamgate.service.requests import OTHER_VERSION, Request
+from teamgate.service.runs import Roster
+
+
+async def serve(roster: Roster, request: Request) -> str:
+    if request.trusted is not None:
+        roster.accept(_settings(request))
+    try:
+        match request.kind:
+            case "accept":
+                return ", ".join(roster.intake.patterns(roster.repo, _settings(request).watch))
+            case "run":
+                return _run(roster, request)
+            case "drive":
+                return _drive(roster.find(request.plan))
+            case "retry":
+                return _retry(roster, request)
+            case "cancel":
+                return _cancel(roster.find(request.plan))
+            case "clean":
+                return await clean.clean(roster, request.plan)
+    finally:
+        if roster.config or roster.intake.runs:  # with neither, nothing has been set up yet
+            roster.intake.save(roster.repo)
+
+
+def _settings(request: Request) -> Trusted:
+    try:
+        return Trusted.model_validate(request.trusted)
+    except ValueError as error:
+        raise UserError(OTHER_VERSION) from error
+
+
+def _drive(driver: Driver) -> str:
+    driver.active = True
+    driver.observe()
+    return driver.run.name
+
+
+def _run(roster: Roster, request: Request) -> str:
+    path, commit = _path(roster, request), request.commit
+    driver = roster.open(roster.intake.name_of(path))
+    if not driver or driver.run.spec.path != path or trees.read(roster.repo, commit, path) is not None:
+        driver = roster.submit(path, commit, request.branch)
+    run, ship = driver.run, _settings(request).ship
+    if run.state in ("paused", "cancelled"):
+        driver.apply(commands.Resume(_newest_spec(roster, run, request)))
+    elif run.ended and (run.ship_error or (ship.push and ship != run.config.ship)):
+        driver.apply(commands.ShipAgain())
+    elif run.ended and run.landed and not roster.repo.ref(HEADS + run.branch):
+        _require_merged(roster, run)
+    return _drive(driver)
+
+
+def _require_merged(roster: Roster, run: Run) -> None:
+    if not roster.repo.refs("--contains", run.tip, HEADS):
+        remedy = f"`git branch {run.branch} {run.tip[:12]}` brings it back"
+        raise UserError(f"{run.name} has ended, and its branch was deleted. {remedy}")
+
+
+def _path(roster: Roster, request: Request) -> str:
+    """A plan may be given by the name that its run has, or would have."""
+    if trees.read(roster.repo, request.commit, request.plan) is not None:
+        return request.plan
+    if driver := roster.open(request.plan):
+        return driver.run.spec.path
+    known = plans_at(roster.repo, roster.config, request.commit) if roster.config else ()
+    return next((path for path in known if roster.intake.name_of(path) == request.plan), request.plan)
+
+
+def _newest_spec(roster: Roster, run: Run, request: Request) -> Spec:
+    spec = _read_again(roster, run, request)
+    specs.require_sandbox(spec, roster.trust.accepted)
+    return spec
+
+
+def _read_again(roster: Roster, run: Run, request: Request) -> Spec:
+    """From the plan's branch, or else from HEAD. An edit of the plan that was turned down stays so."""
+    repo, path = roster.repo, run.spec.path
+    sources = [(repo.ref(HEADS + run.spec.branch), run.spec.branch), (request.commit, request.branch)]
+    for commit, branch in reversed(sources) if request.kind == "run" else sources:
+        if commit and trees.entry(repo, commit, path):
+            with suppress(PlanError):
+                if path not in roster.intake.ignored:
+                    return specs.read(repo, commit, path, branch)
+            return specs.reconfigured(repo, run.spec, commit)
+    if repo.ref(HEADS + run.spec.branch):
+        raise UserError(f"{path} was deleted, which withdraws its work; commit it again to go on")
+    return run.spec
+
+
+def _retry(roster: Roster, request: Request) -> str:
+    if failed := roster.intake.invalid.get(roster.intake.name_of(request.plan)):
+        return roster.submit(failed["path"], request.commit, request.branch).run.name
+    driver, onto = roster.find(request.plan), None
+    run = driver.run
+    if request.onto:
+        landed = (run.tasks[id].commit for id in run.landed)
+        onto = commands.NewBase(request.onto, {commit: roster.repo.parents(commit)[0] for commit in landed})
+    if run.state == "ready" and run.ship_error and not onto:
+        driver.apply(commands.ShipAgain())
+    else:
+        driver.apply(commands.Retry(_newest_spec(roster, run, request), request.task, request.note, onto))
+    return run.name
+
+
+def _cancel(driver: Driver) -> str:
+    run, name = driver.run, driver.run.name
+    if run.ended and run.ship_after is None:
+        return f"{name} has already ended as {run.state}."
+    driver.apply(commands.Cancel("you cancelled it"))
+    if run.ended:
+        return f"{name} has ended, and its push will not be tried again. `teamgate run {name}` tries it."
+    return f"Cancelled {name}. Its work stays on its branches, and `teamgate retry {name}` resumes it."

@@ -1,0 +1,238 @@
+"""The runs that a service has open. An ended run is released, so a daemon does not grow."""
+
+import asyncio
+import ctypes
+import gc
+import logging
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+
+from teamgate.aio import Background
+from teamgate.config import Config, Trusted
+from teamgate.engine import commands
+from teamgate.engine.state import Hold, Run, Spec
+from teamgate.errors import PlanError, UserError
+from teamgate.git.repo import HEADS
+from teamgate.jobs.resources import Workshop
+from teamgate.service import specs
+from teamgate.service.driver import Driver
+from teamgate.service.notify import notify
+from teamgate.service.seen_plans import Intake
+from teamgate.service.trust import Trust
+from teamgate.store import config_source, lock, runs, summary
+from teamgate.store.summary import UnreadableRunError
+from teamgate.text import plain
+from teamgate_gates import registry
+
+MOST_FAILURES = 3
+LONG_WAIT = 1800  # seconds for a limit to reset, past which the user is told
+IDLE = ".."  # wakes the loop though no branch has moved; no branch can have this name
+DELETED = "its plan was deleted"
+
+log = logging.getLogger(__name__)
+
+
+class Roster:
+    def __init__(self, workshop: Workshop, drives_all: bool, wake: Callable[[str], None]) -> None:
+        self.workshop, self.repo, self._drives_all, self._wake = workshop, workshop.repo, drives_all, wake
+        self.trust = Trust(self.repo)
+        self.drivers: dict[str, Driver] = {}
+        self.failures: dict[str, Exception] = {}  # runs whose ref could not be written
+        self._failures_in_a_row: Counter[str] = Counter()
+        self._holds: dict[str, Hold] = {}
+        self._chores = Background(self._chore_ended)
+        self.reload_plans()
+
+    def reload_plans(self) -> None:
+        self.config: Config | None = None  # the user's own, for a commit whose `.teamrc` cannot be read
+        with suppress(UserError):
+            self.config = config_source.users_config(self.repo)
+        self.intake = Intake.open(self.repo, self.config)
+
+    @property
+    def idle(self) -> bool:
+        return not self._chores and all(driver.idle for driver in self.drivers.values())
+
+    # Opening and starting
+
+    def open(self, name: str) -> Driver | None:
+        """Raises UnreadableRunError, which `status` then shows too."""
+        if name not in self.drivers:
+            try:
+                keeper = runs.Store(self.repo, name)
+            except UnreadableRunError as error:
+                self.failures.pop(name, None)
+                self.intake.unreadable[name] = str(error)
+                self.intake.save(self.repo)
+                raise
+            if keeper.run:
+                self._add(keeper, keeper.run).observe()
+        return self.drivers.get(name)
+
+    def find(self, plan: str) -> Driver:
+        """By its name, or its plan's path."""
+        if driver := self.open(plan) or self.open(self.intake.name_of(plan)):
+            return driver
+        raise summary.no_such_run(self.repo, plan)
+
+    def unfinished(self, also: tuple[str, ...] = ()) -> list[Driver]:
+        """Opens every run that has not ended, has a push to make again, or is in one of the states `also`."""
+        for name in summary.names(self.repo):
+            with suppress(UnreadableRunError):
+                if name in self.intake.unreadable or summary.is_unfinished(self.repo, name, also):
+                    self.open(name)
+        return [driver for driver in self.drivers.values() if not driver.run.ended]
+
+    def submit(self, path: str, commit: str, branch: str) -> Driver:
+        """Start the plan's run, or amend it."""
+        name, spec = self.intake.name_of(path), specs.read(self.repo, commit, path, branch)
+        if driver := self.open(name):
+            self._amend(driver, spec)
+        else:
+            driver = self._start(name, spec)
+        self.intake.started(name, spec)
+        return driver
+
+    def _start(self, name: str, spec: Spec) -> Driver:
+        # We never adopt or overwrite a branch that we did not make.
+        taken = [*self.repo.refs(f"{HEADS}team/{name}", f"{HEADS}teammate/{name}")]
+        taken += filter(self.repo.ref, (f"{HEADS}team", f"{HEADS}teammate"))
+        if taken:
+            branch = taken[0].removeprefix(HEADS)
+            raise UserError(f"the branch {branch} is in the way; rename it with `git branch -m`, or the plan")
+        specs.require_sandbox(spec, self.trust.accepted)
+        run = commands.start(commands.Start(uuid.uuid4().hex, name, spec, time.time()), self.trust.accepted)
+        driver = self._add(runs.Store(self.repo, name), run)
+        try:
+            holds = {agent: hold for agent, hold in self._holds.items() if hold.until > run.started}
+            driver.apply(commands.BackOff(holds))
+        except Exception:
+            del self.drivers[name]
+            raise
+        driver.observe()
+        return driver
+
+    def _amend(self, driver: Driver, spec: Spec) -> None:
+        run = driver.run
+        if run.spec.path != spec.path:
+            clash = f"{spec.path} would be the run {run.name}, as {run.spec.path} is"
+            raise PlanError(f"{clash}; rename it, or free the name with `teamgate clean {run.name}`")
+        if spec.fingerprint != run.spec.fingerprint or (run.state, run.reason) == ("cancelled", DELETED):
+            specs.require_sandbox(spec, self.trust.accepted)
+            driver.apply(commands.Amend(spec))
+        elif run.warning:
+            driver.apply(commands.Warn(""))
+
+    def _add(self, keeper: runs.Store, run: Run) -> Driver:
+        self.failures.pop(run.name, None)
+        self.intake.unreadable.pop(run.name, None)
+        driver = Driver(self.workshop, self.trust, keeper, run, self._changed, self._failed)
+        self.drivers[run.name], driver.active = driver, self._drives_all
+        return driver
+
+    # What bears on every run
+
+    def accept(self, settings: Trusted) -> None:
+        self.trust.accept(settings)
+        self.unfinished()
+        for driver in list(self.drivers.values()):
+            driver.apply(commands.Accept())
+
+    def refresh(self) -> None:
+        """The user may have installed something, or changed git's settings."""
+        self.workshop.grounds.look_again()
+        for driver in list(self.drivers.values()) if registry.refresh() else ():
+            driver.observe()
+
+    def _changed(self, driver: Driver, before: Run | None) -> None:
+        run = driver.run
+        if run.state != "running" and run.state != (before.state if before else "running"):
+            self.notify(run.name, run.state, run.reason or "")
+        if before and run.tip != before.tip:
+            del self._failures_in_a_row[run.name]
+        if before and run.holds != before.holds:
+            self._share_holds(run, before)
+        if driver.idle and before is not None:
+            self._wake(IDLE)
+
+    def _share_holds(self, run: Run, before: Run) -> None:
+        """A provider's limit is the account's, so it holds for every run."""
+        new = {agent: hold for agent, hold in run.holds.items() if before.holds.get(agent) != hold}
+        new = {agent: hold for agent, hold in new.items() if hold not in self._holds.values()}
+        self._holds |= new
+        for hold in (hold for hold in new.values() if hold.until > time.time() + LONG_WAIT):
+            self.notify(run.name, "waiting", hold.message)
+        for other in list(self.drivers.values()) if new else ():
+            if other.run is not run and other.run.state == "running":
+                other.apply(commands.BackOff(new))
+
+    def notify(self, name: str, state: str, reason: str) -> None:
+        # The accepted command, and never the one in a commit.
+        if (accepted := self.trust.accepted) and accepted.notify:
+            self._chores.start(notify(accepted.notify, self.repo.project, name, state, reason))
+
+    def _chore_ended(self, error: Exception | None) -> None:
+        if error:
+            log.error("a background task failed", exc_info=error)
+        self._wake(IDLE)
+
+    # A run whose ref cannot be written
+
+    def _failed(self, driver: Driver, error: Exception) -> None:
+        """What is in memory may be ahead of the ref, so it is dropped. The run goes on from the ref."""
+        name = driver.run.name
+        if name not in self.failures and self.drivers.get(name) is driver:
+            log.error("%s stopped", name, exc_info=error)
+            self.failures[name], driver.failed = error, True
+            if self.workshop.disk_is_full:
+                lock.flag(self.repo, lock.DISK_FULL)
+            else:
+                self._failures_in_a_row[name] += 1
+            self._chores.start(self.release(driver))
+
+    def reopen(self, name: str) -> None:
+        """After a full disk it simply goes on. Any other failure that recurs ends the run."""
+        if name in self.drivers:  # its jobs are still ending
+            return
+        if self._failures_in_a_row[name] >= MOST_FAILURES:
+            # Only the state is written, with no driver: it may be the notes that cannot be.
+            with suppress(UnreadableRunError):
+                self._stop(runs.Store(self.repo, name), self.failures[name])
+            del self._failures_in_a_row[name]
+        self.open(name)
+
+    def _stop(self, keeper: runs.Store, error: Exception) -> None:
+        if keeper.run and not keeper.run.ended:
+            why = f"teamgate could not record its work ({plain(str(error))}); see {self.workshop.log}"
+            run = commands.apply(keeper.run, commands.Stop(why), self.trust.accepted)
+            keeper.save(run, [f"run: {run.state}: {why}"])
+            self.notify(run.name, run.state, why)
+
+    # Releasing
+
+    async def release(self, driver: Driver) -> None:
+        await driver.halt()
+        self.drivers.pop(driver.run.name, None)
+
+    def let_go(self) -> None:
+        had_runs = bool(self.drivers)
+        self.drivers = {
+            name: driver
+            for name, driver in self.drivers.items()
+            if not (driver.idle and driver.run.ended and driver.run.ship_after is None)
+        }
+        if had_runs and not self.drivers and self._drives_all:
+            give_back_memory()
+
+    async def close(self) -> None:
+        await asyncio.gather(*(driver.halt() for driver in self.drivers.values()))
+        await self._chores.wait()
+
+
+def give_back_memory() -> None:
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc keeps what is freed, unless asked
+        trim(0)

@@ -1,0 +1,50 @@
+"""A connection to the scheduler, which joins a daemon's to that of the worker with the same ticket.
+
+    daemon: order                worker: want (the trees that it holds), then more, more, ...
+    daemon: a chunk for each     worker: log, all along and as a sign of life; at last ran or refused
+
+When either end goes away, for whatever reason, the other's line closes. That is all of cancellation.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any, Literal
+
+from distributed.comm.core import Comm, FatalCommClosedError, connect
+from distributed.security import Security
+
+from teamgate.errors import UserError
+from teamgate.workers.keys import COPY
+
+VERSION = f"teamgate {version('teamgate')} with Dask {version('distributed')}"
+SILENCE = 30  # seconds after which a peer counts as dead
+CONNECT = 3  # seconds for one try
+
+Role = Literal["daemon", "worker"]
+
+
+@asynccontextmanager
+async def dial(address: str, security: Security, role: Role, ticket: str = "") -> AsyncIterator[Comm]:
+    """Raises OSError if trying again may help, and UserError if not."""
+    try:
+        line = await connect(address, timeout=CONNECT, **security.get_connection_args("client"))
+    except FatalCommClosedError as error:
+        raise UserError(f"the scheduler at {address} has other keys than this machine. {COPY}") from error
+    try:
+        await line.write({"op": "teamgate", "reply": False, "role": role, "ticket": ticket})
+        if (theirs := await hear(line)) != {"version": VERSION}:
+            raise UserError(
+                f"this machine has {VERSION}, but the scheduler has {theirs.get('version')}. "
+                "Install the same on all machines"
+            )
+        yield line
+    finally:
+        line.abort()
+
+
+async def hear(line: Comm) -> dict[str, Any]:
+    async with asyncio.timeout(SILENCE):
+        message: dict[str, Any] = await line.read()
+    return message

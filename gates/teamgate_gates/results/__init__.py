@@ -1,0 +1,1 @@
+"""What a command's output, report or timings show."""

@@ -1,0 +1,180 @@
+"""No existing test is deleted, skipped, hidden from its runner or emptied of its assertions."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterator
+
+from teamgate_gates import syntax
+from teamgate_gates.change import SYMLINK, Change, Finding, content
+from teamgate_gates.paths import is_test_path
+from teamgate_gates.tests_kept import go, javascript, python, rust
+from teamgate_gates.tests_kept.assertions import CHECKER
+from teamgate_gates.tests_kept.body import Reader, words
+from teamgate_gates.tests_kept.model import Side, Suite
+from teamgate_gates.tests_kept.pairing import Entry, successors
+from teamgate_gates.tests_kept.runner import Runner
+
+__all__ = ["check", "is_test_path"]
+
+_READERS = {"python": python.read, "go": go.read, "rust": rust.read}
+_REMEDY = "Keep it working as it was, and mend the code instead. Only the plan can allow removing a test."
+
+
+def check(change: Change) -> Iterator[Finding]:
+    if change.permissions.removes_tests or not (paths := _paths(change)):
+        return
+    runner = Runner(change)
+    before, after = (_suites(Side(tree, paths, runner)) for tree in (change.before, change.after))
+    yield from _unreadable(before, after)
+    yield from _spoilers(before, after)
+    yield from _unpackaged(change, runner)
+    yield from _emptied_helpers(_entries(before, helpers=True), _entries(after, helpers=True))
+    olds, news = _entries(before), _entries(after)
+    found, same_support = successors(olds, news), _support(before) == _support(after)
+    for old in olds:
+        heirs = found.get(old, [])
+        if not heirs:
+            yield _finding(old, old, "is gone, or its runner no longer finds it")
+        elif any(runner.leaves_roots(old.suite.path, new.suite.path) for new in heirs):
+            yield _finding(old, heirs[0], "was moved to where the test command does not look")
+        elif not (same_support and _is_untouched(old, heirs[0])) and (harm := _harm(old, heirs, news)):
+            yield _finding(old, heirs[0], harm)
+
+
+def _paths(change: Change) -> tuple[str, ...]:
+    """The changed files that may hold tests, and the Rust files whose `mod` line changed."""
+    paths = [file.path for file in change.files if syntax.language_of(file.path) and is_test_path(file.path)]
+    pending = []
+    for file in (file for file in change.files if file.path.endswith(".rs")):
+        old, new = (rust.module_files(file.path, content(blob)) for blob in (file.old, file.new))
+        pending += [path for path, _ in old - new]
+        paths.append(file.path)
+    while pending:
+        if (path := pending.pop()) not in paths and not path.startswith(("/", "..")) and change.before(path):
+            paths.append(path)
+            pending += [child for child, _ in rust.module_files(path, content(change.before(path)))]
+    return tuple(dict.fromkeys(paths))
+
+
+def _suites(side: Side) -> list[Suite]:
+    suites = []
+    for path in side.paths:
+        blob, language = side.blob(path), syntax.language_of(path)
+        if blob and blob.mode != SYMLINK and language:
+            suites.append(Suite(path, syntax.parse(language, content(blob))))
+            _READERS.get(language, javascript.read)(suites[-1], side)
+    return suites
+
+
+def _entries(suites: list[Suite], *, helpers: bool = False) -> list[Entry]:
+    reader = Reader(suites)
+    return [
+        Entry(test, suite, reader) for suite in suites for test in suite.tests if test.is_helper == helpers
+    ]
+
+
+def _support(suites: list[Suite]) -> list[object]:
+    """All that a test's body may lean on."""
+    helpers = [
+        (name, body.text) for suite in suites for name, bodies in suite.helpers.items() for body in bodies
+    ]
+    return [helpers, [(name, value.text) for suite in suites for name, value in suite.constants.items()]]
+
+
+def _is_untouched(old: Entry, new: Entry) -> bool:
+    was, now = ((e.test.node.text, e.test.obstacles, [n.text for n in e.test.setups]) for e in (old, new))
+    return was == now
+
+
+def _harm(old: Entry, heirs: list[Entry], news: list[Entry]) -> str | None:
+    known = Counter(old.reader.obstacles(old.suite, old.test))
+    for new in heirs:
+        for obstacle in Counter(new.reader.obstacles(new.suite, new.test)) - known:
+            return f"now {obstacle}" if not obstacle.startswith("is ") else f"is now {obstacle[3:]}"
+    was, bodies = old.body, [new.body for new in heirs]
+    checks, trivial = sum(body.checks for body in bodies), sum(body.trivial for body in bodies)
+    delegates = {name for body in bodies for name in body.delegates} - was.delegates
+    if was.checks and not checks and not delegates and not any(new.test.expects_panic for new in heirs):
+        return "no longer asserts anything"
+    if checks < was.checks and trivial > was.trivial:
+        return "has an assertion replaced by one that cannot fail"
+    if was.certain and checks and not any(body.certain for body in bodies) and not delegates:
+        return "now asserts only under a condition"
+    if was.calls and not checks and not any(body.calls for body in bodies):
+        return "no longer does anything"
+    return _lost_case(old, heirs[0], news)
+
+
+def _lost_case(old: Entry, new: Entry, news: list[Entry]) -> str | None:
+    """A row of a table is a test. It may be edited, or moved to another test."""
+    if old.cases is None or new.cases is None or len(new.cases) >= len(old.cases):
+        return None
+    kept = {frozenset(words(row)) for entry in news for row in entry.cases or ()}
+    others = [entry.words for entry in news if entry is not new and entry.cases is None]
+    lost = (row for row in old.cases if frozenset(words(row)) not in kept)
+    if any(not any(words(row) <= other for other in others) for row in lost):
+        return f"has {len(new.cases)} cases that run, and had {len(old.cases)}"
+    return None
+
+
+def _emptied_helpers(olds: list[Entry], news: list[Entry]) -> Iterator[Finding]:
+    """Its callers may be in files that did not change."""
+    now = {
+        (new.suite.path, new.test.scope, new.test.name): new for new in news if CHECKER.match(new.test.name)
+    }
+    for old in olds:
+        new = now.get((old.suite.path, old.test.scope, old.test.name))
+        if (
+            new
+            and new.source != old.source
+            and old.body.checks
+            and not (new.body.checks or new.body.delegates)
+        ):
+            yield _finding(old, new, "no longer asserts anything")
+
+
+def _unreadable(before: list[Suite], after: list[Suite]) -> Iterator[Finding]:
+    readable = {suite.path for suite in before if suite.tests and not _is_broken(suite)}
+    for suite in after:
+        if suite.path in readable and _is_broken(suite):
+            yield Finding(suite.path, "This file no longer parses, so its tests cannot run. Mend its syntax.")
+
+
+def _is_broken(suite: Suite) -> bool:
+    if not suite.root.has_error or syntax.language_of(suite.path) not in ("typescript", "tsx"):
+        return suite.root.has_error
+    # TypeScript outgrows its grammar, so there only unbalanced brackets count.
+    tokens, pending = Counter[str](), [suite.root]
+    while pending:
+        node = pending.pop()
+        tokens[node.type] += not node.is_missing
+        pending += node.children
+    return (tokens["("], tokens["["], tokens["{"] + tokens["${"]) != (tokens[")"], tokens["]"], tokens["}"])
+
+
+def _spoilers(before: list[Suite], after: list[Suite]) -> Iterator[Finding]:
+    known = Counter(message for suite in before for message, _ in suite.spoilers)
+    for suite in after:
+        for message, line in suite.spoilers:
+            known[message] -= 1
+            if known[message] < 0:
+                yield Finding(suite.path, f"{message}. Remove that, so that every test runs.", line)
+
+
+def _unpackaged(change: Change, runner: Runner) -> Iterator[Finding]:
+    """Deleting `__init__.py` hides a folder's tests from unittest, unless they are leaving too."""
+    deleted = [file.path for file in change.files if not file.new and is_test_path(file.path)]
+    folders = Counter(map(posixpath.dirname, deleted))
+    for folder, name in map(posixpath.split, deleted):
+        if (
+            name == "__init__.py"
+            and folders[folder] == 1
+            and runner.is_unittest
+            and folder not in runner.roots
+        ):
+            yield Finding(f"{folder}/{name}", "Without this file unittest skips the folder. Restore it.")
+
+
+def _finding(old: Entry, place: Entry, harm: str) -> Finding:
+    name = " > ".join((*old.test.scope, old.test.name))[:200]
+    return Finding(place.suite.path, f"`{name}` {harm}. {_REMEDY}", syntax.line(place.test.node))
