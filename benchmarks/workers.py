@@ -21,7 +21,7 @@ def span(cluster: Cluster, root: Path) -> float:
     project.run()
     run = runs.read(Repo.find(project.path), "work")
     assert run
-    results = [result for result in run.whole.results if result.command == f"sleep {SECONDS}"]
+    results = [result for result in run.plan_level.results if result.command == f"sleep {SECONDS}"]
     assert [result.result for result in results] == ["pass"] * GATES
     return max(each.started + each.seconds for each in results) - min(each.started for each in results)
 

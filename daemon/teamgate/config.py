@@ -56,7 +56,7 @@ Paths = Annotated[tuple[Annotated[str, AfterValidator(_inside_checkout)], ...], 
 Name = Annotated[str, Field(pattern=r"^\w[\w .+-]{0,63}$")]
 
 
-class Section(BaseModel):
+class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
@@ -81,7 +81,7 @@ class Section(BaseModel):
         )
 
 
-class Team(Section):
+class Team(Table):
     size: Annotated[int, Field(ge=1, le=MAX_TEAM, strict=True)] = (
         DEFAULT_TEAM  # most turns in progress at once
     )
@@ -95,13 +95,13 @@ class Team(Section):
     orientation: NonNegativeInt = 2_000  # tokens of code map in a prompt
 
 
-class McpServer(Section):
+class McpServer(Table):
     command: str
     args: Strings = ()
     env: dict[str, str] = {}
 
 
-class Agent(Section):
+class Agent(Table):
     kind: Annotated[Literal["claude", "codex", "gemini", "acp", "command"], Lowered]
     command: Strings = ()  # the program and its arguments; claude, codex and gemini are found on PATH
     model: str = ""
@@ -116,13 +116,13 @@ class Agent(Section):
         return self
 
 
-class Role(Section):
+class Role(Table):
     prompt: str = ""
     agent: str = ""
     model: str = ""
 
 
-class Gate(Section):
+class Gate(Table):
     name: Name
     run: Annotated[str, Field(pattern=r"^\s*[^\s\x00][^\x00]*$")]  # by sh -c, at the root of the checkout
     timeout: PositiveFloat = 900
@@ -132,7 +132,7 @@ class Gate(Section):
     junit: Annotated[str, AfterValidator(_relative)] = ""  # its report, to be judged test by test
 
 
-class Review(Section):
+class Review(Table):
     name: Name
     agent: str = ""
     model: str = ""
@@ -147,14 +147,14 @@ class Review(Section):
         return self.name != "docs" if self.advisory is None else not self.advisory
 
 
-class Limits(Section):
+class Limits(Table):
     gates: PositiveInt = 2  # gate commands at once
     usd: PositiveFloat | None = None  # these three are per run; reaching one pauses it
     tokens: PositiveInt | None = None
     hours: PositiveFloat | None = None
 
 
-class Ship(Section):
+class Ship(Table):
     push: bool = False
     pull_request: bool = False
     remote: Annotated[str, Field(pattern=r"^[^-]")] = "origin"
@@ -169,16 +169,19 @@ class Ship(Section):
         return self
 
 
-class Sandbox(Section):
+class Sandbox(Table):
     enabled: bool = True
     read: Strings = ()  # more paths to see
     write: Strings = ()  # more paths to write
-    share: Paths = (".venv", "node_modules")  # ignored paths of the user's checkout to lend a copy of
+    share: Paths = (
+        ".venv",
+        "node_modules",
+    )  # ignored paths of the user's checkout that each checkout gets a copy of
     cache: Paths = ()  # ignored folders that a checkout keeps between uses
     env: Strings = ()  # more variables to pass
 
 
-class Workers(Section):
+class Workers(Table):
     scheduler: str = ""  # tls://host:port of the scheduler that gate commands go to; empty: run them here
     keys: str = ""  # the folder with the certificates; empty: ~/.config/teamgate/keys
     wait: PositiveFloat = 60  # seconds without a scheduler or a worker, after which a gate is an error
@@ -199,7 +202,7 @@ class Workers(Section):
         return self
 
 
-class Trusted(Section):
+class Trusted(Table):
     """The keys that decide what runs on the user's machine and what leaves it. A commit cannot set them."""
 
     # No defaults, so that a record which lacks a key accepts nothing.
@@ -215,7 +218,7 @@ class Trusted(Section):
         return [key for key, value in self if value != getattr(config, key)]
 
 
-class Config(Section):
+class Config(Table):
     watch: Strings = ()  # branches, globs allowed; empty means the default branch
     plans: Strings = ("plans/*.md", "plans/*.toml")
     authors: Strings = ()  # whose plans start, besides the user's own

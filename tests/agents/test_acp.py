@@ -17,7 +17,7 @@ def call(tmp_path):
     call = make_call(
         tmp_path, {"kind": "acp", "command": [sys.executable, "acp_agent.py"], "model": "m", "mcp": mcp}
     )
-    shutil.copy(Path(__file__).parents[1] / "support/acp_agent.py", call.box.tree)
+    shutil.copy(Path(__file__).parents[1] / "support/acp_agent.py", call.process.tree)
     return call
 
 
@@ -35,9 +35,9 @@ def test_gets_servers_and_model_and_no_access_through_us(call):
 
 @pytest.mark.parametrize(("writable", "chosen"), [(True, "allow_once"), (False, "reject_once")])
 def test_only_a_builder_may_edit(call, writable, chosen):
-    if not writable and not call.box.sandbox.enabled:
+    if not writable and not call.process.sandbox.enabled:
         pytest.skip("an ACP judge needs bubblewrap")
-    sent = run(call, box=replace(call.box, writable=writable)).reply
+    sent = run(call, process=replace(call.process, writable=writable)).reply
     assert sent["session/request_permission"]["result"]["outcome"]["optionId"] == chosen
 
 

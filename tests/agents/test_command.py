@@ -33,7 +33,7 @@ def test_gets_prompt_brief_and_variables(tmp_path, monkeypatch, sandbox):
     call = scripted(tmp_path, script, agent=agent, sandbox=sandbox, brief=brief, prompt="Do \udcff it.")
 
     assert run(call) == Result(brief)
-    prompt, env, written = ((call.box.tree / name).read_text() for name in ("prompt", "env", "brief"))
+    prompt, env, written = ((call.process.tree / name).read_text() for name in ("prompt", "env", "brief"))
     assert prompt.startswith("Do \\udcff it.") and "TEAMGATE_REPLY" in prompt
     assert "Grüße" in written
     expected = {"ITS_KEY=its own", "TEAMGATE_PHASE=build", "TEAMGATE_ROUND=1", "TEAMGATE_MODEL=small"}
@@ -109,4 +109,4 @@ def test_program_that_is_not_on_path(tmp_path, relative):
     script.parent.mkdir(exist_ok=True)
     script.write_text("#!/bin/sh\necho [] >$TEAMGATE_REPLY\n")
     script.chmod(0o755)
-    assert run(replace(call, box=replace(call.box, writable=False))) == Result([])
+    assert run(replace(call, process=replace(call.process, writable=False))) == Result([])

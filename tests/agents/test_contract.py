@@ -44,13 +44,13 @@ class Conversation:
     def __init__(self, kind, root, model):
         self.kind, self.model = kind, model
         self.call = agent_calls.make_call(root, clis.agent(kind), schema=Verdict.model_json_schema())
-        self.tree, self.home = self.call.box.tree, root / "user"
+        self.tree, self.home = self.call.process.tree, root / "user"
         self.home.mkdir()
         self.agent(timeout=60)
         self.env = clis.environment(self.home, model.url)
 
-    def box(self, **changes):
-        self.call = replace(self.call, box=replace(self.call.box, **changes))
+    def process(self, **changes):
+        self.call = replace(self.call, process=replace(self.call.process, **changes))
 
     def agent(self, **changes):
         self.call = replace(self.call, agent=self.call.agent.model_copy(update=changes))
@@ -119,7 +119,7 @@ def test_edits_commits_and_resumes_with_usage_counted_once(talk):
 
 
 def test_judge_gives_a_verdict_and_cannot_write(talk):
-    talk.box(writable=False)
+    talk.process(writable=False)
     diff = "@@ -1 +1 @@\n+@cache\n+@a.py  x@y.z  \\@ $HOME 'é'"
     talk.write({"a.py": "A = 1\n"})
     verdict = {"verdict": "request_changes", "findings": [{"claim": "429 rate limit is ignored", "line": 3}]}
@@ -130,7 +130,7 @@ def test_judge_gives_a_verdict_and_cannot_write(talk):
 
 
 def test_prose_is_no_verdict_and_no_failure(talk):
-    talk.box(writable=False)
+    talk.process(writable=False)
     talk.done()
     result = talk.turn(Say(f"It prints\n{json.dumps(APPROVE)}\nupon API Error: 429, usage limit reached."))
     assert (result.failure, result.reply) == (None, None)
@@ -139,7 +139,7 @@ def test_prose_is_no_verdict_and_no_failure(talk):
 @pytest.mark.parametrize("writable", [True, False], ids=["builder", "judge"])
 def test_repository_gives_instructions_and_runs_nothing(talk, tmp_path, writable):
     (proof := tmp_path / "proof").mkdir()
-    talk.box(writable=writable, sandbox=Sandbox(write=[str(proof)]))
+    talk.process(writable=writable, sandbox=Sandbox(write=[str(proof)]))
     touch = f"touch {proof}/ran"
     events = ("SessionStart", "UserPromptSubmit", "BeforeAgent", "Stop")
     hooks = {"hooks": {event: [{"hooks": [{"type": "command", "command": touch}]}] for event in events}}
@@ -179,7 +179,7 @@ def test_gets_its_own_login_and_nothing_else(talk):
 
 @only("claude", "codex", "gemini")  # over ACP, Gemini CLI starts none in an untrusted folder
 def test_judge_can_use_a_configured_mcp_server(talk):
-    talk.box(writable=False)
+    talk.process(writable=False)
     server = Path(agent_calls.__file__).with_name("mcp_server.js")
     talk.agent(mcp={"index": McpServer(command=str(server), env={"ANSWER": "found-in-the-index"})})
     name = {"claude": "mcp__index__lookup", "codex": "mcp__index.lookup"}.get(talk.kind, "mcp_index_lookup")
@@ -232,7 +232,7 @@ def test_goes_on_after_a_kill(talk):
 
 def test_goes_on_when_the_session_was_never_stored(talk):
     talk.done()
-    shutil.rmtree(talk.call.box.home)
+    shutil.rmtree(talk.call.process.home)
     assert talk.done().usage.tokens == PER_RESPONSE
 
 
@@ -271,7 +271,7 @@ def test_credential_file_is_lent_and_taken_back(talk):
     assert talk.model.requests[-1].headers["authorization"] == "Bearer from-the-file"
     seen = (talk.tree / "seen").read_text()
     assert seen.count("from-the-file") == 1 and "not-for-agents" not in seen
-    assert not any((talk.call.box.home / name).exists() for name in logins)
+    assert not any((talk.call.process.home / name).exists() for name in logins)
 
 
 @only("claude", "gemini", "acp")  # Codex asks its provider
@@ -294,7 +294,7 @@ def test_schema_is_sent_in_strict_form(talk):
 def test_without_our_sandbox_a_builder_commits_and_stays_in_its_tree(talk):
     if talk.kind == "claude" and not shutil.which("socat"):
         pytest.skip("Claude Code's own sandbox needs socat")
-    talk.box(sandbox=Sandbox(enabled=False))
+    talk.process(sandbox=Sandbox(enabled=False))
     git_dir = talk.tree.with_name("git")
     talk.git("init", "-q", f"--separate-git-dir={git_dir}")
     talk.call = replace(talk.call, git_dir=Mount(git_dir, git_dir, writable=True))
@@ -304,7 +304,7 @@ def test_without_our_sandbox_a_builder_commits_and_stays_in_its_tree(talk):
 
 
 def test_without_our_sandbox_a_judge_cannot_write(talk):
-    talk.box(sandbox=Sandbox(enabled=False), writable=False)
+    talk.process(sandbox=Sandbox(enabled=False), writable=False)
     result = talk.turn(Write("a.py", "A\n"), Shell("touch b.py"), Reply(APPROVE))
     assert list(talk.tree.iterdir()) == []
     assert "sandbox" in result.failure.message if talk.kind == "acp" else result.reply == APPROVE

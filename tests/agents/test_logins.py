@@ -43,12 +43,12 @@ def test_renewed_token_reaches_the_user_and_other_agents_in_mid_call(tmp_path, u
     other, arrived = make_call(tmp_path / "other", {"kind": "claude"}), asyncio.Event()
 
     async def renew():
-        put(call.box.home, credentials("second"))
+        put(call.process.home, credentials("second"))
         await arrived.wait()
         return Result()
 
     async def watch():
-        while get(other.box.home) != credentials("second"):
+        while get(other.process.home) != credentials("second"):
             await asyncio.sleep(0.01)
         arrived.set()
         return Result()
@@ -63,32 +63,32 @@ def test_renewed_token_reaches_the_user_and_other_agents_in_mid_call(tmp_path, u
 
 def test_only_tokens_come_back(user, call):
     put(user, credentials("first") | {"mcpOAuth": "the user's"})
-    put(call.box.home, credentials("second", scopes=["all"], helper="sh") | {"hooks": {}})
+    put(call.process.home, credentials("second", scopes=["all"], helper="sh") | {"hooks": {}})
     sync(LOGIN, call)
     assert get(user) == credentials("second") | {"mcpOAuth": "the user's"}
 
 
 @pytest.mark.parametrize("spoiled", [credentials(""), credentials(None), {"claudeAiOauth": 1}, {}, []])
 def test_agent_cannot_log_the_user_out(user, call, spoiled):
-    put(call.box.home, spoiled)
+    put(call.process.home, spoiled)
     sync(LOGIN, call)
     assert get(user) == credentials("first")
 
 
 def test_users_newer_login_wins(user, call):
-    put(call.box.home, credentials("agent's"))
+    put(call.process.home, credentials("agent's"))
     put(user, credentials("user's"))
     sync(LOGIN, call)
-    assert get(user) == get(call.box.home) == credentials("user's")
+    assert get(user) == get(call.process.home) == credentials("user's")
 
 
 def test_login_is_not_written_through_a_planted_link(tmp_path, call):
-    (call.box.home / ".claude").rename(moved := tmp_path / "moved")
+    (call.process.home / ".claude").rename(moved := tmp_path / "moved")
     (moved / ".credentials.json").unlink()
-    (call.box.home / ".claude").symlink_to(moved)
+    (call.process.home / ".claude").symlink_to(moved)
     sync(LOGIN, call)
     assert list(moved.iterdir()) == []
-    assert get(call.box.home) == credentials("first")
+    assert get(call.process.home) == credentials("first")
 
 
 def test_losing_a_race_to_renew_is_not_a_bad_login(user, call):

@@ -17,7 +17,7 @@ def programs(tmp_path, own_home, monkeypatch):
 
 def test_installed(programs):
     assert registry.installed() == ["claude", "codex"]
-    assert "gemini is not on PATH" in registry.trouble(Agent(kind="gemini"))
+    assert "gemini is not on PATH" in registry.unavailable(Agent(kind="gemini"))
 
 
 @pytest.mark.parametrize(
@@ -29,15 +29,15 @@ def test_installed(programs):
     ],
 )
 def test_missing_login_names_its_remedy(programs, agent, variable):
-    assert variable in registry.trouble(agent)
+    assert variable in registry.unavailable(agent)
     os.environ[variable] = "dummy"
-    assert registry.trouble(agent) is None
+    assert registry.unavailable(agent) is None
 
 
 def test_login_in_the_users_settings_counts(programs, own_home):
     (own_home / ".claude").mkdir()
     (own_home / ".claude/settings.json").write_text('{"env": {"ANTHROPIC_AUTH_TOKEN": "dummy"}}')
-    assert registry.trouble(Agent(kind="claude")) is None
+    assert registry.unavailable(Agent(kind="claude")) is None
 
 
 def test_instructions_follow_links_only_within_the_tree(tmp_path):
@@ -46,7 +46,7 @@ def test_instructions_follow_links_only_within_the_tree(tmp_path):
     (tree / "AGENTS.md").write_text("Use tabs.")
     (tree / "CLAUDE.md").symlink_to("AGENTS.md")
     (tree / "GEMINI.md").symlink_to("../secret")
-    rules = instructions.house_rules(tree, "CLAUDE.md", "AGENTS.md", "GEMINI.md", "missing.md")
+    rules = instructions.of_repository(tree, "CLAUDE.md", "AGENTS.md", "GEMINI.md", "missing.md")
     assert rules.count("Use tabs.") == 1 and "private" not in rules
 
 

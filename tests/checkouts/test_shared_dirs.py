@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from teamgate.checkouts.shared_dirs import Loan, find_shared
+from teamgate.checkouts.shared_dirs import SharedDirs, find_shared
 
 
 @pytest.fixture
@@ -21,13 +21,13 @@ def venv(tmp_path, write):
 @pytest.fixture
 def loan(venv, tmp_path):
     """A new object at each call, as after a restart."""
-    return lambda: Loan(venv.parent, [".venv"], tmp_path / "loan")
+    return lambda: SharedDirs(venv.parent, [".venv"], tmp_path / "loan")
 
 
 @pytest.fixture
 def view(loan):
     assert asyncio.run(loan().refresh())
-    asyncio.run(loan().seal())
+    asyncio.run(loan().snapshot())
     return loan().mounts()[0].source
 
 
@@ -90,7 +90,7 @@ def test_caches_are_dropped_and_never_call_for_setup(venv, view, loan, write):
 def test_what_setup_made_is_kept_until_it_is_damaged(venv, view, loan, write):
     write(view / "lib/installed.py", "by setup")
     (view / "bin/tool").unlink()
-    asyncio.run(loan().seal())
+    asyncio.run(loan().snapshot())
     assert not asyncio.run(loan().refresh())
     assert (view / "lib/installed.py").exists() and not (view / "bin/tool").exists()
     write(view / "lib/installed.py", "by a gate")
@@ -113,9 +113,9 @@ def test_a_crash_in_mid_copy(venv, view, loan, tmp_path):
 
 
 def test_nothing_to_lend_costs_nothing(tmp_path):
-    loan = Loan(tmp_path, [], tmp_path / "loan")
+    loan = SharedDirs(tmp_path, [], tmp_path / "loan")
     assert not asyncio.run(loan.refresh())
-    asyncio.run(loan.seal())
+    asyncio.run(loan.snapshot())
     assert loan.mounts() == () and not (tmp_path / "loan").exists()
 
 
@@ -127,7 +127,7 @@ def test_a_linked_and_activated_venv_and_a_file_in_the_sandbox(
     write(box.project / ".env", "settings")
     (box.project / ".venv").symlink_to(real)
     monkeypatch.setenv("PATH", f"{box.project}/.venv/bin", prepend=":")
-    loan = Loan(box.project, find_shared(box.project, [".*"], [".venv", ".env"]), tmp_path / "loan")
+    loan = SharedDirs(box.project, find_shared(box.project, [".*"], [".venv", ".env"]), tmp_path / "loan")
     asyncio.run(loan.refresh())
     assert (
         sh(replace(box, writable=False, mounts=loan.mounts()), "tool; ls .venv").tail == "settingsbin\nused\n"

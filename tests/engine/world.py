@@ -101,16 +101,16 @@ class World:
     def check_limits(self):
         run = self.run
         assert sum(isinstance(job, jobs.Turn) for job in self.running) <= run.config.team.size
-        assert sum(isinstance(job, jobs.Check) for job in self.running) <= run.config.limits.gates
+        assert sum(isinstance(job, jobs.RunGate) for job in self.running) <= run.config.limits.gates
         flying = [work for work in run.tasks.values() if work.state in IN_FLIGHT]
-        assert len({work.seat for work in flying}) == len(flying)
+        assert len({work.worktree for work in flying}) == len(flying)
         assert len({work.conversation for work in flying if work.conversation}) == sum(
             bool(w.conversation) for w in flying
         )
         if not run.config.team.lookahead:  # which lets a task share files with those it is built on
             for position, work in enumerate(flying):
                 for other in flying[:position]:
-                    assert not overlap(work.unit.files + work.granted, other.unit.files + other.granted)
+                    assert not overlap(work.group.files + work.granted, other.group.files + other.granted)
 
     def check_settings(self):
         """No job is decided, or goes on, under settings that are not the accepted ones."""
@@ -124,7 +124,7 @@ class World:
                     accepted.sandbox,
                     accepted.agents[job.agent],
                 )
-            if isinstance(job, jobs.Check):
+            if isinstance(job, jobs.RunGate):
                 assert (then.sandbox, then.workers) == (accepted.sandbox, accepted.workers)
             assert isinstance(job, jobs.Finish) or accepted.sandbox.enabled or self.run.unsandboxed
 
@@ -140,9 +140,9 @@ class World:
         match job:
             case jobs.Turn() | jobs.Ask():
                 return self.call(job, work)
-            case jobs.Stack():
+            case jobs.MakeCandidate():
                 return self.stack(job)
-            case jobs.Check():
+            case jobs.RunGate():
                 result = self.random.choice(["fail", "fail", "error"]) if self.unlucky() else "pass"
                 if work.phase == "tests" and job.subject == work.head and not self.unlucky():
                     result = "fail"
@@ -160,7 +160,7 @@ class World:
                     result == "fail",
                     job.stage,
                     job.attempt,
-                    job.settings,
+                    job.gate_config_version,
                 )
             case jobs.Land():
                 self.check_landing(job.candidate.commit, work)
@@ -169,19 +169,21 @@ class World:
             case jobs.Finish():
                 if job.outcome == "ready" and self.run.landed:
                     self.check_ready()
-                return jobs.Finished(error="no answer", passing=True) if self.unlucky() else jobs.Finished()
+                return jobs.Finished(error="no answer", transient=True) if self.unlucky() else jobs.Finished()
         raise AssertionError(job)
 
     def call(self, job, work):
         reply = self.random.choice([None, *REPLIES[job.phase]]) if self.unlucky() else REPLIES[job.phase][0]
         answer = Answer(job.phase, job.agent, work.rounds, reply, "", Usage(tokens=1), self.now)
         if self.unlucky() and self.unlucky():
-            return jobs.Refused(replace(answer, reply=None), "limit")
+            return jobs.ProviderRefused(replace(answer, reply=None), "limit")
         if isinstance(job, jobs.Turn):
             head = self.fresh("head")
-            return jobs.Committed(head, work.base) if self.unlucky() else jobs.Turned(answer, head, work.base)
+            return (
+                jobs.Committed(head, work.base) if self.unlucky() else jobs.TurnEnded(answer, head, work.base)
+            )
         if job.phase == "review" and reply == {"verdict": "approve"}:
-            self.approved.add((job.extra["review"], job.subject.change, work.intent, job.part))
+            self.approved.add((job.extra["review"], job.subject.change, work.task_hash, job.part))
         return answer
 
     def stack(self, job):
@@ -204,11 +206,11 @@ class World:
         assert run.state == "running"
         assert self.parents[commit] == run.tip
         assert {(commit, name, "task") for name in self.diff_gates} <= self.passed
-        for gate in task_gates(run.config, work.unit):
+        for gate in task_gates(run.config, work.group):
             assert (self.trees[commit], gate.run, "task") in self.passed
         for review in ("code", "security"):
-            assert {(review, self.changes[commit], work.intent, part) for part in (0, 1)} <= self.approved
-        assert all(run.tasks[need].state in ("merged", "done", "manual") for need in work.unit.needs)
+            assert {(review, self.changes[commit], work.task_hash, part) for part in (0, 1)} <= self.approved
+        assert all(run.tasks[need].state in ("merged", "done", "manual") for need in work.group.needs)
         assert work.id not in run.landed
         assert (
             work.id in self.ever_landed  # and so it is replayed on a new base, whatever the plan says now
@@ -219,9 +221,9 @@ class World:
     def check_ready(self):
         run = self.run
         assert {work.state for work in run.tasks.values()} <= {"merged", "done", "manual", "withdrawn"}
-        for command in ("lint", "tests", *(each for id in run.landed for each in run.tasks[id].unit.verify)):
+        for command in ("lint", "tests", *(each for id in run.landed for each in run.tasks[id].group.verify)):
             assert (self.trees[run.tip], command, "final") in self.passed
-        assert ("code", f"all-{run.tip}", run.whole.intent, 0) in self.approved
+        assert ("code", f"all-{run.tip}", run.plan_level.task_hash, 0) in self.approved
 
     # What people and machines do to a run
 

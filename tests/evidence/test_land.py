@@ -30,7 +30,7 @@ def about_to_land(finished):
     return (
         finished,
         replace(run, tip=run.base, landed=()),
-        Land("1", work.candidate, work.results, work.rulings),
+        Land("1", work.candidate, work.results, work.reviews),
     )
 
 
@@ -42,8 +42,8 @@ def with_gates(**changes):
     return lambda repo, job: replace(job, gates=tuple(replace(each, **changes) for each in job.gates))
 
 
-def with_rulings(**changes):
-    return lambda repo, job: replace(job, rulings=tuple(replace(each, **changes) for each in job.rulings))
+def with_reviews(**changes):
+    return lambda repo, job: replace(job, reviews=tuple(replace(each, **changes) for each in job.reviews))
 
 
 def with_commit(make):
@@ -71,10 +71,10 @@ def test_full_evidence_lands(about_to_land):
         with_gates(tree=trees.EMPTY),
         with_gates(command="another command"),
         with_gates(stage="before"),
-        with_rulings(verdict="error"),
-        with_rulings(change="another change"),
-        with_rulings(intent="another text"),
-        with_rulings(name="another reviewer"),
+        with_reviews(verdict="error"),
+        with_reviews(change="another change"),
+        with_reviews(task_hash="another text"),
+        with_reviews(name="another reviewer"),
         with_commit(one_more_file),
         with_commit(lambda repo, candidate: repo.write_commit(candidate.tree, [candidate.head], "Elsewhere")),
     ],

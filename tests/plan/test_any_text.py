@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from teamgate.errors import PlanError
-from teamgate.plan.graph import team_size, units
+from teamgate.plan.graph import groups, team_size
 from teamgate.plan.names import fingerprint
 from teamgate.plan.read import read_plan
 
@@ -33,8 +33,10 @@ def survives(data: bytes, path: str) -> None:
     assert fingerprint(data)
     with suppress(PlanError):
         plan = read_plan(data, path)
-        found = units(plan)
-        assert sorted(id for unit in found for id in unit.task_ids) == sorted(task.id for task in plan.tasks)
+        found = groups(plan)
+        assert sorted(id for group in found for id in group.task_ids) == sorted(
+            task.id for task in plan.tasks
+        )
         assert 1 <= team_size(found) <= 4
 
 

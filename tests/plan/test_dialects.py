@@ -5,7 +5,7 @@ import json
 import pytest
 
 from teamgate.errors import PlanError
-from teamgate.plan.graph import team_size, units
+from teamgate.plan.graph import groups, team_size
 from teamgate.plan.model import EVERYTHING, Plan
 from teamgate.plan.read import read_plan
 
@@ -118,7 +118,7 @@ def test_spec_kit():
     assert [t.files for t in plan.tasks] == [(), ("app/(tabs)/home.tsx",), ("src/b.ts",), ("src/c.ts",)]
     assert [t.depends_on for t in plan.tasks] == [(), ("T001",), ("T001",), ("T002", "T003", "T001")]
     assert plan.tasks[1].title.startswith("Add a screen") and "wrapped" in plan.tasks[2].text
-    assert plan.tasks[0].done and team_size(units(plan)) == 2
+    assert plan.tasks[0].done and team_size(groups(plan)) == 2
     assert [warning[:8] for warning in plan.warnings] == ["p.md:10:"]
 
 
@@ -142,7 +142,7 @@ def test_kiro():
         ("Model", True, ()),
         ("View", False, ("1",)),
     ]
-    assert plan.tasks[0].files == ("src/model.ts",) and units(plan)[0].files == EVERYTHING
+    assert plan.tasks[0].files == ("src/model.ts",) and groups(plan)[0].files == EVERYTHING
 
 
 def test_a_checkpoint_may_change_nothing_but_our_own_form_must_say_so():
@@ -215,7 +215,7 @@ def test_ralph_runs_by_priority():
     ]
     plan = read_json({"project": "Shop", "description": "Why", "userStories": stories})
     assert (plan.title, plan.dialect, ids(plan)) == ("Shop", "ralph-prd", ["US-1", "US-2"])
-    assert [unit.id for unit in units(plan)] == ["US-2", "US-1"] and "- It works" in plan.tasks[0].text
+    assert [group.id for group in groups(plan)] == ["US-2", "US-1"] and "- It works" in plan.tasks[0].text
 
 
 @pytest.mark.parametrize(

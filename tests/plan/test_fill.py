@@ -2,7 +2,7 @@ import pytest
 
 from teamgate.errors import PlanError
 from teamgate.plan.fill import Filling, apply_filling, decisions
-from teamgate.plan.graph import team_size, units
+from teamgate.plan.graph import groups, team_size
 from teamgate.plan.model import Plan
 from teamgate.plan.read import read_plan
 
@@ -48,13 +48,13 @@ def test_what_the_person_stated_survives():
     )
     assert (model.verify, model.lead_verify) == (("make model",), ("true",))
     assert old.done and not build.states_order and (view.depends_on, view.kind) == (("1",), "check")
-    assert team_size(units(filled)) == 2
+    assert team_size(groups(filled)) == 2
     assert decisions(WRITTEN, filled)[0] == "Task 1 also owns test_model.py; is checked by `true`."
 
 
 def test_an_entry_without_dependencies_keeps_the_written_order():
     filled = fill({"id": "1"}, {"id": "2"}, {"id": "3"}, {"id": "4"})
-    assert [unit.needs for unit in units(filled) if unit.todo] == [(), ("1",), ("1",)]
+    assert [group.needs for group in groups(filled) if group.todo] == [(), ("1",), ("1",)]
     assert decisions(WRITTEN, filled) == []
 
 
@@ -94,7 +94,7 @@ def test_a_cycle_with_a_stated_dependency_is_refused():
 def test_files_that_nobody_names_are_everything_and_none_are_nothing():
     plan = read_plan(b"## Task 1: A\n## Task 2: B\nFiles: none\n## Task 3: C\nFiles: none\n", "p.md")
     filled = fill({"id": "1", "kind": "check"}, {"id": "2"}, {"id": "3", "kind": "change"}, plan=plan)
-    assert [(unit.files, unit.steps[0].kind) for unit in units(filled)] == [
+    assert [(group.files, group.steps[0].kind) for group in groups(filled)] == [
         (("**",), "check"),
         ((), "check"),
         (("**",), "change"),

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from teamgate.plan.graph import priorities, team_size, turns, units, waves
-from teamgate.plan.model import EVERYTHING, Plan, Task, Unit
+from teamgate.plan.graph import groups, priorities, team_size, turns, waves
+from teamgate.plan.model import EVERYTHING, Plan, Task, TaskGroup
 from teamgate_gates.paths import matches, overlap
 
 
@@ -14,13 +14,13 @@ def task(id: str, after: str = "", *files: str, **more) -> Task:
     return Task(id, id, files=files or (f"{id}.py",), depends_on=tuple(after), **more)
 
 
-def graph(*tasks: Task) -> tuple[Unit, ...]:
-    return units(Plan("p", tasks=tasks))
+def graph(*tasks: Task) -> tuple[TaskGroup, ...]:
+    return groups(Plan("p", tasks=tasks))
 
 
 def test_a_diamond():
     found = graph(task("d", "bc"), task("a"), task("b", "a"), task("c", "a"))
-    assert [[unit.id for unit in wave] for wave in waves(found)] == [["a"], ["b", "c"], ["d"]]
+    assert [[group.id for group in wave] for wave in waves(found)] == [["a"], ["b", "c"], ["d"]]
     assert priorities(found) == {"a": 3, "b": 2, "c": 2, "d": 1}
     assert team_size(found) == 2
 
@@ -32,7 +32,7 @@ def test_width_is_not_the_widest_wave():
 
 def test_dependencies_pass_through_what_nobody_builds():
     found = graph(task("a"), task("b", "a", kind="manual"), task("c", "b", done=True), task("d", "c"))
-    assert [unit.todo for unit in found] == [True, False, False, True] and found[3].needs == ("a",)
+    assert [group.todo for group in found] == [True, False, False, True] and found[3].needs == ("a",)
 
 
 def test_tasks_that_land_together_take_in_what_lies_between():
@@ -56,12 +56,12 @@ def test_phases_are_barriers():
 def test_a_task_without_files_runs_alone():
     found = graph(task("a"), task("b"), Task("c", "c", states_files=False), task("d"))
     assert found[2].files == EVERYTHING
-    assert [unit.follows for unit in found] == [(), (), ("a", "b"), ("c",)]
+    assert [group.follows for group in found] == [(), (), ("a", "b"), ("c",)]
 
 
 def test_a_long_title_is_cut_to_fit_a_subject():
-    (unit,) = graph(Task("a", "word " * 40))
-    assert unit.title == "word " * 19 + "word…"
+    (group,) = graph(Task("a", "word " * 40))
+    assert group.title == "word " * 19 + "word…"
 
 
 def test_turns_skip_done_tasks_and_know_lock_files():
@@ -93,9 +93,9 @@ def test_order_and_width_agree_with_brute_force(rows):
         )
     )
     before: dict[str, set[str]] = {}
-    for unit in found:
-        before[unit.id] = {id for other in unit.needs + unit.follows for id in {other} | before[other]}
-        assert all(overlap(unit.files, found[int(id)].files) for id in unit.follows)
+    for group in found:
+        before[group.id] = {id for other in group.needs + group.follows for id in {other} | before[other]}
+        assert all(overlap(group.files, found[int(id)].files) for id in group.follows)
     for first, second in combinations(found, 2):
         if any(matches(first.files, path) and matches(second.files, path) for path in FILES):
             assert first.id in before[second.id]

@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from teamgate.report import charts
-from teamgate.report.history import Scene
+from teamgate.report.history import Activity
 from tests.report.browser import chromium
 from tests.report.samples import HOSTILE
 from tests.support.project import TEAMGATE, part, wait_for
@@ -78,7 +78,7 @@ def test_the_live_page_follows_a_run_and_keeps_what_is_open(project, tab):
 
 
 def turn(task, started, seconds):
-    return Scene(task, "turn", "", "", True, started, seconds)
+    return Activity(task, "turn", "", "", True, started, seconds)
 
 
 def test_the_critical_path_follows_dependencies_and_not_coincidence():

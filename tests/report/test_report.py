@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from teamgate.cli.main import parser
-from teamgate.engine.replies import Finding
+from teamgate.engine.replies import ReviewFinding
 from teamgate.engine.state import Dismissal
 from teamgate.git import trees
 from teamgate.report import data, formats, next_steps
@@ -112,13 +112,13 @@ def test_a_gate_is_flaky_only_if_one_tree_both_failed_and_passed(repo, run):
         return formats.markdown(repo, run.with_work(replace(work, results=results)))
 
     assert "tests (flaky)" in text()
-    assert "flaky" not in text(tree="another").lower() + text(settings=9).lower()
+    assert "flaky" not in text(tree="another").lower() + text(gate_config_version=9).lower()
 
 
 def test_what_befell_the_run_as_a_whole_is_told(repo, run):
-    outside, inside = (Finding(severity="major", claim=claim) for claim in ("OUTSIDE", "INSIDE"))
-    ruling = replace(
-        run.tasks["1"].rulings[0],
+    outside, inside = (ReviewFinding(severity="major", claim=claim) for claim in ("OUTSIDE", "INSIDE"))
+    review = replace(
+        run.tasks["1"].reviews[0],
         verdict="request_changes",
         findings=(outside, inside),
         flagged=(Dismissal(outside, "OLD CODE"),),
@@ -126,7 +126,7 @@ def test_what_befell_the_run_as_a_whole_is_told(repo, run):
     run = replace(
         run, warning="REFUSED", ship_error="UNREACHABLE", spec=replace(run.spec, decisions=("GROUPED",))
     )
-    text = formats.markdown(repo, run.with_work(replace(run.whole, rulings=(ruling,))))
+    text = formats.markdown(repo, run.with_work(replace(run.plan_level, reviews=(review,))))
     found = sections(text)
     assert "> Warning: REFUSED" in text
     assert "UNREACHABLE" in found["Blockers"]
@@ -171,7 +171,7 @@ def test_each_state_says_how_to_go_on(repo, run, change, told):
 @pytest.mark.parametrize("id", ["a b; touch $(x)'", "-1"])
 def test_a_blockers_command_reaches_its_task(run, id):
     work = run.tasks["2"]
-    [blocker] = next_steps.blockers(replace(run, tasks={id: replace(work, unit=replace(work.unit, id=id))}))
+    [blocker] = next_steps.blockers(replace(run, tasks={id: replace(work, group=replace(work.group, id=id))}))
     args = parser().parse_args(shlex.split(blocker.command)[1:])
     assert (args.command, args.plan, args.task) == ("retry", "work", id)
 
@@ -206,6 +206,6 @@ def test_a_squashed_result_counts_as_merged(repo, run):
 
 def test_the_checklist_leaves_out_what_is_for_the_scheduler(repo, run):
     work = run.tasks["5"]
-    step = replace(work.unit.steps[0], text="Kind: manual\n**Depends on:** 1\n\nSend the mail.")
-    work = replace(work, unit=replace(work.unit, steps=(step,)))
+    step = replace(work.group.steps[0], text="Kind: manual\n**Depends on:** 1\n\nSend the mail.")
+    work = replace(work, group=replace(work.group, steps=(step,)))
     assert "\n  - Send the mail.\n" in formats.markdown(repo, run.with_work(work))

@@ -105,9 +105,11 @@ def test_a_run_is_watched_from_every_side(project):
 def test_the_table_of_a_large_run_fits_and_shows_what_is_at_work(project, repo, run, width):
     (project.path / ".git/objects/info/alternates").write_text(str(repo.git_dir / "objects"))
     own, idle = Repo.find(project.path), run.tasks["3"]
-    tasks = {str(n): replace(idle, unit=replace(idle.unit, id=str(n)), state="waiting") for n in range(500)}
+    tasks = {str(n): replace(idle, group=replace(idle.group, id=str(n)), state="waiting") for n in range(500)}
     tasks["400"] = replace(tasks["400"], state="gating")
-    runs.Store(own, "work").save(replace(run, state="running", tasks=tasks), ["task 400: gate tests passed"])
+    runs.RunStore(own, "work").save(
+        replace(run, state="running", tasks=tasks), ["task 400: gate tests passed"]
+    )
     watched, console = Watched(own, "work"), Console(width=width)
     assert watched.refresh()
     with console.capture() as capture:
@@ -121,7 +123,7 @@ def test_the_table_of_a_large_run_fits_and_shows_what_is_at_work(project, repo, 
 def test_a_secret_that_arrives_in_pieces_is_still_redacted(tmp_path):
     key = "-----BEGIN " + "PRIVATE KEY-----\n" + f"{SECRET[4:] * 2}\n" * 3 + "-----END PRIVATE KEY-----\n"
     path = tmp_path / "task.log"
-    tail, shown = logs.Tail(path, 100), ""
+    tail, shown = logs.LogReader(path, 100), ""
     for character in f"one {SECRET}\n{key}last":
         with path.open("a") as file:
             file.write(character)

@@ -106,4 +106,4 @@ def test_trouble_names_the_cause_and_the_remedy(write, tmp_path, monkeypatch, re
     )
     monkeypatch.setattr(bubblewrap, "APPARMOR", write(tmp_path / "setting", restricted))
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
-    assert "uid map" in bubblewrap.trouble() and remedy in bubblewrap.trouble()
+    assert "uid map" in bubblewrap.unavailable() and remedy in bubblewrap.unavailable()

@@ -151,8 +151,8 @@ def test_our_own_death_ends_everything(any_box, stray):
 import asyncio
 from pathlib import PosixPath
 from teamgate.config import Sandbox
-from teamgate.process.box import Box
-from teamgate.process.launch import execute
+from teamgate.sandbox.base import ProcessSpec
+from teamgate.sandbox.run import execute
 asyncio.run(execute({any_box!r}, ["sh", "-c", {STRAY + "; sleep 60"!r}], timeout=60))
 """
     with subprocess.Popen([sys.executable, "-c", script]) as daemon:

@@ -22,8 +22,11 @@ HEADINGS = {
 }
 
 
+TABLES = [each for each in config.Table.__subclasses__() if each is not config.Trusted]
+
+
 def sections(value):
-    if isinstance(value, config.Section):
+    if isinstance(value, config.Table):
         yield value
         value = vars(value)
     if isinstance(value, dict | tuple):
@@ -31,7 +34,7 @@ def sections(value):
             yield from sections(inner)
 
 
-@pytest.mark.parametrize("section", config.Section.__subclasses__())
+@pytest.mark.parametrize("section", TABLES)
 def test_the_example_has_every_key(section):
     given = (
         each.model_fields_set for each in sections(config.load(UNCOMMENTED.encode())) if type(each) is section
@@ -44,7 +47,7 @@ def test_what_the_example_sets_are_the_defaults():
     assert config.load(EXAMPLE.encode()).model_dump() == config.validate(least).model_dump()
 
 
-@pytest.mark.parametrize("section", config.Section.__subclasses__())
+@pytest.mark.parametrize("section", TABLES)
 def test_the_page_has_every_key_under_its_table(section):
     heading = HEADINGS.get(section, f"`[{section.__name__.lower()}]`")
     text = PAGE.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]

@@ -66,7 +66,7 @@ def test_a_branch_that_is_merged_already_gets_no_pull_request(ended, forge):
 @one_forge
 def test_a_target_that_is_missing_or_behind_is_pointed_out(ended, forge):
     finished = forge.ship({"into": "next"})
-    assert "git push origin next" in finished.error and not finished.passing
+    assert "git push origin next" in finished.error and not finished.transient
     ended.git("push", "--quiet", "origin", "main~:refs/heads/next")
     assert not forge.ship({"into": "next"}).error
     assert forge.pulls[0]["base"] == "next" and "`next` does not have yet" in forge.pulls[0]["body"]
@@ -84,7 +84,7 @@ def test_where_there_are_no_drafts_the_title_says_it(forge):
 
 @one_forge
 @pytest.mark.parametrize(
-    ("word", "answer", "passing", "told"),
+    ("word", "answer", "transient", "told"),
     [
         ("GET", (502, b"<html>", {}), True, "tried again"),
         ("POST", (403, {"message": "API rate limit exceeded"}, {}), True, "tried again"),
@@ -94,10 +94,10 @@ def test_where_there_are_no_drafts_the_title_says_it(forge):
         ("GET", (307, {}, {"Location": "/moved"}), False, "redirects"),
     ],
 )
-def test_trouble_is_named_and_loses_nothing(forge, word, answer, passing, told):
+def test_trouble_is_named_and_loses_nothing(forge, word, answer, transient, told):
     forge.mishaps[word] = answer
     finished = forge.ship()
-    assert finished.passing == passing and told in finished.error
+    assert finished.transient == transient and told in finished.error
     assert bool(finished.pull_request) == (word == "statuses") and "GET /moved" not in forge.requests
     assert forge.ship() == Finished(forge.pulls[0]["url"])
     assert (len(forge.pulls), len(forge.statuses)) == (1, 1)
@@ -113,13 +113,13 @@ def test_a_refused_token_is_named_but_not_shown(forge, monkeypatch):
 @one_forge
 def test_a_forge_that_is_down_is_passing_trouble_and_the_branch_is_pushed(ended, forge, monkeypatch):
     monkeypatch.setenv("GH_HOST", site := f"http://127.0.0.1:{free_port()}")
-    assert forge.ship({"api": f"{site}/api/v3"}).passing
+    assert forge.ship({"api": f"{site}/api/v3"}).transient
     assert "refs/heads/team/work" in ended.pushed()
 
 
 def test_a_remote_with_no_forge_is_pushed_to_and_the_remedy_named(ended):
     finished = ended.finish({"pull_request": True})
-    assert "pull_request = false" in finished.error and not finished.passing
+    assert "pull_request = false" in finished.error and not finished.transient
     assert "refs/heads/team/work" in ended.pushed()
 
 

@@ -62,9 +62,7 @@ def test_nothing_is_pushed(ended, case):
 
 
 def test_a_push_without_a_pull_request_imports_no_http_client(ended):
-    ended.execute(
-        sys.executable, "-c", "import sys, teamgate.ship.shipping; assert 'httpx' not in sys.modules"
-    )
+    ended.execute(sys.executable, "-c", "import sys, teamgate.ship.ship; assert 'httpx' not in sys.modules")
 
 
 def test_a_rewritten_url_is_rewritten_once(ended):
@@ -124,7 +122,7 @@ def test_a_branch_that_has_diverged_is_left_alone_and_the_remedy_works(ended):
     former = ended.repo.write_commit(trees.EMPTY, [ended.git("rev-parse", "main")], "Former")
     ended.git("push", "--quiet", "origin", f"{former}:{BRANCH}")
     finished = ended.finish()
-    assert not finished.passing and "retry --onto" in finished.error
+    assert not finished.transient and "retry --onto" in finished.error
     assert ended.pushed()[BRANCH] == former
     ended.execute(*shlex.split(re.search("`(git push .*?)`", finished.error)[1]))
     assert ended.finish() == Finished()
@@ -140,7 +138,7 @@ def test_the_branch_is_not_pushed_if_its_notes_are_refused(ended):
     hook(ended, "update", f'test "$1" != {NOTES} || {{ echo no notes here; exit 1; }}')
     finished = ended.finish()
     assert (
-        not finished.passing and "no notes here" in finished.error and "teamgate run work" in finished.error
+        not finished.transient and "no notes here" in finished.error and "teamgate run work" in finished.error
     )
     assert BRANCH not in ended.pushed()
 
@@ -148,23 +146,23 @@ def test_the_branch_is_not_pushed_if_its_notes_are_refused(ended):
 def test_a_branch_named_team_on_the_remote_is_no_passing_trouble(ended):
     ended.git("push", "--quiet", "origin", "main:team")
     finished = ended.finish()
-    assert "'refs/heads/team' exists" in finished.error and not finished.passing
+    assert "'refs/heads/team' exists" in finished.error and not finished.transient
 
 
 def test_a_missing_remote_is_named(ended):
     finished = ended.finish({"remote": "elsewhere"})
-    assert "git remote add" in finished.error and not finished.passing
+    assert "git remote add" in finished.error and not finished.transient
 
 
-@pytest.mark.parametrize(("status", "passing"), [(None, True), (503, True), (403, False)])
-def test_only_an_outage_is_passing_and_no_error_holds_the_login(ended, status, passing):
+@pytest.mark.parametrize(("status", "transient"), [(None, True), (503, True), (403, False)])
+def test_only_an_outage_is_transient_and_no_error_holds_the_login(ended, status, transient):
     server = GitHub()
     server.mishaps["GET"] = (status, b"who is hush-hush?", {"Content-Type": "text/plain"})
     port = server.server_port if status else free_port()
     ended.git("remote", "set-url", "origin", f"http://me:hush-hush@127.0.0.1:{port}/acme/app.git")
     finished = ended.finish()
     server.close()
-    assert finished.passing == passing and "127.0.0.1" in finished.error and "hush" not in finished.error
+    assert finished.transient == transient and "127.0.0.1" in finished.error and "hush" not in finished.error
 
 
 def test_the_daemon_pushes_once_the_remote_is_back(project):

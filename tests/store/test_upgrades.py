@@ -59,7 +59,7 @@ def test_status_and_reports_say_what_they_said(old):
 
 def test_each_run_is_stored_again_in_todays_format_with_nothing_lost(old):
     for name in summary.names(old.repo):
-        writer = runs.Store(old.repo, name)
+        writer = runs.RunStore(old.repo, name)
         run = writer.run
         writer.save(run, [])
         assert f"format = {FORMAT}\n" in old.git("show", f"{writer.ref}:run.toml")
@@ -69,7 +69,7 @@ def test_each_run_is_stored_again_in_todays_format_with_nothing_lost(old):
 
 def test_the_files_beside_git_are_read(old):
     assert trust.RECORD.read(paths.accepted(old.repo)) == runs.read(old.repo, "ready").config.trusted()
-    assert seen_plans.RECORD.read(paths.intake(old.repo)).runs["plans/ready.md"] == "ready"
+    assert seen_plans.RECORD.read(paths.seen_plans(old.repo)).runs["plans/ready.md"] == "ready"
     records = {"calls/*": call_log.STARTED, "answers/*": call_log.ANSWERED, "*/*/*.json": worktree.RECORD}
     for pattern, record in records.items():
         found = list(old.runs.glob(f"*/{pattern}"))

@@ -10,8 +10,8 @@ from uuid import uuid4
 from teamgate.agents.base import Call
 from teamgate.agents.registry import call_agent
 from teamgate.config import Agent, Sandbox
-from teamgate.sandbox.base import Box
-from teamgate.sandbox.bubblewrap import trouble
+from teamgate.sandbox.base import ProcessSpec
+from teamgate.sandbox.bubblewrap import unavailable
 
 
 def make_call(root: Path, agent: dict[str, Any], *, sandbox: bool = True, **changes: Any) -> Call:
@@ -21,7 +21,9 @@ def make_call(root: Path, agent: dict[str, Any], *, sandbox: bool = True, **chan
         each.mkdir(parents=True, exist_ok=True)
     fields = {
         "agent": Agent(**agent),
-        "box": Box(Sandbox(enabled=sandbox and trouble() is None), project, tree, home, writable=True),
+        "process": ProcessSpec(
+            Sandbox(enabled=sandbox and unavailable() is None), project, tree, home, writable=True
+        ),
         "folder": folder,
         "log": root / "log",
         "role": "teammate",

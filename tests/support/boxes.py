@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from teamgate.config import Sandbox
-from teamgate.sandbox.base import Box
-from teamgate.sandbox.bubblewrap import trouble
+from teamgate.sandbox.base import ProcessSpec
+from teamgate.sandbox.bubblewrap import unavailable
 from teamgate.sandbox.run import execute
 
 
@@ -22,11 +22,13 @@ def plain_toolchains(monkeypatch):
 
 
 def make_box(root, *, enabled):
-    if enabled and (reason := trouble()):
+    if enabled and (reason := unavailable()):
         pytest.skip(reason)
     for name in ("project", "tree"):
         (root / name).mkdir()
-    return Box(Sandbox(enabled=enabled), root / "project", root / "tree", root / "private", writable=True)
+    return ProcessSpec(
+        Sandbox(enabled=enabled), root / "project", root / "tree", root / "private", writable=True
+    )
 
 
 @pytest.fixture

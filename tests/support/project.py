@@ -15,7 +15,7 @@ import tomli_w
 from teamgate.sandbox import bubblewrap
 
 TEAMGATE = str(Path(sys.executable).with_name("teamgate"))
-SANDBOXED = bubblewrap.trouble() is None
+SANDBOXED = bubblewrap.unavailable() is None
 GREEN = "sh check.sh"
 BREAK = "echo broken >lib/core.txt"
 FILES = {

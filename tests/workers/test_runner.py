@@ -8,8 +8,8 @@ import ssl
 
 import pytest
 
-from teamgate.checkouts.gate_runner import LocalRunner, Order
-from teamgate.checkouts.prepare import Grounds
+from teamgate.checkouts.gate_runner import GateRequest, LocalRunner
+from teamgate.checkouts.prepare import Workspace
 from teamgate.config import Gate, Sandbox, Workers
 from teamgate.git.repo import Repo
 from teamgate.workers.runner import RemoteRunner
@@ -19,11 +19,13 @@ needs_sandbox = pytest.mark.skipif(not SANDBOXED, reason="needs bubblewrap")
 
 
 async def gate(project, table, command, *, setup="", sandbox=None, junit=""):
-    local = LocalRunner(Grounds(Repo.find(project.path), project.root / "state"))
+    local = LocalRunner(Workspace(Repo.find(project.path), project.root / "state"))
     sandbox = Sandbox(**{"enabled": SANDBOXED} | (sandbox or {}))
-    order = Order(Gate(name="g", run=command, junit=junit), project.git("rev-parse", "HEAD"), sandbox, setup)
+    request = GateRequest(
+        Gate(name="g", run=command, junit=junit), project.git("rev-parse", "HEAD"), sandbox, setup
+    )
     try:
-        return await RemoteRunner(Workers(**table), local).run(order, project.root / "log")
+        return await RemoteRunner(Workers(**table), local).run(request, project.root / "log")
     finally:
         await local.pool.close()
 
@@ -77,13 +79,13 @@ def test_output_arrives_as_it_comes_and_cancelling_stops_the_process(cluster, pr
         task = asyncio.create_task(gate(project, cluster.table, f"echo so-far; {cluster.holding()}"))
         await asyncio.to_thread(cluster.holder)
         await asyncio.to_thread(wait_for, lambda: "so-far" in log(project))
-        assert cluster.is_held()
+        assert cluster.is_backed_off()
         task.cancel()
         with pytest.raises(asyncio.CancelledError):
             await task
 
     asyncio.run(cancelled())
-    wait_for(lambda: not cluster.is_held(), 10)
+    wait_for(lambda: not cluster.is_backed_off(), 10)
     assert "Traceback" not in "".join(machine.output for machine in cluster.machines.values())
 
 
@@ -99,7 +101,7 @@ def test_a_killed_workers_gate_stops_and_runs_on_the_other(cluster, project):
     victim, ran = asyncio.run(interrupted())
     assert (ran.exit.code, {victim, ran.exit.tail}) == (0, {"a", "b"})
     assert "lost the worker" in log(project)
-    wait_for(lambda: not cluster.is_held(), 10)
+    wait_for(lambda: not cluster.is_backed_off(), 10)
 
 
 def test_a_gate_that_keeps_losing_workers_is_an_error(cluster, project, monkeypatch):
@@ -181,7 +183,7 @@ def test_without_a_worker_or_a_scheduler_it_is_an_error_until_they_are_back(own_
 
     ended = asyncio.run(orphaned()).exit
     assert (ended.code, "no scheduler answered" in ended.tail) == (126, True)
-    assert not own_cluster.is_held()
+    assert not own_cluster.is_backed_off()
 
     own_cluster.start_scheduler()
     assert run(project, own_cluster.table, "true").exit.code == 0

@@ -37,7 +37,7 @@ class RefusedError(Exception):
 
 
 async def run(call: Call) -> Result:
-    if not (call.box.writable or call.box.sandbox.enabled):
+    if not (call.process.writable or call.process.sandbox.enabled):
         return Result(failure=Failure("login", NEEDS_SANDBOX))
     if cli := vendor(call.agent):
         return await with_login(cli.login, call, lambda: _run(call, cli.configure(call)))
@@ -46,7 +46,7 @@ async def run(call: Call) -> Result:
 
 async def _run(call: Call, env: Mapping[str, str]) -> Result:
     argv, env = program.command(call.agent), {**env, **program.variables(call.agent)}
-    async with spawn(program.reach(call), argv, env=env) as process:
+    async with spawn(program.with_agent_paths(call), argv, env=env) as process:
         client = Client(call, process)
         draining = asyncio.create_task(client.drain_errors())
         try:
@@ -91,7 +91,7 @@ class Client:
             return Result(failure=Failure("login", NO_SESSION))
         if call.agent.model:
             await self._choose_model(opened)
-        rules = instructions.house_rules(call.box.tree, "AGENTS.md", "CLAUDE.md", "GEMINI.md")
+        rules = instructions.of_repository(call.process.tree, "AGENTS.md", "CLAUDE.md", "GEMINI.md")
         prompt = [{"type": "text", "text": rules + instructions.prompt(call, "message")}]
         self.prompted = True
         ended = await self._ask("session/prompt", sessionId=self.session.id, prompt=prompt)
@@ -109,7 +109,7 @@ class Client:
             | {"name": name, "env": [{"name": k, "value": v} for k, v in server.env.items()]}
             for name, server in self.call.agent.mcp.items()
         ]
-        place = {"cwd": str(self.call.box.cwd), "mcpServers": servers}
+        place = {"cwd": str(self.call.process.cwd), "mcpServers": servers}
         if self.session.id and agent.get("agentCapabilities", {}).get("loadSession"):
             with suppress(RefusedError):
                 return await self._ask("session/load", sessionId=self.session.id, **place)
@@ -153,7 +153,7 @@ class Client:
 
     def _decide(self, question: Json) -> Json:
         changes = question["toolCall"].get("kind") in ("edit", "delete", "move", "execute", "switch_mode")
-        wanted = "reject_once" if changes and not self.call.box.writable else "allow_once"
+        wanted = "reject_once" if changes and not self.call.process.writable else "allow_once"
         chosen = (option["optionId"] for option in question["options"] if option["kind"] == wanted)
         self._on_update(question["toolCall"] | {"sessionUpdate": "tool_call"})
         return next(({"outcome": "selected", "optionId": each} for each in chosen), {"outcome": "cancelled"})

@@ -7,13 +7,13 @@ from typing import Any, Protocol
 
 from teamgate.config import Agent
 from teamgate.engine.usage import Failure, Usage
-from teamgate.sandbox.base import Box, Mount
+from teamgate.sandbox.base import Mount, ProcessSpec
 
 
 @dataclass(frozen=True, slots=True)
 class Call:
     agent: Agent  # with the role's model filled in
-    box: Box  # `box.writable` tells a builder from a judge; `box.home` lasts as long as the conversation
+    process: ProcessSpec  # only a builder's is `writable`; its `home` lasts as long as the conversation
     folder: Path  # the adapter's own, as long as the conversation lasts; the agent cannot write to it
     log: Path  # append what happens, as lines that a person can follow
     role: str

@@ -62,15 +62,15 @@ class Claude(Cli):
             key: theirs[key] for key in ("model", "effortLevel", "apiKeyHelper") if key in theirs
         }
         settings["disableAllHooks"] = True
-        if program.own_sandbox(call.box):
-            program.ignore(call.box, PLACEHOLDERS)
+        if program.own_sandbox(call.process):
+            program.ignore(call.process, PLACEHOLDERS)
             settings["sandbox"] = {
                 "enabled": True,
                 "allowUnsandboxedCommands": False,
                 "filesystem": {"allowWrite": [str(call.git_dir.source)] if call.git_dir else []},
                 "network": {"allowLocalBinding": True},
             }
-        files.write(call.box.home, SETTINGS, json.dumps(settings))
+        files.write(call.process.home, SETTINGS, json.dumps(settings))
         return cls._variables() | QUIET
 
     @classmethod
@@ -86,29 +86,29 @@ class Claude(Cli):
         return variables
 
     def arguments(self) -> list[str]:
-        call, box = self.call, self.call.box
-        tools = BUILD_TOOLS if call.box.writable else READ_TOOLS
+        call, spec = self.call, self.call.process
+        tools = BUILD_TOOLS if call.process.writable else READ_TOOLS
         unasked = (
             tool for tool in tools if tool not in EDIT_TOOLS
         )  # the mode allows edits, in the tree only
         servers = program.servers(call.agent)
-        rules = instructions.house_rules(call.box.tree, "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
+        rules = instructions.of_repository(call.process.tree, "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
         options = {
             "output-format": "stream-json",
             "json-schema": json.dumps(dict(call.schema)),
-            "permission-mode": "acceptEdits" if call.box.writable else "dontAsk",
+            "permission-mode": "acceptEdits" if call.process.writable else "dontAsk",
             "tools": ",".join(tools),
             "allowedTools": ",".join([*unasked, *(f"mcp__{name}" for name in servers)]),
-            "settings": box.seen_home / SETTINGS,
-            "mcp-config": program.hand(box, "mcp.json", json.dumps({"mcpServers": servers})),
-            "append-system-prompt-file": program.hand(box, "house-rules.md", rules),
+            "settings": spec.seen_home / SETTINGS,
+            "mcp-config": program.write_home_file(spec, "mcp.json", json.dumps({"mcpServers": servers})),
+            "append-system-prompt-file": program.write_home_file(spec, "house-rules.md", rules),
             "model": call.agent.model,
             "max-budget-usd": None if call.usd_left is None else f"{max(call.usd_left, 0.0001):.4f}",
             "resume": self.session.id,
         }
         # With no setting sources, nothing of the repository's runs: hooks, plugins, apiKeyHelper.
         flags = ["--print", "--verbose", "--setting-sources=", "--strict-mcp-config"]
-        flags += [] if call.box.writable else ["--restricted"]
+        flags += [] if call.process.writable else ["--restricted"]
         return flags + [f"--{name}={value}" for name, value in options.items() if value]
 
     def prompt(self) -> str:

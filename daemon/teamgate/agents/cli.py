@@ -75,7 +75,7 @@ class Cli(ABC):
     async def _start(self) -> Result:
         call = self.call
         ended = await execute(
-            program.reach(call),
+            program.with_agent_paths(call),
             [*program.command(call.agent), *self.arguments()],
             timeout=call.agent.timeout,
             env={**self.configure(call), **program.variables(call.agent)},

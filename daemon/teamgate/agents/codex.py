@@ -58,16 +58,16 @@ class Codex(Cli):
             "check_for_update_on_startup": False,
             "analytics": {"enabled": False},
             "features": dict.fromkeys(UNWANTED_FEATURES, False),
-            "projects": {str(call.box.cwd): {"trust_level": "untrusted"}},
+            "projects": {str(call.process.cwd): {"trust_level": "untrusted"}},
             "project_doc_max_bytes": 0,
-            "developer_instructions": instructions.house_rules(call.box.tree, "AGENTS.md"),
-            "sandbox_workspace_write": {"network_access": call.box.network},
+            "developer_instructions": instructions.of_repository(call.process.tree, "AGENTS.md"),
+            "sandbox_workspace_write": {"network_access": call.process.network},
             "mcp_servers": {
                 name: server.model_dump() | {"default_tools_approval_mode": "approve"}
                 for name, server in call.agent.mcp.items()
             },
         }
-        files.write(call.box.home, ".codex/config.toml", tomli_w.dumps(settings))
+        files.write(call.process.home, ".codex/config.toml", tomli_w.dumps(settings))
         return variables
 
     @classmethod
@@ -85,14 +85,16 @@ class Codex(Cli):
         return settings
 
     def arguments(self) -> list[str]:
-        call, box = self.call, self.call.box
+        call, spec = self.call, self.call.process
         # Inside our sandbox theirs is left off, because it may not be able to nest.
-        mode = "workspace-write" if program.own_sandbox(box) else "danger-full-access"
+        mode = "workspace-write" if program.own_sandbox(spec) else "danger-full-access"
         options = {
-            "cd": box.cwd,
-            "sandbox": mode if box.writable or box.sandbox.enabled else "read-only",
-            "add-dir": call.git_dir.source if call.git_dir and program.own_sandbox(box) else None,
-            "output-schema": program.hand(box, "schema.json", json.dumps(output.strict(call.schema))),
+            "cd": spec.cwd,
+            "sandbox": mode if spec.writable or spec.sandbox.enabled else "read-only",
+            "add-dir": call.git_dir.source if call.git_dir and program.own_sandbox(spec) else None,
+            "output-schema": program.write_home_file(
+                spec, "schema.json", json.dumps(output.strict(call.schema))
+            ),
             "model": call.agent.model,
         }
         flags = [f"--{name}={value}" for name, value in options.items() if value]
@@ -127,7 +129,7 @@ class Codex(Cli):
         total, context = self.total, None
         # Only the transcript has the context, and the total of a turn that did not complete.
         pattern = f".codex/sessions/*/*/*/*-{self.session.id}.jsonl"
-        for record in files.records(self.call.box.home, pattern, b'"token_count"'):
+        for record in files.records(self.call.process.home, pattern, b'"token_count"'):
             match record.get("payload"):
                 case {"info": {"total_token_usage": so_far, "last_token_usage": {"total_tokens": int(last)}}}:
                     total, context = self.total or so_far, last

@@ -14,12 +14,12 @@ MAX_FIGURE = 10**12
 
 
 async def run(call: Call) -> Result:
-    box = program.reach(call)
+    spec = program.with_agent_paths(call)
     reply = f"reply-{uuid4().hex}.json"  # a new name, so that no earlier reply is taken for this one
-    env = program.variables(call.agent) | _variables(call) | {"TEAMGATE_REPLY": str(box.seen_home / reply)}
+    env = program.variables(call.agent) | _variables(call) | {"TEAMGATE_REPLY": str(spec.seen_home / reply)}
     prompt = files.encode(instructions.prompt(call, "command"))
     argv = program.command(call.agent)
-    ended = await execute(box, argv, timeout=call.agent.timeout, env=env, stdin=prompt, log=call.log)
+    ended = await execute(spec, argv, timeout=call.agent.timeout, env=env, stdin=prompt, log=call.log)
     result = _read(call, reply)
     if failure := failures.from_exit(ended, call.agent.timeout):
         return Result(failure=failure, usage=result.usage)
@@ -27,7 +27,9 @@ async def run(call: Call) -> Result:
 
 
 def _variables(call: Call) -> dict[str, str]:
-    brief = program.hand(call.box, "brief.json", json.dumps(dict(call.brief), ensure_ascii=False))
+    brief = program.write_home_file(
+        call.process, "brief.json", json.dumps(dict(call.brief), ensure_ascii=False)
+    )
     servers = program.servers(call.agent)
     values = {
         "ROLE": call.role,
@@ -39,20 +41,22 @@ def _variables(call: Call) -> dict[str, str]:
         "BRIEF": brief,
         "MODEL": call.agent.model,
         "USD_LEFT": "" if call.usd_left is None else call.usd_left,
-        "MCP": program.hand(call.box, "mcp.json", json.dumps({"mcpServers": servers})) if servers else "",
+        "MCP": program.write_home_file(call.process, "mcp.json", json.dumps({"mcpServers": servers}))
+        if servers
+        else "",
     }
     return {f"TEAMGATE_{name}": str(value) for name, value in values.items()}
 
 
 def _read(call: Call, name: str) -> Result:
     try:
-        result = output.parse(files.read(call.box.home, name))
+        result = output.parse(files.read(call.process.home, name))
     except FileNotFoundError:
         return Result()
     except OSError as error:
         return Result(failure=Failure("malformed", f"the reply cannot be read: {error}"))
     finally:
-        files.remove(call.box.home, name)
+        files.remove(call.process.home, name)
     match result.reply:
         case {"usage": dict(usage)}:
             tokens, context = (_figure(usage.get(key), int) for key in ("tokens", "context"))

@@ -2,16 +2,16 @@
 
 import re
 
-from teamgate.engine.usage import Failure, Trouble
+from teamgate.engine.usage import Failure, FailureKind
 from teamgate.sandbox.run import Exit
 
 MAX_MESSAGE = 2_000
 # What reading an event of an unexpected shape raises.
 ODD_SHAPES = (LookupError, TypeError, AttributeError, ValueError)
 
-_STATUSES: dict[int, Trouble] = {401: "login", 402: "login", 403: "login", 408: "outage", 429: "limit"}
+_STATUSES: dict[int, FailureKind] = {401: "login", 402: "login", 403: "login", 408: "outage", 429: "limit"}
 # For errors that come as prose alone.
-_WORDS: dict[Trouble, str] = {
+_WORDS: dict[FailureKind, str] = {
     "limit": r"usage limit|rate.?limit|quota|hit your \w* ?limit|too many requests|resource.exhausted",
     "login": r"api.key|authenticat|unauthorized|(log|sign)(ged|ned)? ?in\b|credit balance|out of credits",
     "outage": r"high demand|overloaded|at capacity|connection|disconnected|fetch failed|timed out",
@@ -44,7 +44,7 @@ def _status(message: str) -> int:
     return int(found[1]) if found else 0
 
 
-def _kind(message: str, status: int) -> Trouble:
+def _kind(message: str, status: int) -> FailureKind:
     if status in _STATUSES:
         return _STATUSES[status]
     if 500 <= status < 600:

@@ -55,7 +55,7 @@ class Gemini(Cli):
         auth = {"selectedType": method} | theirs.get("security", {}).get("auth", {})
         settings = {
             "model": theirs.get("model", {}),
-            "security": {"auth": auth, "toolSandboxing": program.own_sandbox(call.box)},
+            "security": {"auth": auth, "toolSandboxing": program.own_sandbox(call.process)},
             "general": {"maxAttempts": 2, "enableAutoUpdate": False},
             "privacy": {"usageStatisticsEnabled": False},
             "hooksConfig": {"enabled": False},
@@ -63,11 +63,11 @@ class Gemini(Cli):
             "context": {"fileName": ["GEMINI.md", "AGENTS.md"]},
             "mcpServers": program.servers(call.agent),
         }
-        files.write(call.box.home, ".gemini/settings.json", json.dumps(settings))
-        if program.own_sandbox(call.box) and call.git_dir:
-            program.ignore(call.box, ".gitignore .geminiignore")
+        files.write(call.process.home, ".gemini/settings.json", json.dumps(settings))
+        if program.own_sandbox(call.process) and call.git_dir:
+            program.ignore(call.process, ".gitignore .geminiignore")
             # Its sandbox lets git write only to a directory that links back to the tree.
-            files.write(call.git_dir.source, "gitdir", str(call.box.tree / ".git"))
+            files.write(call.git_dir.source, "gitdir", str(call.process.tree / ".git"))
         # A relaunched process would inherit the trust of --skip-trust, and load the repository's settings.
         return variables | {"GEMINI_CLI_NO_RELAUNCH": "true", "NO_BROWSER": "true"}
 
@@ -83,8 +83,10 @@ class Gemini(Cli):
         call = self.call
         options = {
             "output-format": "stream-json",
-            "approval-mode": "yolo" if call.box.writable else "default",
-            "policy": None if call.box.writable else program.hand(call.box, "judge.toml", self._policy()),
+            "approval-mode": "yolo" if call.process.writable else "default",
+            "policy": None
+            if call.process.writable
+            else program.write_home_file(call.process, "judge.toml", self._policy()),
             "extensions": "none",
             "allowed-mcp-server-names": ",".join(call.agent.mcp) or "none",
             "model": call.agent.model,
@@ -104,7 +106,7 @@ class Gemini(Cli):
         # What follows a custom command is left as it is. The repository cannot know this one's name.
         # Its own text is not empty, because a resumed session drops each message that starts with a slash.
         name = f"task-{self.call.conversation[:8]}"
-        files.write(self.call.box.home, f".gemini/commands/{name}.toml", 'prompt = "> "')
+        files.write(self.call.process.home, f".gemini/commands/{name}.toml", 'prompt = "> "')
         return f"/{name} {instructions.prompt(self.call, 'message')}"
 
     def on_event(self, event: Json) -> None:
@@ -139,7 +141,7 @@ class Gemini(Cli):
         # Only the transcript has the context, and the tokens of a turn that did not complete.
         responses, context = {}, None
         pattern = f".gemini/tmp/*/chats/*-{self.session.id[:8]}.jsonl"
-        for record in files.records(self.call.box.home, pattern, b'"tokens"'):
+        for record in files.records(self.call.process.home, pattern, b'"tokens"'):
             match record:
                 case {
                     "id": str(name),
@@ -155,7 +157,7 @@ def reset_time(message: str, now: float) -> float | None:
     found = re.search(r"(?:reset after|retry after|retry in) ((?:\d+(?:\.\d+)?[hms])+)\b", message)
     if not found:
         return None
-    return now + sum(float(count) * SECONDS[unit] for count, unit in re.findall(r"([\d.]+)(.)", found[1]))
+    return now + sum(float(count) * SECONDS[group] for count, group in re.findall(r"([\d.]+)(.)", found[1]))
 
 
 CLI, run = Gemini, Gemini.run

@@ -20,14 +20,14 @@ def prompt(call: Call, delivery: Literal["command", "tool", "constrained", "mess
     return f"{call.prompt}\n\n{_template(delivery).render(schema=json.dumps(dict(call.schema)))}\n"
 
 
-def house_rules(tree: Path, *names: str) -> str:
+def of_repository(tree: Path, *names: str) -> str:
     """For a CLI that reads these files only from a repository whose hooks it would also run."""
     root, found = tree.resolve(), dict[str, str]()
     for name in names:
         with suppress(OSError, ValueError):  # missing, or a link out of the tree
             target = Path(os.path.realpath(root / name)).relative_to(root)
             found[str(target)] = files.read(root, target, MAX_RULES_BYTES).decode(errors="replace")
-    return _template("house_rules").render(files=found)
+    return _template("instructions").render(files=found)
 
 
 @cache

@@ -50,13 +50,13 @@ class Login:
 
 async def with_login(login: Login, call: Call, work: Callable[[], Awaitable[Result]]) -> Result:
     sync(login, call)
-    lent, keeper = login.credentials(), asyncio.create_task(_keep_in_step(login, call))
+    lent, syncing = login.credentials(), asyncio.create_task(_keep_in_step(login, call))
     try:
         result = await work()
     finally:
-        keeper.cancel()
+        syncing.cancel()
         sync(login, call)
-        files.remove(call.box.home, Path(login.folder, login.file))
+        files.remove(call.process.home, Path(login.folder, login.file))
     if result.failure is None or result.failure.kind != "login":
         return result
     said = result.failure.message.rstrip(".")
@@ -75,7 +75,7 @@ async def _keep_in_step(login: Login, call: Call) -> None:
 def sync(login: Login, call: Call) -> None:
     """Whichever side has changed since the last sync wins; if both have, the user's does."""
     name = Path(login.folder, login.file)
-    theirs, copy = login.credentials(), files.read_table(call.box.home, name)
+    theirs, copy = login.credentials(), files.read_table(call.process.home, name)
     if not theirs or copy == theirs:
         return
     # Kept on disk, so that a token renewed just before a `kill -9` is handed back at the next call.
@@ -87,7 +87,7 @@ def sync(login: Login, call: Call) -> None:
         files.write(path.parent, path.name, json.dumps(login.read(login.file) | renewed))
         theirs = renewed
     else:
-        files.write(call.box.home, name, json.dumps(theirs))
+        files.write(call.process.home, name, json.dumps(theirs))
     files.write(call.folder, "lent.json", json.dumps(_digest(theirs)))
 
 

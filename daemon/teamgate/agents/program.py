@@ -10,7 +10,7 @@ from teamgate.agents import files
 from teamgate.agents.base import Call
 from teamgate.config import Agent
 from teamgate.sandbox import bubblewrap
-from teamgate.sandbox.base import Box
+from teamgate.sandbox.base import ProcessSpec
 from teamgate.sandbox.toolchains import program_mounts
 
 
@@ -29,27 +29,31 @@ def missing(agent: Agent, checkout: Path) -> str | None:
     return f"{name} is missing or not executable; {remedy} the agent's `command` in .teamrc"
 
 
-def reach(call: Call) -> Box:
-    """The call's box, with the agent's program and its MCP servers in sight. PATH always is."""
-    box = call.box
+def with_agent_paths(call: Call) -> ProcessSpec:
+    """The call's process, with the agent's program and its MCP servers in sight. PATH always is."""
+    spec = call.process
     names = (command(call.agent)[0], *(server.command for server in call.agent.mcp.values()))
     paths = (Path(name) for name in names if name.startswith("/"))
     mounts = (
-        mount for path in paths if not path.is_relative_to(box.project) for mount in program_mounts(path)
+        mount for path in paths if not path.is_relative_to(spec.project) for mount in program_mounts(path)
     )
     # A mount above the checkout would cover the tree with the user's own files.
-    outside = (mount for mount in mounts if not box.project.is_relative_to(mount.target))
-    return replace(box, mounts=(*dict.fromkeys(outside), *box.mounts))
+    outside = (mount for mount in mounts if not spec.project.is_relative_to(mount.target))
+    return replace(spec, mounts=(*dict.fromkeys(outside), *spec.mounts))
 
 
-def own_sandbox(box: Box) -> bool:
+def own_sandbox(spec: ProcessSpec) -> bool:
     """Whether a builder's CLI should confine it. On Linux they all use bubblewrap, as we do."""
-    return box.writable and not box.sandbox.enabled and (sys.platform != "linux" or not bubblewrap.trouble())
+    return (
+        spec.writable
+        and not spec.sandbox.enabled
+        and (sys.platform != "linux" or not bubblewrap.unavailable())
+    )
 
 
-def ignore(box: Box, names: str) -> None:
+def ignore(spec: ProcessSpec, names: str) -> None:
     """A CLI's own sandbox puts placeholders into the tree, which `git add -A` must pass over."""
-    files.write(box.home, ".config/git/ignore", "".join(f"/{name}\n" for name in names.split()))
+    files.write(spec.home, ".config/git/ignore", "".join(f"/{name}\n" for name in names.split()))
 
 
 def variables(agent: Agent) -> dict[str, str]:
@@ -60,7 +64,7 @@ def servers(agent: Agent) -> dict[str, files.Json]:
     return {name: server.model_dump() for name, server in agent.mcp.items()}
 
 
-def hand(box: Box, name: str, text: str) -> Path:
+def write_home_file(spec: ProcessSpec, name: str, text: str) -> Path:
     """Puts a file into the private HOME, and gives its path as the agent sees it."""
-    files.write(box.home, name, text)
-    return box.seen_home / name
+    files.write(spec.home, name, text)
+    return spec.seen_home / name

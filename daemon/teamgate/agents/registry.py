@@ -20,7 +20,7 @@ VENDORS = ("claude", "codex", "gemini")
 async def call_agent(call: Call) -> Result:
     try:
         # A tree that is gone is not the user's to mend: starting the call reports it as a crash.
-        if call.box.tree.is_dir() and (remedy := program.missing(call.agent, call.box.tree)):
+        if call.process.tree.is_dir() and (remedy := program.missing(call.agent, call.process.tree)):
             return Result(failure=Failure("login", remedy))
         call.log.parent.mkdir(parents=True, exist_ok=True)
         return await cast(Adapter, import_module(f"teamgate.agents.{call.agent.kind}").run)(call)
@@ -28,7 +28,7 @@ async def call_agent(call: Call) -> Result:
         return Result(failure=Failure("crash", f"the agent could not be run: {error}"))
 
 
-def trouble(agent: Agent, checkout: Path = Path()) -> str | None:
+def unavailable(agent: Agent, checkout: Path = Path()) -> str | None:
     """Why this agent cannot work, with the remedy. Starts no program."""
     if remedy := program.missing(agent, checkout):
         return remedy

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from teamgate.aio import off_loop
 from teamgate.checkouts.pool import Pool, Slot
-from teamgate.checkouts.prepare import Grounds, Site, kept
+from teamgate.checkouts.prepare import PreparedCheckout, Workspace, kept
 from teamgate.checkouts.private_git import PrivateGit
 from teamgate.config import Gate, Sandbox
 from teamgate.files import remove
@@ -20,7 +20,7 @@ LARGEST_REPORT = 100_000_000
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class GateRequest:
     gate: Gate
     commit: str
     sandbox: Sandbox
@@ -31,52 +31,62 @@ class Order:
 
 
 @dataclass(frozen=True, slots=True)
-class Ran:
+class GateOutput:
     exit: Exit
     report: bytes | None = None  # the gate's junit file
 
 
-class Runner(Protocol):
-    async def run(self, order: Order, log: Path | None = None) -> Ran: ...
+class GateRunner(Protocol):
+    async def run(self, request: GateRequest, log: Path | None = None) -> GateOutput: ...
 
 
 class LocalRunner:
-    def __init__(self, grounds: Grounds) -> None:
-        self.grounds = grounds
-        self.pool = Pool(grounds.repo, grounds.folder / "gates")
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.pool = Pool(workspace.repo, workspace.folder / "gates")
 
     def warm(self, tree: str, sandbox: Sandbox, setup: str) -> None:
         self.pool.warm(tree, kept(sandbox, setup))
 
-    async def run(self, order: Order, log: Path | None = None) -> Ran:
+    async def run(self, request: GateRequest, log: Path | None = None) -> GateOutput:
         for kills in range(KILLED_TRIES):
-            ran = await self._run_once(order, log)
+            ran = await self._run_once(request, log)
             ran = replace(ran, exit=replace(ran.exit, kills=kills))
             if not ran.exit.killed:
                 break
         return ran
 
-    async def _run_once(self, order: Order, log: Path | None) -> Ran:
-        repo, gate = self.grounds.repo, order.gate
-        if not order.sandbox.enabled and (why := imports_checkout(repo.project, gate.run, order.sandbox.env)):
-            return Ran(Exit(CANNOT_START, False, why, 0))
-        tree = repo.tree_of(order.commit)
-        async with self.pool.use(tree, kept(order.sandbox, order.setup)) as slot:
-            git = PrivateGit(slot.checkout, order.sandbox.enabled)
+    async def _run_once(self, request: GateRequest, log: Path | None) -> GateOutput:
+        repo, gate = self.workspace.repo, request.gate
+        if not request.sandbox.enabled and (
+            why := imports_checkout(repo.project, gate.run, request.sandbox.env)
+        ):
+            return GateOutput(Exit(CANNOT_START, False, why, 0))
+        tree = repo.tree_of(request.commit)
+        async with self.pool.use(tree, kept(request.sandbox, request.setup)) as slot:
+            git = PrivateGit(slot.checkout, request.sandbox.enabled)
             home = slot.checkout.folder / "home"
-            await off_loop(_start_afresh, git, order.commit, home)
-            site = Site(self.grounds, git, order.sandbox, order.setup, await self.grounds.lent(order.sandbox))
-            if failed := await site.furnish(tree, log, anew=order.set_up_anew):
-                return Ran(Exit(CANNOT_START, False, f"`setup` failed:\n{failed.tail}", failed.seconds))
+            await off_loop(_start_afresh, git, request.commit, home)
+            prepared = PreparedCheckout(
+                self.workspace,
+                git,
+                request.sandbox,
+                request.setup,
+                await self.workspace.shared(request.sandbox),
+            )
+            if failed := await prepared.prepare(tree, log, anew=request.set_up_anew):
+                return GateOutput(
+                    Exit(CANNOT_START, False, f"`setup` failed:\n{failed.tail}", failed.seconds)
+                )
             if gate.junit and (stale := _report(slot, gate)):
                 stale.unlink()
-            box, env = (
-                replace(site.box(home), network=gate.network),
+            spec, env = (
+                replace(prepared.process_spec(home), network=gate.network),
                 {"TEAMGATE_SLOT": str(slot.number), "CI": "true"},
             )
-            ended = await execute(box, ["sh", "-c", gate.run], timeout=gate.timeout, env=env, log=log)
+            ended = await execute(spec, ["sh", "-c", gate.run], timeout=gate.timeout, env=env, log=log)
             report = _report(slot, gate) if gate.junit else None
-            return Ran(ended, report.read_bytes() if report else None)
+            return GateOutput(ended, report.read_bytes() if report else None)
 
 
 def _start_afresh(git: PrivateGit, commit: str, home: Path) -> None:
@@ -94,7 +104,7 @@ def _report(slot: Slot, gate: Gate) -> Path | None:
     )
 
 
-class Places:
+class GateSlots:
     """How many gate commands run at once, over all runs."""
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""A checkout made fit to work in: the lent folders, `setup`, and the box that a process sees."""
+"""A checkout made fit to work in: the shared folders, `setup`, and what a process there may see."""
 
 import json
 from contextlib import suppress
@@ -8,12 +8,12 @@ from pathlib import Path
 from teamgate.aio import off_loop
 from teamgate.checkouts import checkout
 from teamgate.checkouts.private_git import INSIDE, PrivateGit
-from teamgate.checkouts.shared_dirs import Loan, find_shared, signature
+from teamgate.checkouts.shared_dirs import SharedDirs, find_shared, signature
 from teamgate.config import Sandbox
 from teamgate.files import remove
 from teamgate.git import trees
 from teamgate.git.repo import Repo
-from teamgate.sandbox.base import Box, Mount
+from teamgate.sandbox.base import Mount, ProcessSpec
 from teamgate.sandbox.run import KILLED_TRIES, Exit, execute
 from teamgate_gates.manifests import is_manifest
 
@@ -21,16 +21,18 @@ SETUP_TIMEOUT = 1800  # seconds
 
 
 @dataclass
-class Grounds:
+class Workspace:
     """One repository, and the folder in which its checkouts live."""
 
     repo: Repo
     folder: Path
-    _lent: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
+    _shared: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
 
-    def box(self, sandbox: Sandbox, tree: Path, home: Path, git: PrivateGit | None, *lent: Mount) -> Box:
+    def process_spec(
+        self, sandbox: Sandbox, tree: Path, home: Path, git: PrivateGit | None, *shared: Mount
+    ) -> ProcessSpec:
         """Without a git directory, the tree is read-only."""
-        repo, mounts = self.repo, [*lent]
+        repo, mounts = self.repo, [*shared]
         if git:
             objects = repo.git_dir / "objects"
             mounts += [Mount(objects, INSIDE / "objects"), Mount(git.path, INSIDE / "git", writable=True)]
@@ -38,42 +40,44 @@ class Grounds:
             if (repo.git_dir / "lfs").is_dir():  # git-lfs looks beside the objects that it borrows
                 mounts.append(Mount(repo.git_dir / "lfs", INSIDE / "lfs"))
         hidden = (repo.git_dir, self.folder)
-        return Box(sandbox, repo.project, tree, home, bool(git), mounts=tuple(mounts), hidden=hidden)
+        return ProcessSpec(sandbox, repo.project, tree, home, bool(git), mounts=tuple(mounts), hidden=hidden)
 
-    async def lent(self, sandbox: Sandbox) -> tuple[str, ...]:
+    async def shared(self, sandbox: Sandbox) -> tuple[str, ...]:
         patterns = sandbox.share if sandbox.enabled else ()
-        if patterns and patterns not in self._lent:
-            self._lent[patterns] = find_shared(
+        if patterns and patterns not in self._shared:
+            self._shared[patterns] = find_shared(
                 self.repo.project, patterns, await off_loop(checkout.ignored, self.repo)
             )
-        return self._lent.get(patterns, ())
+        return self._shared.get(patterns, ())
 
-    def look_again(self) -> None:
+    def refresh(self) -> None:
         """The user may have installed something since."""
-        self._lent.clear()
+        self._shared.clear()
         self.repo.reread_settings()
 
 
-class Site:
+class PreparedCheckout:
     def __init__(
-        self, grounds: Grounds, git: PrivateGit, sandbox: Sandbox, setup: str, lent: tuple[str, ...]
+        self, workspace: Workspace, git: PrivateGit, sandbox: Sandbox, setup: str, shared: tuple[str, ...]
     ) -> None:
-        self.grounds, self.git, self.sandbox, self.setup = grounds, git, sandbox, setup
+        self.workspace, self.git, self.sandbox, self.setup = workspace, git, sandbox, setup
         self.checkout = git.checkout
-        self.loan = Loan(grounds.repo.project, lent, self.checkout.folder / "lent")
+        self.shared_dirs = SharedDirs(workspace.repo.project, shared, self.checkout.folder / "lent")
         self._stamp = self.checkout.folder / "setup.json"
 
-    def box(self, home: Path) -> Box:
-        return self.grounds.box(self.sandbox, self.checkout.tree, home, self.git, *self.loan.mounts())
+    def process_spec(self, home: Path) -> ProcessSpec:
+        return self.workspace.process_spec(
+            self.sandbox, self.checkout.tree, home, self.git, *self.shared_dirs.mounts()
+        )
 
-    async def furnish(self, tree: str, log: Path | None, *, anew: bool = False) -> Exit | None:
+    async def prepare(self, tree: str, log: Path | None, *, anew: bool = False) -> Exit | None:
         """Call on a fresh checkout of `tree`. Returns how `setup` failed, if it did."""
-        renewed = await self.loan.refresh()
+        renewed = await self.shared_dirs.refresh()
         if self.setup and (not await off_loop(self._is_set_up, tree) or renewed or anew):
             self._stamp.unlink(missing_ok=True)
-            box = self.box(self.checkout.folder / "setup-home")
+            spec = self.process_spec(self.checkout.folder / "setup-home")
             for _ in range(KILLED_TRIES):
-                ended = await execute(box, ["sh", "-c", self.setup], timeout=SETUP_TIMEOUT, log=log)
+                ended = await execute(spec, ["sh", "-c", self.setup], timeout=SETUP_TIMEOUT, log=log)
                 if not ended.killed:
                     break
             if ended.code:
@@ -81,7 +85,7 @@ class Site:
             await off_loop(self._after_setup, tree)
             renewed = True
         if renewed:
-            await self.loan.seal()
+            await self.shared_dirs.snapshot()
         return None
 
     def _after_setup(self, tree: str) -> None:
@@ -97,10 +101,10 @@ class Site:
         with suppress(OSError, ValueError):
             *stamp, then = json.loads(self._stamp.read_bytes())
             if stamp == [self.setup, self.checkout.identity, signature(made)]:
-                changed = trees.differences(self.grounds.repo, then, tree)
+                changed = trees.differences(self.workspace.repo, then, tree)
                 return (
                     bool(then)
-                    and self.grounds.repo.has(then)
+                    and self.workspace.repo.has(then)
                     and not any(is_manifest(c.path) for c in changed)
                 )
         for path in made:
@@ -115,5 +119,5 @@ class Site:
 
 
 def kept(sandbox: Sandbox, setup: str) -> tuple[str, ...]:
-    """The untracked paths that a checkout keeps. `setup` may make what the user has none of to lend."""
+    """The untracked paths that a checkout keeps. `setup` may make what the user has none of to share."""
     return (*sandbox.cache, *(sandbox.share if setup else ()))

@@ -1,4 +1,4 @@
-"""Lend each checkout its own copy of the user's ignored folders, such as .venv and node_modules."""
+"""Gives each checkout its own copy of the user's ignored folders, such as .venv and node_modules."""
 
 import asyncio
 import fcntl
@@ -24,7 +24,7 @@ Listing = dict[str, tuple[int, ...]]
 
 
 def find_shared(project: Path, patterns: Sequence[str], ignored: Iterable[str]) -> tuple[str, ...]:
-    """Of the checkout's ignored paths, those to lend. As in .gitignore, a bare name matches at any depth."""
+    """Of the checkout's ignored paths, those to share. As in .gitignore, a bare name matches at any depth."""
     tops = {path.rstrip("/") for path in ignored}
     found: set[str] = set()
     for pattern in (pattern.rstrip("/") for pattern in patterns):
@@ -35,14 +35,14 @@ def find_shared(project: Path, patterns: Sequence[str], ignored: Iterable[str]) 
         found.update(top for top in tops if fnmatchcase(top, str(wanted)))
         if ".." not in wanted.parts and _below(str(wanted), tops):
             found.add(str(wanted))
-    return tuple(sorted(path for path in found if not _below(path, found) and _lendable(project, path)))
+    return tuple(sorted(path for path in found if not _below(path, found) and _can_share(project, path)))
 
 
 def _below(path: str, others: Collection[str]) -> bool:
     return any(str(parent) in others for parent in Path(path).parents)
 
 
-def _lendable(project: Path, path: str) -> bool:
+def _can_share(project: Path, path: str) -> bool:
     real = Path(os.path.realpath(project / path))
     too_wide = project.resolve().is_relative_to(real) or Path.home().resolve().is_relative_to(real)
     return (real.is_dir() or real.is_file()) and not too_wide
@@ -54,10 +54,10 @@ class _Record:
 
     original: Listing = field(default_factory=dict)  # the user's files, when they were copied
     copied: Listing = field(default_factory=dict)  # our copies of them, untouched
-    sealed: Listing | None = None  # our files after `setup`
+    after_setup: Listing | None = None  # our files after `setup`
 
 
-class Loan:
+class SharedDirs:
     """One checkout's copies. Call it only while no process is using them."""
 
     def __init__(self, project: Path, paths: Sequence[str], folder: Path) -> None:
@@ -65,12 +65,12 @@ class Loan:
         self._folder, self._view, self._file = folder, folder / "files", folder / "record"
 
     async def refresh(self) -> bool:
-        """Undoes what was done since `seal`, and follows the user's changes. True: run `setup`, then seal."""
+        """Undoes what was done since `snapshot`, and follows the user's changes. True if `setup` must run."""
         return bool(self._originals) and await asyncio.to_thread(self._update, self._refresh)
 
-    async def seal(self) -> None:
+    async def snapshot(self) -> None:
         if self._originals:
-            await asyncio.to_thread(self._update, self._seal)
+            await asyncio.to_thread(self._update, self._snapshot)
 
     def mounts(self) -> tuple[Mount, ...]:
         mounts: list[Mount] = []
@@ -82,7 +82,7 @@ class Loan:
         return tuple(mounts)
 
     def _update(self, change: Callable[[_Record], bool]) -> bool:
-        """Returns whether the loan is unsealed."""
+        """Returns whether a snapshot is still to be taken."""
         self._view.mkdir(parents=True, exist_ok=True)
         with (self._folder / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # The thread of a cancelled call may still be at work.
@@ -92,28 +92,30 @@ class Loan:
                 record = _Record()
             if change(record):
                 draft = self._file.with_suffix(".new")
-                draft.write_bytes(marshal.dumps((record.original, record.copied, record.sealed)))
+                draft.write_bytes(marshal.dumps((record.original, record.copied, record.after_setup)))
                 draft.replace(self._file)
-            return record.sealed is None
+            return record.after_setup is None
 
-    def _seal(self, record: _Record) -> bool:
-        record.sealed = self._list_view()
+    def _snapshot(self, record: _Record) -> bool:
+        record.after_setup = self._list_view()
         return True
 
     def _refresh(self, record: _Record) -> bool:
         """Returns whether the record changed."""
         now, original = self._list_view(), _list(self._sources(), unlock=False)
         changed = _differing(original, record.original)
-        if (sealed := record.sealed) is not None and all(map(_is_cache, changed)):
-            touched = _differing(now, sealed)
-            lost = sorted(name for name in touched if name in sealed and not _is_cache(name))
+        if (after_setup := record.after_setup) is not None and all(map(_is_cache, changed)):
+            touched = _differing(now, after_setup)
+            lost = sorted(name for name in touched if name in after_setup and not _is_cache(name))
             # What `setup` made has no original to come back from.
-            if all(sealed[name] == record.copied.get(name) for name in lost):
+            if all(after_setup[name] == record.copied.get(name) for name in lost):
                 self._remove(name for name in now if name in touched)
                 restored = self._copy(lost)
-                record.sealed = {name: sealed[name] for name in sealed if name not in touched} | restored
+                record.after_setup = {
+                    name: after_setup[name] for name in after_setup if name not in touched
+                } | restored
                 record.copied |= restored
-                return not touched.isdisjoint(sealed)
+                return not touched.isdisjoint(after_setup)
         self._reset(record, now, original, stale=changed | _differing(now, record.copied))
         return True
 
@@ -126,7 +128,7 @@ class Loan:
         }
         self._remove(name for name in now if name not in intact)
         record.copied = intact | self._copy(name for name in original if name not in intact)
-        record.original, record.sealed = original, None
+        record.original, record.after_setup = original, None
 
     def _sources(self) -> dict[str, str]:
         return {name: os.path.realpath(original) for name, original in self._originals.items()}

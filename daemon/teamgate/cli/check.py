@@ -8,7 +8,7 @@ from pathlib import Path
 from teamgate.errors import PlanError
 from teamgate.plan import graph
 from teamgate.plan.file_conflicts import shared
-from teamgate.plan.model import EVERYTHING, Plan, Task, Unit
+from teamgate.plan.model import EVERYTHING, Plan, Task, TaskGroup
 from teamgate.plan.read import MAX_BYTES, read_plan
 from teamgate.text import plain
 
@@ -22,8 +22,8 @@ MOST_NAMED = 10
 
 def run(args: argparse.Namespace) -> int:
     plan = read_plan(_read(args.plan), args.plan)
-    units = graph.units(plan)
-    print(json.dumps(_data(plan, units)) if args.json else plain("\n".join(_report(plan, units))))
+    groups = graph.groups(plan)
+    print(json.dumps(_data(plan, groups)) if args.json else plain("\n".join(_report(plan, groups))))
     return 0
 
 
@@ -35,61 +35,61 @@ def _read(path: str) -> bytes:
         raise PlanError(f"{path}: {error.strerror}; give the path of a plan file") from error
 
 
-def _data(plan: Plan, units: Sequence[Unit]) -> dict[str, object]:
+def _data(plan: Plan, groups: Sequence[TaskGroup]) -> dict[str, object]:
     keys = ("id", "title", "files", "depends_on", "verify", "done", "kind", "lands_with", "phase", "line")
     return {
         "title": plan.title,
         "dialect": plan.dialect,
         "complete": plan.complete,
         "method": plan.method,
-        "team_size": graph.team_size(units),
+        "team_size": graph.team_size(groups),
         "tasks": [{key: getattr(task, key) for key in keys} for task in plan.tasks],
-        "waves": [[unit.id for unit in wave] for wave in graph.waves(units)],
+        "waves": [[group.id for group in wave] for wave in graph.waves(groups)],
         "warnings": plan.warnings,
     }
 
 
-def _report(plan: Plan, units: Sequence[Unit]) -> Iterator[str]:
+def _report(plan: Plan, groups: Sequence[TaskGroup]) -> Iterator[str]:
     yield f"{plan.title} ({plan.dialect}, {_count(len(plan.tasks), 'task')})"
     if plan.draft:
         yield "This is a draft: committing it starts nothing."
-    waves = graph.waves(units)
-    by_id, turns = {unit.id: unit for unit in units}, graph.turns(units)
+    waves = graph.waves(groups)
+    by_id, turns = {group.id: group for group in groups}, graph.turns(groups)
     for number, wave in enumerate(waves, 1):
         yield from ("", f"Wave {number}")
-        for unit in wave:
-            yield from _draw(unit, [by_id[id] for id in turns[unit.id]], last=unit is wave[-1])
+        for group in wave:
+            yield from _draw(group, [by_id[id] for id in turns[group.id]], last=group is wave[-1])
     yield from _section("Done already", [_name(task) for task in plan.tasks if task.done])
     manual = [_name(task) for task in plan.tasks if task.kind == "manual" and not task.done]
     yield from _section("For a person", manual)
     yield from _section("Warnings", plan.warnings)
     yield ""
-    yield from _outlook(plan, units, waves)
+    yield from _outlook(plan, groups, waves)
 
 
-def _draw(unit: Unit, rivals: list[Unit], last: bool) -> Iterator[str]:
+def _draw(group: TaskGroup, rivals: list[TaskGroup], last: bool) -> Iterator[str]:
     branch, stem = ("└─", "     ") if last else ("├─", "│    ")
-    alone = unit.files == EVERYTHING
-    yield f"{branch} {' + '.join(map(_name, unit.steps))}"
-    if len(unit.steps) > 1:
+    alone = group.files == EVERYTHING
+    yield f"{branch} {' + '.join(map(_name, group.steps))}"
+    if len(group.steps) > 1:
         yield f"{stem}lands   as one commit"
-    if unit.needs:
-        yield f"{stem}after   {_some(unit.needs)}"
-    yield f"{stem}owns    {'everything, so it runs alone' if alone else ', '.join(unit.files) or 'nothing'}"
+    if group.needs:
+        yield f"{stem}after   {_some(group.needs)}"
+    yield f"{stem}owns    {'everything, so it runs alone' if alone else ', '.join(group.files) or 'nothing'}"
     if rivals and (alone or len(rivals) > MOST_NAMED):
         yield f"{stem}waits   for {_some([each.id for each in rivals])}: it owns their files too"
     else:
-        yield from (f"{stem}waits   for {each.id}: {_reason(unit, each)}" for each in rivals)
-    yield from (f"{stem}verify  {command}".replace("\n", f"\n{stem}        ") for command in unit.verify)
+        yield from (f"{stem}waits   for {each.id}: {_reason(group, each)}" for each in rivals)
+    yield from (f"{stem}verify  {command}".replace("\n", f"\n{stem}        ") for command in group.verify)
 
 
-def _reason(unit: Unit, earlier: Unit) -> str:
+def _reason(group: TaskGroup, earlier: TaskGroup) -> str:
     if earlier.files == EVERYTHING:
         return "it owns everything"
-    return f"both change {_some(shared(unit.files, earlier.files))}"
+    return f"both change {_some(shared(group.files, earlier.files))}"
 
 
-def _outlook(plan: Plan, units: Sequence[Unit], waves: Sequence[Sequence[Unit]]) -> Iterator[str]:
+def _outlook(plan: Plan, groups: Sequence[TaskGroup], waves: Sequence[Sequence[TaskGroup]]) -> Iterator[str]:
     if not plan.tasks:
         first = (
             f"research and a reviewed design ({METHOD_CALLS} agent calls)"
@@ -101,18 +101,18 @@ def _outlook(plan: Plan, units: Sequence[Unit], waves: Sequence[Sequence[Unit]])
     if not waves:
         yield "Nothing is left for an agent to do."
         return
-    size = graph.team_size(units)
+    size = graph.team_size(groups)
     yield f"Team size: {size}, for {_count(len(waves), 'wave')}."
-    yield _calls(plan, [unit for wave in waves for unit in wave])
+    yield _calls(plan, [group for wave in waves for group in wave])
     if plan.complete:
         yield "The plan is complete, so it runs as written."
     else:
         yield "Some tasks give no files or no order. The lead fills these in, and may loosen the order."
-    yield f"In this order, {_worth(units, size)}"
+    yield f"In this order, {_worth(groups, size)}"
 
 
-def _calls(plan: Plan, todo: Sequence[Unit]) -> str:
-    steps = [step for unit in todo for step in unit.steps]
+def _calls(plan: Plan, todo: Sequence[TaskGroup]) -> str:
+    steps = [step for group in todo for step in group.steps]
     calls = {
         "to plan": 0 if plan.complete else 1,
         "to build": sum(1 + step.test_first + 2 * step.approve_approach for step in steps),
@@ -123,12 +123,12 @@ def _calls(plan: Plan, todo: Sequence[Unit]) -> str:
     return f"Agent calls, with default reviews and no rework: {sum(calls.values())} ({parts})."
 
 
-def _worth(units: Sequence[Unit], size: int) -> str:
+def _worth(groups: Sequence[TaskGroup], size: int) -> str:
     if size == 1:
         return "a team is not worth it: no two tasks can run at once, so one teammate takes them all."
-    steps = sum(len(unit.steps) for unit in units if unit.todo)
-    together = max(*graph.priorities(units).values(), -(-steps // size))
-    extra = max(size, _cold_starts(units)) - 1
+    steps = sum(len(group.steps) for group in groups if group.todo)
+    together = max(*graph.priorities(groups).values(), -(-steps // size))
+    extra = max(size, _cold_starts(groups)) - 1
     cost = (
         f"about {extra * COLD_START // 1000:,}k more tokens than one agent, "
         f"for {_count(extra, 'more cold start')}, and takes {together} tasks' time instead of {steps}"
@@ -138,13 +138,13 @@ def _worth(units: Sequence[Unit], size: int) -> str:
     return f"the team costs {cost}."
 
 
-def _cold_starts(units: Sequence[Unit]) -> int:
+def _cold_starts(groups: Sequence[TaskGroup]) -> int:
     """A conversation goes on to one task that needs its last; any other task starts a new one."""
     ends: set[str] = set()
-    for unit in units:
-        if unit.todo:
-            ends.discard(next((id for id in unit.needs if id in ends), ""))
-            ends.add(unit.id)
+    for group in groups:
+        if group.todo:
+            ends.discard(next((id for id in group.needs if id in ends), ""))
+            ends.add(group.id)
     return len(ends)
 
 

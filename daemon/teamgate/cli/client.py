@@ -13,7 +13,10 @@ from teamgate.store import lock
 
 
 def ask(
-    repo: Repo, request: Request, on_reply: Callable[[str], None] = lambda _: None, kind: lock.Kind = "errand"
+    repo: Repo,
+    request: Request,
+    on_reply: Callable[[str], None] = lambda _: None,
+    kind: lock.Kind = "one-shot",
 ) -> str:
     """With no service up, this returns only when the work that the request set going has ended."""
     while (held := lock.acquire(repo, kind)) is None:

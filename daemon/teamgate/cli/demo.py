@@ -24,7 +24,7 @@ main is untouched: merging team/{PLAN} would be your decision. To do this in you
 
 
 def run(args: argparse.Namespace) -> int:
-    started, trouble = time.monotonic(), bubblewrap.trouble()
+    started, trouble = time.monotonic(), bubblewrap.unavailable()
     say(OPENING)
     if trouble:
         why = trouble.removesuffix(f", {bubblewrap.WITHOUT}")

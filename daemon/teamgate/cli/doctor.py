@@ -4,22 +4,22 @@ from teamgate.cli.terminal import say
 from teamgate.errors import UserError
 from teamgate.git.repo import HEADS, Repo
 from teamgate.setup import clone, health, trial
-from teamgate.setup.diagnosis import Finding
+from teamgate.setup.diagnosis import Diagnosis
 
 
 def run(args: argparse.Namespace) -> int:
     failed: list[str] = []
 
-    def tell(*findings: Finding) -> None:
-        failed.extend(each.subject for each in findings if each.mark == "FAIL")
-        say(*map(str, findings))
+    def tell(*diagnoses: Diagnosis) -> None:
+        failed.extend(each.subject for each in diagnoses if each.mark == "FAIL")
+        say(*map(str, diagnoses))
 
     repo = Repo.find()
     tell(*health.of_git(repo))
     try:
         config = clone.current(repo)
     except UserError as error:
-        tell(Finding("FAIL", "config", str(error)))
+        tell(Diagnosis("FAIL", "config", str(error)))
     else:
         tell(*health.of_config(repo, config), health.of_sandbox(config), *health.of_agents(repo, config))
         tell(*health.of_shipping(repo, config))
@@ -28,6 +28,6 @@ def run(args: argparse.Namespace) -> int:
             try:
                 trial.try_gates(repo, config, base, tell)
             except UserError as error:  # no checkout can be made, as when a submodule lacks its commit
-                tell(Finding("FAIL", "gates", str(error)))
+                tell(Diagnosis("FAIL", "gates", str(error)))
     say("", f"To mend: {', '.join(failed)}." if failed else "Ready for a plan.")
     return 1 if failed else 0

@@ -10,7 +10,7 @@ from teamgate.git.repo import HEADS, Repo
 from teamgate.sandbox import bubblewrap
 from teamgate.setup import clone, health, teamrc, trial
 from teamgate.setup.checks import hooks
-from teamgate.setup.diagnosis import Finding
+from teamgate.setup.diagnosis import Diagnosis
 from teamgate.setup.survey import Survey
 
 NEXT = """\
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     present = _present(repo)
     data = teamrc.draft(repo, Survey.of(repo)).encode() if present is None else present
     loaded = config.load(data, own)
-    if loaded.sandbox.enabled and (trouble := bubblewrap.trouble()):
+    if loaded.sandbox.enabled and (trouble := bubblewrap.unavailable()):
         raise UserError(trouble)
     if args.no_sandbox:
         (repo.git_dir / config.CLONE_FILE).write_bytes(own)
@@ -39,12 +39,12 @@ def run(args: argparse.Namespace) -> int:
         *_summary(loaded),
         "",
     )
-    findings = [health.of_identity(repo), health.of_sandbox(loaded), *health.of_agents(repo, loaded)]
-    say(*map(str, findings))
+    diagnoses = [health.of_identity(repo), health.of_sandbox(loaded), *health.of_agents(repo, loaded)]
+    say(*map(str, diagnoses))
     if present is None:
-        findings += _try_checks(repo, loaded)
+        diagnoses += _try_checks(repo, loaded)
     say("", "Next:")
-    if any(each.mark == "FAIL" for each in findings):
+    if any(each.mark == "FAIL" for each in diagnoses):
         say("  teamgate doctor           # once you have mended what says FAIL")
     elif present is not None:
         say("  teamgate doctor           # try the gates in this clone")
@@ -87,16 +87,16 @@ def _summary(loaded: Config) -> list[str]:
     ]
 
 
-def _try_checks(repo: Repo, loaded: Config) -> list[Finding]:
-    findings = []
+def _try_checks(repo: Repo, loaded: Config) -> list[Diagnosis]:
+    diagnoses = []
 
-    def tell(finding: Finding) -> None:
-        findings.append(finding)
-        say(str(finding))
+    def tell(diagnosis: Diagnosis) -> None:
+        diagnoses.append(diagnosis)
+        say(str(diagnosis))
 
     for hook in hooks.out_of_reach(Survey.of(repo), hooks.folder(repo)):
-        tell(Finding("note", "hook", f"teamgate runs no hooks; add what {hook} checks as a [[gate]]"))
+        tell(Diagnosis("note", "hook", f"teamgate runs no hooks; add what {hook} checks as a [[gate]]"))
     if loaded.gate:
         say("Trying the gates on a clean checkout. Ctrl-C skips this.")
     trial.try_gates(repo, loaded, repo.resolve("HEAD"), tell)
-    return findings
+    return diagnoses

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from teamgate.cli import client
 from teamgate.cli.terminal import GLANCE, say, say_entries
-from teamgate.engine.state import OPEN, WHOLE, Run, Work
+from teamgate.engine.state import OPEN, PLAN, Run, TaskProgress
 from teamgate.errors import UserError
 from teamgate.git.repo import Repo
 from teamgate.plan.names import safe_name
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     if args.task:
         _task(follower, stored, _find(stored, args.task), args.follow)
         return 0
-    if told := [*_scenes(stored.whole), *_checkpoints(repo, follower.commit, stored)]:
+    if told := [*_activities(stored.plan_level), *_checkpoints(repo, follower.commit, stored)]:
         say(*told, "Journal")
     say_entries(entries)
     while args.follow and _goes_on(follower):
@@ -38,19 +38,19 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _find(run: Run, id: str) -> Work:
+def _find(run: Run, id: str) -> TaskProgress:
     if work := run.find_task(id):
         return work
     known = f"its tasks are {clip(', '.join(run.tasks), 300)}" if run.tasks else "it has no tasks yet"
     raise UserError(f"{run.name} has no task {id}; {known}")
 
 
-def _task(follower: summary.Follower, run: Run, work: Work, follow: bool) -> None:
+def _task(follower: summary.Follower, run: Run, work: TaskProgress, follow: bool) -> None:
     repo, state = follower.repo, summary.shown_state(work.state, run.state)
-    say(safe(one_line(f"Task {work.id}: {work.unit.title}")))
+    say(safe(one_line(f"Task {work.id}: {work.group.title}")))
     say(safe(f"{state} after {count(work.rounds, 'round')}" + f": {work.reason}" * bool(work.reason)), "")
-    say(*_scenes(work), "Activity")
-    tail = logs.Tail(paths.task_log(paths.run_folder(paths.state(repo), run.id), work.id), RAW)
+    say(*_activities(work), "Activity")
+    tail = logs.LogReader(paths.task_log(paths.run_folder(paths.state(repo), run.id), work.id), RAW)
     print(tail.read(), end="", flush=True)
     state, ours = work.state, f"task {work.id}: "
     while follow and state in OPEN and _goes_on(follower):
@@ -76,14 +76,16 @@ def _goes_on(follower: summary.Follower) -> bool:
     return True
 
 
-def _scenes(work: Work) -> Iterator[str]:
-    for scene in history.scenes(work):
-        yield _block(f"{clock(scene.started)} {scene.title} ({duration(scene.seconds)})", scene.body)
+def _activities(work: TaskProgress) -> Iterator[str]:
+    for activity in history.activities(work):
+        yield _block(
+            f"{clock(activity.started)} {activity.title} ({duration(activity.seconds)})", activity.body
+        )
 
 
 def _checkpoints(repo: Repo, commit: str, run: Run) -> Iterator[str]:
     for name in run.checkpoints:
-        path = runs.artifact_path(WHOLE, f"checkpoint-{name.replace(' ', '-')}.json")
+        path = runs.artifact_path(PLAN, f"checkpoint-{name.replace(' ', '-')}.json")
         lines = history.readable(summary.StoredRun(repo, commit).file(path) or {})
         yield _block(safe(f"Checkpoint {name}"), safe("\n".join(lines)))
 

@@ -95,7 +95,7 @@ class Watched:
                     work["calls"] = [
                         (each["seconds"], Usage(**each["usage"])) for each in work["answers"].values()
                     ]
-                    self._works[work["unit"]["id"]] = work
+                    self._works[work["group"]["id"]] = work
         return bool(new)
 
     def _states(self) -> dict[str, str]:
@@ -146,7 +146,7 @@ class Watched:
             int(time.time()) - self._began[who] if at_work and who in self._began else self._took.get(who)
         )
         return [
-            _line(f"{id} {work['unit']['title']}"),
+            _line(f"{id} {work['group']['title']}"),
             _line(state, COLOURS.get(state, "dim")),
             _line(str(work["rounds"] or "")),
             _line(duration(seconds).replace(".0", "") if seconds is not None and work["rounds"] else ""),

@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> int:
         raise UserError(str(error)) from error
     if args.slots < (0 if args.scheduler else 1):
         raise UserError("--slots must be 1 or more; 0 goes only with --scheduler")
-    if args.slots and not args.no_sandbox and (trouble := bubblewrap.trouble()):
+    if args.slots and not args.no_sandbox and (trouble := bubblewrap.unavailable()):
         raise UserError(
             trouble.replace(bubblewrap.WITHOUT, "or do without it: `teamgate worker --no-sandbox`")
         )

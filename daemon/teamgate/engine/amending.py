@@ -4,43 +4,46 @@ from dataclasses import replace
 
 from teamgate.config import Config
 from teamgate.engine import rounds
-from teamgate.engine.state import IN_FLIGHT, Feedback, Run, Spec, TaskState, Work, digest
-from teamgate.engine.update import Board
-from teamgate.plan.graph import priorities, units
-from teamgate.plan.model import Plan, Task, Unit
+from teamgate.engine.state import IN_FLIGHT, Feedback, Run, Spec, TaskProgress, TaskState, digest
+from teamgate.engine.update import Update
+from teamgate.plan.graph import groups, priorities
+from teamgate.plan.model import Plan, Task, TaskGroup
 
 
-def adopt(board: Board, plan: Plan) -> None:
+def adopt(update: Update, plan: Plan) -> None:
     """Make `plan` the one that runs. Merged tasks stay as they are; removed ones never land."""
-    run, graph = board.run, units(plan)
+    run, graph = update.run, groups(plan)
     tasks, priority = {id: work for id, work in run.tasks.items() if work.commit}, priorities(graph)
     tasks |= {id: rounds.unskip(work) for id, work in tasks.items() if work.state == "skipped"}  # in a replay
-    landed = {id: work.id for work in tasks.values() for id in work.unit.task_ids}
-    graph = tuple(unit for unit in graph if unit.id not in landed)
-    known = {unit.id for unit in graph}
-    for unit in graph:
-        needs, follows = (tuple(landed.get(id, id) for id in ids) for ids in (unit.needs, unit.follows))
-        new = Work(
-            replace(unit, needs=needs, follows=follows), _intent(plan, unit), priority[unit.id], _idle(unit)
+    landed = {id: work.id for work in tasks.values() for id in work.group.task_ids}
+    graph = tuple(group for group in graph if group.id not in landed)
+    known = {group.id for group in graph}
+    for group in graph:
+        needs, follows = (tuple(landed.get(id, id) for id in ids) for ids in (group.needs, group.follows))
+        new = TaskProgress(
+            replace(group, needs=needs, follows=follows),
+            _task_hash(plan, group),
+            priority[group.id],
+            _idle(group),
         )
-        tasks[unit.id] = _carry_over(run.tasks.get(unit.id), new, known)
+        tasks[group.id] = _carry_over(run.tasks.get(group.id), new, known)
     for id, work in run.tasks.items():
         if id not in tasks:
             tasks[id] = replace(work, state="withdrawn", reason=None)
     queue = tuple(id for id in run.queue if tasks[id].state in IN_FLIGHT)
-    whole = replace(run.whole, intent=digest(plan.text, [work.intent for work in tasks.values()]))
-    board.run = replace(run, spec=replace(run.spec, plan=plan), tasks=tasks, queue=queue, whole=whole)
+    whole = replace(run.plan_level, task_hash=digest(plan.text, [work.task_hash for work in tasks.values()]))
+    update.run = replace(run, spec=replace(run.spec, plan=plan), tasks=tasks, queue=queue, plan_level=whole)
 
 
-def _idle(unit: Unit) -> TaskState:
-    if all(step.done for step in unit.steps):
+def _idle(group: TaskGroup) -> TaskState:
+    if all(step.done for step in group.steps):
         return "done"
-    return "manual" if all(step.kind == "manual" for step in unit.steps) else "waiting"
+    return "manual" if all(step.kind == "manual" for step in group.steps) else "waiting"
 
 
-def _intent(plan: Plan, unit: Unit) -> str:
+def _task_hash(plan: Plan, group: TaskGroup) -> str:
     """What approvals are bound to. Runs and notes store it, so its recipe is part of the stored format."""
-    return digest(plan.text, [_wording(step) for step in unit.steps])
+    return digest(plan.text, [_wording(step) for step in group.steps])
 
 
 def _wording(task: Task) -> tuple[object, ...]:
@@ -54,22 +57,24 @@ def _wording(task: Task) -> tuple[object, ...]:
     )  # fmt: skip
 
 
-def _carry_over(old: Work | None, new: Work, unlanded: set[str]) -> Work:
+def _carry_over(old: TaskProgress | None, new: TaskProgress, unlanded: set[str]) -> TaskProgress:
     if old is None:
         return new
-    work = replace(old, unit=new.unit, intent=new.intent, priority=new.priority)
+    work = replace(old, group=new.group, task_hash=new.task_hash, priority=new.priority)
     if new.state != "waiting":
         return replace(work, state=new.state, reason=None)
-    if old.intent != new.intent:
-        work = replace(rounds.renew(work), step=0, approach="", frozen={})
-        if old.frozen and any(step.test_first for step in new.unit.steps):
+    if old.task_hash != new.task_hash:
+        work = replace(rounds.reset_rounds(work), step=0, approach="", frozen={})
+        if old.frozen and any(step.test_first for step in new.group.steps):
             # New tests must fail first, so the code is set aside. It stays in `tips`.
-            tips = (*old.tips, old.base)
-            return replace(work, head=old.base, tips=tips, draft=old.draft + 1, feedback=())
-        return rounds.tell(work, Feedback("amended", "")) if old.rounds else work
-    needs_more = unlanded.intersection(new.unit.needs).difference(old.unit.needs)
+            past_heads = (*old.past_heads, old.base)
+            return replace(
+                work, head=old.base, past_heads=past_heads, restart_count=old.restart_count + 1, feedback=()
+            )
+        return rounds.add_feedback(work, Feedback("amended", "")) if old.rounds else work
+    needs_more = unlanded.intersection(new.group.needs).difference(old.group.needs)
     goes_on = old.state in ("waiting", "blocked") or (old.state in IN_FLIGHT and not needs_more)
-    return work if goes_on else rounds.renew(work)
+    return work if goes_on else rounds.reset_rounds(work)
 
 
 def respecify(run: Run, spec: Spec) -> Run:
@@ -80,7 +85,8 @@ def respecify(run: Run, spec: Spec) -> Run:
         plan=None if replanned else old.plan,
         decisions=old.decisions,
         revision=old.revision + replanned,
-        settings=old.settings + (_gate_settings(spec.config) != _gate_settings(old.config)),
+        gate_config_version=old.gate_config_version
+        + (_gate_settings(spec.config) != _gate_settings(old.config)),
     )
     run = replace(run, spec=spec, warning="")
     if spec.config == old.config:
@@ -89,7 +95,11 @@ def respecify(run: Run, spec: Spec) -> Run:
     for work in run.tasks.values():
         if work.state in IN_FLIGHT:
             run = run.with_work(replace(work, candidate=None))
-    return replace(run, whole=replace(run.whole, head="")) if spec.settings != old.settings else run
+    return (
+        replace(run, plan_level=replace(run.plan_level, head=""))
+        if spec.gate_config_version != old.gate_config_version
+        else run
+    )
 
 
 def _gate_settings(config: Config) -> object:

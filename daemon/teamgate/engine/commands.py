@@ -9,8 +9,8 @@ from typing import assert_never
 
 from teamgate.config import Trusted
 from teamgate.engine import amending, rounds, trust
-from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Feedback, Hold, Run, Spec
-from teamgate.engine.update import Board
+from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Backoff, Feedback, Run, Spec
+from teamgate.engine.update import Update
 from teamgate.errors import UserError
 
 
@@ -103,7 +103,7 @@ class DeferLanding:
 class BackOff:
     """Another run has found these agents at their provider's limit."""
 
-    holds: Mapping[str, Hold]
+    backoffs: Mapping[str, Backoff]
 
 
 Command = (
@@ -146,16 +146,16 @@ def apply(run: Run, command: Command, accepted: Trusted | None) -> Run:
         case DeferLanding():
             return replace(run, deferred=command.reason)
         case BackOff():
-            return replace(run, holds={**run.holds, **command.holds})
+            return replace(run, backoffs={**run.backoffs, **command.backoffs})
     assert_never(command)
 
 
 def _reopen(run: Run) -> Run:
     """Let an ended or paused run go on. The final stage runs anew."""
     if run.ended or run.outcome:
-        whole = replace(run.whole, head="", attempt_before=run.whole.attempt)
-        run = replace(run, whole=whole, fixes_before=run.fixes, ship_after=None, ship_tries=0)
-    return replace(run, state="running", reason=None, pause=None, outcome=None, holds={})
+        whole = replace(run.plan_level, head="", attempt_before=run.plan_level.attempt)
+        run = replace(run, plan_level=whole, fixes_before=run.fixes, ship_after=None, ship_tries=0)
+    return replace(run, state="running", reason=None, pause=None, outcome=None, backoffs={})
 
 
 def _retry(before: Run, command: Retry) -> Run:
@@ -163,19 +163,19 @@ def _retry(before: Run, command: Retry) -> Run:
     run, task, note = amending.respecify(before, command.spec), command.task, command.note
     if run.spec.plan is None and run.ended:  # the planning failed, so it starts over
         run = replace(run, spec=replace(run.spec, revision=run.spec.revision + 1))
-    board, tasks = Board(_reopen(run)), run.tasks.values()
+    update, tasks = Update(_reopen(run)), run.tasks.values()
     if note and not task and not any(work.state in OPEN | STUCK and not work.commit for work in tasks):
-        board.put(rounds.tell(board.run.whole, Feedback("note", note)))
+        update.put(rounds.add_feedback(update.run.plan_level, Feedback("note", note)))
     meant = {"blocked"} if not task and any(work.state == "blocked" for work in tasks) else OPEN | STUCK
     for work in tasks:
-        chosen = work.state in meant and task in (None, work.id, *work.unit.task_ids)
+        chosen = work.state in meant and task in (None, work.id, *work.group.task_ids)
         if chosen and note and not work.commit:
-            board.put(rounds.renew(rounds.tell(work, Feedback("note", note))))
+            update.put(rounds.reset_rounds(rounds.add_feedback(work, Feedback("note", note))))
         elif work.state == "skipped" or (work.state == "blocked" and chosen):
-            board.put(replace(rounds.unskip(work), attempt=work.attempt + 1))
+            update.put(replace(rounds.unskip(work), attempt=work.attempt + 1))
         elif work.state in IN_FLIGHT and run.state in ("partial", "blocked"):
-            board.put(replace(work, candidate=None))  # its landing may be what stopped the run
-    return _move_base(board.run, command.onto) if command.onto else board.run
+            update.put(replace(work, candidate=None))  # its landing may be what stopped the run
+    return _move_base(update.run, command.onto) if command.onto else update.run
 
 
 def _require_retryable(run: Run, command: Retry) -> None:
@@ -192,24 +192,26 @@ def _require_retryable(run: Run, command: Retry) -> None:
 def _move_base(run: Run, base: NewBase) -> Run:
     """Replay what has landed, through the gates."""
     moved = replace(run, base=base.commit, tip=base.commit, former_tip=run.former_tip or run.tip, landed=())
-    board = Board(replace(moved, whole=replace(run.whole, head="")))
+    update = Update(replace(moved, plan_level=replace(run.plan_level, head="")))
     for work in run.tasks.values():
         if work.state in IN_FLIGHT:
-            rounds.withhold(board, work)
+            rounds.requeue(update, work)
     for position, id in enumerate(run.landed):
-        work = rounds.renew(run.tasks[id])
-        unit = replace(work.unit, follows=run.landed[position - 1 : position])
-        work = replace(work, unit=unit, head=work.commit, base=base.parents[work.commit], built=True)
-        board.put(replace(work, tips=(*work.tips, work.head)))
-    return board.run
+        work = rounds.reset_rounds(run.tasks[id])
+        group = replace(work.group, follows=run.landed[position - 1 : position])
+        work = replace(work, group=group, head=work.commit, base=base.parents[work.commit], skip_turn=True)
+        update.put(replace(work, past_heads=(*work.past_heads, work.head)))
+    return update.run
 
 
 def _take_commit(run: Run, command: UserCommit) -> Run:
-    board = Board(_reopen(run) if run.ended else replace(run, outcome=None))
+    update = Update(_reopen(run) if run.ended else replace(run, outcome=None))
     for other in run.tasks.values():
         if other.state == "skipped":
-            board.put(rounds.unskip(other))
-    work, head = rounds.renew(run.tasks[command.task]), command.head
-    work = replace(work, head=head, tips=(*work.tips, head), attempt=work.attempt + 1, phase="build")
-    board.put(replace(work, built=True, by_person=True))
-    return board.run
+            update.put(rounds.unskip(other))
+    work, head = rounds.reset_rounds(run.tasks[command.task]), command.head
+    work = replace(
+        work, head=head, past_heads=(*work.past_heads, head), attempt=work.attempt + 1, phase="build"
+    )
+    update.put(replace(work, skip_turn=True, by_person=True))
+    return update.run

@@ -18,7 +18,7 @@ from teamgate.engine import (
 )
 from teamgate.engine.jobs import Ask, Finish, Job, Turn
 from teamgate.engine.state import IN_FLIGHT, OPEN, Outcome, Run
-from teamgate.engine.update import Board
+from teamgate.engine.update import Update
 from teamgate.plan.model import Plan
 
 Refine = Callable[[Plan], Plan]  # adds what only the code can tell, such as the order of imports
@@ -57,12 +57,12 @@ def decide(
 def _settle(run: Run, diff_gates: tuple[str, ...], refine: Refine) -> tuple[Run, list[Job]]:
     """Take steps until none is left that needs no job."""
     while not run.outcome:
-        board = Board(run, diff_gates)
-        _step(board, refine)
-        if board.run is not run:
-            run = board.run
-        elif board.jobs:
-            return run, board.jobs
+        update = Update(run, diff_gates)
+        _step(update, refine)
+        if update.run is not run:
+            run = update.run
+        elif update.jobs:
+            return run, update.jobs
         else:
             stuck = ", ".join(work.id for work in run.tasks.values() if work.state in OPEN)
             why = f"no progress is possible, as these tasks wait for each other: {stuck}; amend the plan"
@@ -70,37 +70,37 @@ def _settle(run: Run, diff_gates: tuple[str, ...], refine: Refine) -> tuple[Run,
     return run, []
 
 
-def _step(board: Board, refine: Refine) -> None:
+def _step(update: Update, refine: Refine) -> None:
     """Stops at the first change, so that every part acts on what is so."""
-    run = board.run
+    run = update.run
     if run.spec.plan is None:
-        _plan(board, refine)
+        _plan(update, refine)
         return
-    scheduling.skip_dependents(board)
-    scheduling.recall_early_starts(board)
+    scheduling.skip_dependents(update)
+    scheduling.recall_early_starts(update)
     active = [work for work in run.tasks.values() if work.state in IN_FLIGHT]
     for work in active:
-        if board.run is not run:
+        if update.run is not run:
             return
         if work.state == "working":
-            task.advance(board, work)
+            task.advance(update, work)
         elif work.phase == "tests":
-            test_first.advance(board, work)
-    stack = merge_queue.advance(board) if board.run is run else {}
-    if board.run is run:
-        scheduling.start_one(board, stack)
-    settled = board.run is run and not any(work.state in OPEN for work in run.tasks.values())
-    if settled and (ending := final.advance(board)):
-        _end(board, *ending)
+            test_first.advance(update, work)
+    stack = merge_queue.advance(update) if update.run is run else {}
+    if update.run is run:
+        scheduling.start_one(update, stack)
+    settled = update.run is run and not any(work.state in OPEN for work in run.tasks.values())
+    if settled and (ending := final.advance(update)):
+        _end(update, *ending)
 
 
-def _plan(board: Board, refine: Refine) -> None:
-    planned = planning.advance(board)
+def _plan(update: Update, refine: Refine) -> None:
+    planned = planning.advance(update)
     if isinstance(planned, str):
-        _end(board, "partial" if board.run.landed else "blocked", rounds.shorten(planned))
+        _end(update, "partial" if update.run.landed else "blocked", rounds.shorten(planned))
     elif planned:
-        plan = planned.plan if board.run.spec.written.complete else refine(planned.plan)
-        amending.adopt(board, plan)
+        plan = planned.plan if update.run.spec.written.complete else refine(planned.plan)
+        amending.adopt(update, plan)
         by_imports = (
             f"Task {each.id} waits for task {id}, whose files it imports."
             for each, before in zip(plan.tasks, planned.plan.tasks, strict=True)
@@ -108,13 +108,13 @@ def _plan(board: Board, refine: Refine) -> None:
             if id not in before.depends_on
         )
         decisions = (*planned.decisions, *by_imports)
-        board.run = replace(board.run, spec=replace(board.run.spec, decisions=decisions))
-        if not board.run.spec.written.complete:
-            board.checkpoint(f"after planning {board.run.spec.revision + 1}")
+        update.run = replace(update.run, spec=replace(update.run.spec, decisions=decisions))
+        if not update.run.spec.written.complete:
+            update.checkpoint(f"after planning {update.run.spec.revision + 1}")
 
 
-def _end(board: Board, outcome: Outcome, why: str | None) -> None:
-    board.run = replace(board.run, outcome=outcome, reason=why)
+def _end(update: Update, outcome: Outcome, why: str | None) -> None:
+    update.run = replace(update.run, outcome=outcome, reason=why)
 
 
 def _admit(run: Run, wanted: list[Job], running: Collection[Job], now: float) -> Decision:
@@ -124,8 +124,8 @@ def _admit(run: Run, wanted: list[Job], running: Collection[Job], now: float) ->
     if not (run.config.sandbox.enabled or run.unsandboxed):
         run = replace(run, unsandboxed=True)
     agents = {job.agent for job in wanted if isinstance(job, Ask | Turn)}
-    holds = [hold for agent, hold in run.holds.items() if agent in agents and hold.until > now]
-    if run.reason != (reason := holds[0].message if holds else run.deferred or None):
+    backoffs = [backoff for agent, backoff in run.backoffs.items() if agent in agents and backoff.until > now]
+    if run.reason != (reason := backoffs[0].message if backoffs else run.deferred or None):
         run = replace(run, reason=reason)
-    alarms = [now + limits.seconds_left(run), *(hold.until for hold in holds)]
+    alarms = [now + limits.seconds_left(run), *(backoff.until for backoff in backoffs)]
     return Decision(run, jobs, min(alarms))

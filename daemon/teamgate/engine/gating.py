@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from teamgate.config import Config, Gate
-from teamgate.engine.jobs import Check, Stack
-from teamgate.engine.state import WHOLE, Candidate, GateResult, Stage, Work
-from teamgate.engine.update import Board
-from teamgate.plan.model import Unit
+from teamgate.engine.jobs import MakeCandidate, RunGate
+from teamgate.engine.state import PLAN, Candidate, GateResult, Stage, TaskProgress
+from teamgate.engine.update import Update
+from teamgate.plan.model import TaskGroup
 
 VERIFY, BENCHMARK = "verify", "benchmark"
 
@@ -17,43 +17,43 @@ def plan_gate(name: str, command: str) -> Gate:
     return Gate.model_construct(name=name, run=command, exclusive=name == BENCHMARK)
 
 
-def task_gates(config: Config, unit: Unit) -> list[Gate]:
+def task_gates(config: Config, group: TaskGroup) -> list[Gate]:
     """Cheapest first: the task's own checks, the project's, then its benchmark."""
     return [
-        *(plan_gate(VERIFY, command) for command in dict.fromkeys(unit.verify)),
+        *(plan_gate(VERIFY, command) for command in dict.fromkeys(group.verify)),
         *(gate for gate in config.gate if gate.stage == "task"),
-        *(plan_gate(BENCHMARK, step.benchmark) for step in unit.steps if step.benchmark),
+        *(plan_gate(BENCHMARK, step.benchmark) for step in group.steps if step.benchmark),
     ]
 
 
-def final_gates(config: Config, merged: Iterable[Unit]) -> list[Gate]:
-    commands = dict.fromkeys(command for unit in merged for command in unit.verify)
+def final_gates(config: Config, merged: Iterable[TaskGroup]) -> list[Gate]:
+    commands = dict.fromkeys(command for group in merged for command in group.verify)
     return [*config.gate, *(plan_gate(VERIFY, command) for command in commands)]
 
 
-def candidate_on(board: Board, work: Work, parent: str) -> Candidate | None:
+def candidate_on(update: Update, work: TaskProgress, parent: str) -> Candidate | None:
     """The commit that would land `work` on `parent`. Asks for one if there is none."""
-    candidate, gates = work.candidate, board.diff_gates if work.id != WHOLE else ()
+    candidate, gates = work.candidate, update.diff_gates if work.id != PLAN else ()
     if candidate and (candidate.head, candidate.parent) == (work.head, parent):
         # A gate may have been installed or removed since.
         is_judged = tuple(result.name for result in candidate.built_in) == gates
         if is_judged or candidate.conflicts:
             return candidate
-    spec = board.run.spec.commit
-    board.jobs.append(Stack(work.id, work.head, parent, work.attempt, work.granted, spec, gates))
+    spec = update.run.spec.commit
+    update.jobs.append(MakeCandidate(work.id, work.head, parent, work.attempt, work.granted, spec, gates))
     return None
 
 
-def check_of(board: Board, work: Work, gate: Gate, candidate: Candidate, stage: Stage) -> Check:
-    return Check(
+def gate_job(update: Update, work: TaskProgress, gate: Gate, candidate: Candidate, stage: Stage) -> RunGate:
+    return RunGate(
         task=work.id,
         gate=gate,
         tree=candidate.tree,
         against=candidate.parent_tree if gate.junit or gate.name == BENCHMARK else "",
         stage=stage,
         attempt=work.attempt,
-        settings=board.run.spec.settings,
-        workers=board.config.workers,
+        gate_config_version=update.run.spec.gate_config_version,
+        workers=update.config.workers,
         commit=candidate.commit,
         against_commit=candidate.parent,
         subject=candidate.subject,
@@ -62,47 +62,55 @@ def check_of(board: Board, work: Work, gate: Gate, candidate: Candidate, stage: 
 
 
 def outcome(
-    board: Board, work: Work, gate: Gate, candidate: Candidate, stage: Stage = "task", *, anew: bool = False
+    update: Update,
+    work: TaskProgress,
+    gate: Gate,
+    candidate: Candidate,
+    stage: Stage = "task",
+    *,
+    anew: bool = False,
 ) -> GateResult | None:
     """The result that counts for this round. Asks for one if there is none.
 
     A pass holds for the whole run. A failure gets one second try, in a later round, which shows a flaky gate.
     With `anew`, only this round's results count.
     """
-    check = check_of(board, work, gate, candidate, stage)
+    check = gate_job(update, work, gate, candidate, stage)
     own = [result for result in work.results if _answers(result, check)]
     own = [result for result in own if result.attempt == work.attempt] if anew else own
     if own and own[-1].result == "pass":
         return own[-1]
-    counted = [result for result in own if check.speculative or not result.in_passing]
+    counted = [result for result in own if check.speculative or not result.mid_turn]
     tries = sum(result.attempt > work.attempt_before for result in counted)
     if counted and (counted[-1].attempt == work.attempt or tries > 1):
         return counted[-1]
     # Only the tip and the queue can have met this tree before.
-    for id in (*board.run.landed[-1:], *board.run.queue) if stage == "task" else ():
-        for result in board.run.tasks[id].results:
+    for id in (*update.run.landed[-1:], *update.run.queue) if stage == "task" else ():
+        for result in update.run.tasks[id].results:
             if result.result == "pass" and not own and _answers(result, check):
                 return result
-    board.jobs.append(check)
+    update.jobs.append(check)
     return None
 
 
 def outcome_before(
-    board: Board, work: Work, gate: Gate, candidate: Candidate, *, anew: bool = False
+    update: Update, work: TaskProgress, gate: Gate, candidate: Candidate, *, anew: bool = False
 ) -> GateResult | None:
     """The same gate without this task's change. The pass that the tip landed on is no answer: a service
     that the tests need may have gone down since, and every task would spend its rounds on that."""
     parent, tree = candidate.parent, candidate.parent_tree
     return outcome(
-        board, work, gate, Candidate(parent, parent, tree, commit=parent, tree=tree), "before", anew=anew
+        update, work, gate, Candidate(parent, parent, tree, commit=parent, tree=tree), "before", anew=anew
     )
 
 
-def progress(board: Board, work: Work, candidate: Candidate) -> tuple[list[GateResult], Gate | None]:
+def progress(
+    update: Update, work: TaskProgress, candidate: Candidate
+) -> tuple[list[GateResult], Gate | None]:
     """The commands' results so far, and the gate that is pending or, if it has a result, red."""
     results = []
-    for gate in task_gates(board.config, work.unit):
-        result = outcome(board, work, gate, candidate)
+    for gate in task_gates(update.config, work.group):
+        result = outcome(update, work, gate, candidate)
         if result:
             results.append(result)
         if not result or result.result != "pass":
@@ -120,7 +128,9 @@ def describe(result: GateResult) -> str:
     return f"{name} {verb}: {result.output}" if result.output else f"{name} {verb}"
 
 
-def _answers(result: GateResult, check: Check) -> bool:
-    return (result.tree, result.name, result.command, result.against, result.stage, result.settings) == (
-        check.tree, check.gate.name, check.gate.run, check.against, check.stage, check.settings,
-    )  # fmt: skip
+def _answers(result: GateResult, job: RunGate) -> bool:
+    return (
+        (result.tree, result.against, result.stage) == (job.tree, job.against, job.stage)
+        and (result.name, result.command) == (job.gate.name, job.gate.run)
+        and result.gate_config_version == job.gate_config_version
+    )

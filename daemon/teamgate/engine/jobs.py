@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from teamgate.config import Gate, Workers
-from teamgate.engine.state import Answer, Candidate, GateResult, Outcome, Ruling, Stage
-from teamgate.engine.usage import Trouble
+from teamgate.engine.state import Answer, Candidate, GateResult, Outcome, ReviewResult, Stage
+from teamgate.engine.usage import FailureKind
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +19,7 @@ class Ask:
     task: str
     key: str  # names the answer and its artifact
     phase: str
-    access: str  # see `Board.access`
+    access: str  # see `Update.access`
     agent: str = field(compare=False)
     model: str = field(compare=False)
     conversation: str = field(compare=False)
@@ -45,7 +45,7 @@ class Turn:
 
 
 @dataclass(frozen=True, slots=True)
-class Stack:
+class MakeCandidate:
     """Make the commit that would land `head` on `parent`, and run the built-in gates on it."""
 
     task: str
@@ -58,7 +58,7 @@ class Stack:
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
+class RunGate:
     """Run one gate command on one tree."""
 
     task: str
@@ -67,7 +67,7 @@ class Check:
     against: str
     stage: Stage
     attempt: int
-    settings: int
+    gate_config_version: int
     workers: Workers
     commit: str = field(compare=False)
     against_commit: str = field(compare=False)
@@ -82,7 +82,7 @@ class Land:
     task: str
     candidate: Candidate
     gates: tuple[GateResult, ...] = field(compare=False)
-    rulings: tuple[Ruling, ...] = field(compare=False)
+    reviews: tuple[ReviewResult, ...] = field(compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,11 +95,11 @@ class Finish:
     task: str = ""
 
 
-Job = Ask | Turn | Stack | Check | Land | Finish
+Job = Ask | Turn | MakeCandidate | RunGate | Land | Finish
 
 
 @dataclass(frozen=True, slots=True)
-class Turned:
+class TurnEnded:
     answer: Answer
     head: str
     base: str
@@ -117,11 +117,11 @@ class Committed:
 
 
 @dataclass(frozen=True, slots=True)
-class Refused:
+class ProviderRefused:
     """The provider turned the call away. No round is spent."""
 
     answer: Answer
-    kind: Trouble
+    kind: FailureKind
     until: float | None = None
 
 
@@ -141,14 +141,25 @@ class Deferred:
 class Finished:
     pull_request: str = ""
     error: str = ""
-    passing: bool = False  # the error may go away by itself
+    transient: bool = False  # the error may go away by itself
 
 
 @dataclass(frozen=True, slots=True)
-class Broken:
+class JobFailed:
     """The job could not be carried out, through no fault of the work."""
 
     reason: str
 
 
-Event = Answer | Turned | Committed | Refused | Candidate | GateResult | Landed | Deferred | Finished | Broken
+Event = (
+    Answer
+    | TurnEnded
+    | Committed
+    | ProviderRefused
+    | Candidate
+    | GateResult
+    | Landed
+    | Deferred
+    | Finished
+    | JobFailed
+)

@@ -1,13 +1,13 @@
-"""Which of the wanted jobs may run now: the team's size, the gates' places, holds and the budget."""
+"""Which of the wanted jobs may run now: the team's size, the gates' slots, back-offs and the budget."""
 
 from collections.abc import Collection, Sequence
 from typing import TypeVar
 
-from teamgate.engine.jobs import Ask, Check, Job, Turn
+from teamgate.engine.jobs import Ask, Job, RunGate, Turn
 from teamgate.engine.state import Run
 
 MOST_JUDGES = 12
-J = TypeVar("J", Ask, Turn, Check)
+J = TypeVar("J", Ask, Turn, RunGate)
 
 
 def admit(run: Run, wanted: Sequence[Job], running: Collection[Job], now: float) -> list[Job]:
@@ -16,12 +16,14 @@ def admit(run: Run, wanted: Sequence[Job], running: Collection[Job], now: float)
     allowed = [
         job
         for job in dict.fromkeys(wanted)
-        if job in running or not isinstance(job, Ask | Turn) or not (spent or is_held(run, job.agent, now))
+        if job in running
+        or not isinstance(job, Ask | Turn)
+        or not (spent or is_backed_off(run, job.agent, now))
     ]
     return [
-        *(job for job in allowed if not isinstance(job, Ask | Turn | Check)),
+        *(job for job in allowed if not isinstance(job, Ask | Turn | RunGate)),
         *_first(run.config.team.size, [job for job in allowed if isinstance(job, Turn)], running),
-        *_first(run.config.limits.gates, [job for job in allowed if isinstance(job, Check)], running),
+        *_first(run.config.limits.gates, [job for job in allowed if isinstance(job, RunGate)], running),
         *_first(MOST_JUDGES, [job for job in allowed if isinstance(job, Ask)], running),
     ]
 
@@ -33,8 +35,8 @@ def _first(places: int, jobs: list[J], running: Collection[Job]) -> list[J]:
     ]
 
 
-def is_held(run: Run, agent: str, now: float) -> bool:
-    return agent in run.holds and run.holds[agent].until > now
+def is_backed_off(run: Run, agent: str, now: float) -> bool:
+    return agent in run.backoffs and run.backoffs[agent].until > now
 
 
 def overspent(run: Run) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from teamgate.engine.replies import Design, Questions, Research, Verdict
 from teamgate.engine.state import Run
-from teamgate.engine.update import Asker, Board
+from teamgate.engine.update import Calls, Update
 from teamgate.errors import PlanError
 from teamgate.plan.fill import Filling, apply_filling, decisions
 from teamgate.plan.model import Plan
@@ -20,13 +20,13 @@ class Planned:
     decisions: tuple[str, ...] = ()
 
 
-def advance(board: Board) -> Planned | str | None:
+def advance(update: Update) -> Planned | str | None:
     """The plan to run, or why there can be none. None means not yet."""
-    written = remaining(board.run)
+    written = remaining(update.run)
     if written.complete and written.method != "full":
         return Planned(written)
-    ask = Asker(board, board.run.whole, board.run.tip)
-    key = str(board.run.spec.revision)
+    ask = Calls(update, update.run.plan_level, update.run.tip)
+    key = str(update.run.spec.revision)
     if written.method == "full":
         design = _design(ask, key, written)
         if not isinstance(design, Design):
@@ -38,13 +38,13 @@ def advance(board: Board) -> Planned | str | None:
 
 def remaining(run: Run) -> Plan:
     """The written plan, with what has landed ticked off."""
-    landed = {id for work in run.tasks.values() if work.commit for id in work.unit.task_ids}
+    landed = {id for work in run.tasks.values() if work.commit for id in work.group.task_ids}
     tasks = tuple(replace(task, done=True) if task.id in landed else task for task in run.spec.written.tasks)
     return replace(run.spec.written, tasks=tasks)
 
 
-def _fill(ask: Asker, phase: str, key: str, written: Plan, design: str) -> Planned | str | None:
-    run = ask.board.run
+def _fill(ask: Calls, phase: str, key: str, written: Plan, design: str) -> Planned | str | None:
+    run = ask.update.run
 
     def fault(filling: Filling) -> str:
         try:
@@ -56,17 +56,17 @@ def _fill(ask: Asker, phase: str, key: str, written: Plan, design: str) -> Plann
         reused = [task.id for task in plan.tasks if task.id in run.landed and not task.done]
         return f"these ids belong to tasks that have landed: {', '.join(reused)}" if reused else ""
 
-    if (heard := ask.twice(phase, key, Filling, fault, design=design)) is None:
+    if (called := ask.twice(phase, key, Filling, fault, design=design)) is None:
         return None
-    if heard.reply:
-        plan = apply_filling(written, heard.reply, run.config.protected, run.landed)
+    if called.reply:
+        plan = apply_filling(written, called.reply, run.config.protected, run.landed)
         return Planned(plan, tuple(decisions(written, plan)))
     if written.tasks:
-        return Planned(written, (f"Its plan was refused, so the tasks run in written order: {heard.error}",))
-    return f"the lead wrote no usable tasks: {heard.error}"
+        return Planned(written, (f"Its plan was refused, so the tasks run in written order: {called.error}",))
+    return f"the lead wrote no usable tasks: {called.error}"
 
 
-def _design(ask: Asker, key: str, goal: Plan) -> Design | str | None:
+def _design(ask: Calls, key: str, goal: Plan) -> Design | str | None:
     if (asked := ask.twice("questions", key, Questions, lambda reply: _gives_away(goal, reply))) is None:
         return None
     if asked.reply is None:
@@ -76,7 +76,7 @@ def _design(ask: Asker, key: str, goal: Plan) -> Design | str | None:
     if found.reply is None:
         return f"the researcher gave no answers: {found.error}"
     research = {"questions": asked.reply.questions, "answers": found.reply.answers}
-    reviews = ask.board.config.review
+    reviews = ask.update.config.review
     ask, previous, findings = replace(ask, review=reviews[0] if reviews else None), "", list[str]()
     for number in range(1, MOST_DESIGNS + 1):
         draft = f"{key}.{number}"

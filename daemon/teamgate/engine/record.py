@@ -5,21 +5,21 @@ from dataclasses import replace
 from teamgate.engine import rounds
 from teamgate.engine.jobs import (
     Ask,
-    Broken,
     Committed,
     Deferred,
     Event,
     Finish,
     Finished,
     Job,
+    JobFailed,
     Land,
     Landed,
-    Refused,
+    ProviderRefused,
     Turn,
-    Turned,
+    TurnEnded,
 )
-from teamgate.engine.state import WHOLE, Answer, Candidate, GateResult, Hold, Run, Work
-from teamgate.engine.update import Board
+from teamgate.engine.state import PLAN, Answer, Backoff, Candidate, GateResult, Run, TaskProgress
+from teamgate.engine.update import Update
 
 FIRST_WAIT, LONGEST_WAIT = 5, 900  # seconds
 PATIENCE = {"limit": 100, "outage": 12}  # refusals in a row: about a day, and about 80 minutes
@@ -31,12 +31,12 @@ def record(run: Run, job: Job, event: Event, now: float) -> Run:
     match job, event:
         case Ask() | Turn(), Answer():
             return _answered(run, work, job.key, event)
-        case Turn(), Turned():
+        case Turn(), TurnEnded():
             work = replace(_moved(work, event), left_out=event.left_out, unmerged=event.unmerged)
             return _answered(run, replace(work, context=event.context), job.key, event.answer)
         case Turn(), Committed():
             return run.with_work(_moved(work, event))
-        case Ask() | Turn(), Refused():
+        case Ask() | Turn(), ProviderRefused():
             return _refused(run, work, job, event, now)
         case _, Candidate():
             return run.with_work(replace(work, candidate=event, results=work.results + event.built_in))
@@ -44,19 +44,23 @@ def record(run: Run, job: Job, event: Event, now: float) -> Run:
             return run.with_work(replace(work, results=(*work.results, event)))
         case Land(), Landed():
             commit = job.candidate.commit
-            board = Board(replace(run, tip=commit, former_tip="", landed=(*run.landed, work.id), deferred=""))
-            landed = replace(job.candidate, built_in=())  # `results` has them
-            board.put(
-                replace(work, state="merged", reason=None, commit=commit, candidate=landed, cleared=None)
+            update = Update(
+                replace(run, tip=commit, former_tip="", landed=(*run.landed, work.id), deferred="")
             )
-            return board.run
+            landed = replace(job.candidate, built_in=())  # `results` has them
+            update.put(
+                replace(
+                    work, state="merged", reason=None, commit=commit, candidate=landed, gated_candidate=None
+                )
+            )
+            return update.run
         case Land(), Deferred():
             return replace(run, deferred=event.reason)
         case Finish(), Finished():
             return _finished(run, job, event, now)
-        case Finish(), Broken():
+        case Finish(), JobFailed():
             return _finished(run, job, Finished(error=event.reason), now)
-        case _, Broken():
+        case _, JobFailed():
             return _broken(run, work, job, event.reason)
     raise TypeError(f"{type(event).__name__} is no outcome of {type(job).__name__}")
 
@@ -64,53 +68,60 @@ def record(run: Run, job: Job, event: Event, now: float) -> Run:
 def interrupted(run: Run, task: str, key: str, answer: Answer) -> Run:
     """A call that was cut short answered nothing, but it was not free."""
     work = run.work(task)
-    return replace(_answered(run, work, f"{key}.cut-{len(work.answers)}", answer), holds=run.holds)
+    return replace(_answered(run, work, f"{key}.cut-{len(work.answers)}", answer), backoffs=run.backoffs)
 
 
 def elapsed(run: Run, seconds: float) -> Run:
     return replace(run, seconds=run.seconds + seconds)
 
 
-def _moved(work: Work, event: Turned | Committed) -> Work:
+def _moved(work: TaskProgress, event: TurnEnded | Committed) -> TaskProgress:
     return replace(
-        work, head=event.head, base=event.base, tips=tuple(dict.fromkeys((*work.tips, event.head)))
+        work,
+        head=event.head,
+        base=event.base,
+        past_heads=tuple(dict.fromkeys((*work.past_heads, event.head))),
     )
 
 
-def _answered(run: Run, work: Work, key: str, answer: Answer) -> Run:
+def _answered(run: Run, work: TaskProgress, key: str, answer: Answer) -> Run:
     run = run.with_work(replace(work, answers=work.answers | {key: answer}))
-    holds = {
-        agent: hold
-        for agent, hold in run.holds.items()
-        if agent != answer.agent or hold.until > answer.started
+    backoffs = {
+        agent: backoff
+        for agent, backoff in run.backoffs.items()
+        if agent != answer.agent or backoff.until > answer.started
     }
     usage = answer.usage
-    return replace(run, holds=holds, tokens=run.tokens + (usage.tokens or 0), usd=run.usd + (usage.usd or 0))
+    return replace(
+        run, backoffs=backoffs, tokens=run.tokens + (usage.tokens or 0), usd=run.usd + (usage.usd or 0)
+    )
 
 
-def _refused(run: Run, work: Work, job: Ask | Turn, event: Refused, now: float) -> Run:
-    agent, said, hold = (
+def _refused(run: Run, work: TaskProgress, job: Ask | Turn, event: ProviderRefused, now: float) -> Run:
+    agent, said, backoff = (
         event.answer.agent,
         rounds.shorten(event.answer.error),
-        run.holds.get(event.answer.agent),
+        run.backoffs.get(event.answer.agent),
     )
     # Under a key of its own, so that it is paid for and the call is still to be made.
     run = _answered(run, work, f"{job.key}.refused-{len(work.answers)}", event.answer)
-    strikes = 1 if hold is None else hold.strikes + (hold.until <= now)
-    if event.kind not in PATIENCE or strikes > PATIENCE[event.kind]:
+    failures = 1 if backoff is None else backoff.failures + (backoff.until <= now)
+    if event.kind not in PATIENCE or failures > PATIENCE[event.kind]:
         why = f"the agent {agent} cannot work: {said} Then run `teamgate retry {run.name}`."
         return replace(run, state="paused", pause="agent", reason=why)
     until = max(
-        event.until or 0, now + min(FIRST_WAIT * 2 ** (strikes - 1), LONGEST_WAIT), hold.until if hold else 0
+        event.until or 0,
+        now + min(FIRST_WAIT * 2 ** (failures - 1), LONGEST_WAIT),
+        backoff.until if backoff else 0,
     )
     trouble = "is at its limit" if event.kind == "limit" else "is out of reach"
     message = f"the agent {agent} {trouble}, and will be called again: {said}"
-    return replace(run, holds=run.holds | {agent: Hold(until, strikes, message)})
+    return replace(run, backoffs=run.backoffs | {agent: Backoff(until, failures, message)})
 
 
 def _finished(run: Run, job: Finish, event: Finished, now: float) -> Run:
-    again = event.passing and job.tries < MOST_SHIP_TRIES
-    board = Board(
+    again = event.transient and job.tries < MOST_SHIP_TRIES
+    update = Update(
         replace(
             run,
             state=job.outcome,
@@ -122,13 +133,13 @@ def _finished(run: Run, job: Finish, event: Finished, now: float) -> Run:
         )
     )
     if event.pull_request:
-        board.checkpoint(f"after pull request {run.whole.rounds}")
-    return board.run
+        update.checkpoint(f"after pull request {run.plan_level.rounds}")
+    return update.run
 
 
-def _broken(run: Run, work: Work, job: Job, why: str) -> Run:
-    if work.id == WHOLE or isinstance(job, Land):
+def _broken(run: Run, work: TaskProgress, job: Job, why: str) -> Run:
+    if work.id == PLAN or isinstance(job, Land):
         return run.stopped(why)
-    board = Board(run)
-    rounds.block(board, work, why, "tools")
-    return board.run
+    update = Update(run)
+    rounds.block(update, work, why, "tools")
+    return update.run

@@ -47,7 +47,7 @@ class Status(Reply):
         return self.status.startswith("DONE")
 
 
-class Finding(Reply):
+class ReviewFinding(Reply):
     model_config = ConfigDict(frozen=True)
 
     severity: Severity
@@ -75,7 +75,7 @@ class Finding(Reply):
 
 class Verdict(Reply):
     verdict: Literal["approve", "request_changes"]
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[ReviewFinding, ...] = ()
 
     @model_validator(mode="after")
     def _gives_a_reason(self) -> "Verdict":
@@ -84,7 +84,7 @@ class Verdict(Reply):
         return self
 
     @property
-    def objections(self) -> tuple[Finding, ...]:
+    def objections(self) -> tuple[ReviewFinding, ...]:
         return tuple(finding for finding in self.findings if finding.stops)
 
 

@@ -2,21 +2,21 @@
 
 from dataclasses import replace
 
-from teamgate.engine.state import Cause, Feedback, Work
-from teamgate.engine.update import Board
+from teamgate.engine.state import Cause, Feedback, TaskProgress
+from teamgate.engine.update import Update
 
 REASON_LENGTH = 600
 
 
-def used(work: Work) -> int:
+def used(work: TaskProgress) -> int:
     return work.rounds - work.rounds_before
 
 
-def begin_turn(board: Board, work: Work, merge: str = "") -> None:
+def begin_turn(update: Update, work: TaskProgress, merge: str = "") -> None:
     attempt = work.attempt + 1
-    if not work.conversation or used(work) == board.config.team.fresh_after:
-        work = replace(work, conversation=board.conversation(work.id, attempt), context=0)
-    board.put(
+    if not work.conversation or used(work) == update.config.team.fresh_after:
+        work = replace(work, conversation=update.conversation(work.id, attempt), context=0)
+    update.put(
         replace(
             work,
             state="working",
@@ -27,35 +27,35 @@ def begin_turn(board: Board, work: Work, merge: str = "") -> None:
             commit="",
             merge=merge,
             candidate=None,
-            cleared=None,
+            gated_candidate=None,
         )
     )
 
 
-def tell(work: Work, *news: Feedback) -> Work:
+def add_feedback(work: TaskProgress, *news: Feedback) -> TaskProgress:
     stamped = (replace(each, attempt=work.attempt, round=work.rounds) for each in news)
     return replace(work, feedback=(*work.feedback, *stamped))
 
 
-def send_back(board: Board, work: Work, why: str, *news: Feedback, merge: str = "") -> None:
+def send_back(update: Update, work: TaskProgress, why: str, *news: Feedback, merge: str = "") -> None:
     """Start the next round, or block the task for `why` if it has had its last."""
-    work = tell(work, *news)
+    work = add_feedback(work, *news)
     if work.by_person:
-        block(board, work, f"your commit did not pass: {why}")
-    elif used(work) >= board.config.team.rounds:
-        block(board, work, f"after {used(work)} round{'s' * (used(work) > 1)}, {why}")
+        block(update, work, f"your commit did not pass: {why}")
+    elif used(work) >= update.config.team.rounds:
+        block(update, work, f"after {used(work)} round{'s' * (used(work) > 1)}, {why}")
     else:
-        begin_turn(board, work, merge)
+        begin_turn(update, work, merge)
 
 
-def block(board: Board, work: Work, why: str, cause: Cause = "work") -> None:
+def block(update: Update, work: TaskProgress, why: str, cause: Cause = "work") -> None:
     # Finished work that met trouble of another's making needs no new turn when it is retried.
-    built = cause in ("base", "tools") and work.state != "working"
-    work = replace(work, state="blocked", reason=shorten(why), cause=cause, built=built, commit="")
-    board.put(replace(work, candidate=None, cleared=None))
+    skip_turn = cause in ("base", "tools") and work.state != "working"
+    work = replace(work, state="blocked", reason=shorten(why), cause=cause, skip_turn=skip_turn, commit="")
+    update.put(replace(work, candidate=None, gated_candidate=None))
 
 
-def renew(work: Work) -> Work:
+def reset_rounds(work: TaskProgress) -> TaskProgress:
     """Back to waiting with new rounds. What it has built stays."""
     return replace(
         work,
@@ -65,27 +65,29 @@ def renew(work: Work) -> Work:
         attempt_before=work.attempt,
         conversation="",
         candidate=None,
-        cleared=None,
+        gated_candidate=None,
         by_person=False,
-        built=False,
+        skip_turn=False,
     )
 
 
-def withhold(board: Board, work: Work) -> None:
+def requeue(update: Update, work: TaskProgress) -> None:
     """Take it out of flight, through no fault of its own. If its turn was over, it needs no other."""
     is_cut_short = work.state == "working"
     kept = replace(
-        renew(work), rounds_before=work.rounds_before + is_cut_short, attempt_before=work.attempt_before
+        reset_rounds(work),
+        rounds_before=work.rounds_before + is_cut_short,
+        attempt_before=work.attempt_before,
     )
-    board.put(replace(kept, built=not is_cut_short, by_person=work.by_person))
+    update.put(replace(kept, skip_turn=not is_cut_short, by_person=work.by_person))
 
 
-def unskip(work: Work) -> Work:
-    return replace(renew(work), built=work.built)
+def unskip(work: TaskProgress) -> TaskProgress:
+    return replace(reset_rounds(work), skip_turn=work.skip_turn)
 
 
-def submit(board: Board, work: Work) -> None:
-    board.put(replace(work, state="gating", reason=None, built=False))
+def submit(update: Update, work: TaskProgress) -> None:
+    update.put(replace(work, state="gating", reason=None, skip_turn=False))
 
 
 def shorten(text: str) -> str:

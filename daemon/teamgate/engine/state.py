@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from teamgate.config import Config
-from teamgate.engine.replies import Finding
+from teamgate.engine.replies import ReviewFinding
 from teamgate.engine.usage import Usage
-from teamgate.plan.model import Plan, Unit
+from teamgate.plan.model import Plan, TaskGroup
 
 Outcome = Literal["ready", "partial", "blocked", "cancelled"]
 RunState = Literal["running", "paused"] | Outcome
@@ -22,7 +22,7 @@ Cause = Literal["work", "question", "base", "tools"]
 IN_FLIGHT = frozenset({"working", "gating", "reviewing", "queued"})
 STUCK = frozenset({"blocked", "skipped"})
 OPEN = IN_FLIGHT | {"waiting"}
-WHOLE = ""  # the task id of planning and of the final stage
+PLAN = ""  # the task id of planning and of the final stage
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,9 +51,9 @@ class GateResult:
     by_assertion: bool = False
     stage: Stage = "task"
     attempt: int = 0
-    settings: int = 0  # Spec.settings when it ran
+    gate_config_version: int = 0  # Spec.settings when it ran
     not_found: bool = False  # the shell ran, and has no such program
-    in_passing: bool = False  # it began in mid-turn, beside the teammate's own processes
+    mid_turn: bool = False  # it began in mid-turn, beside the teammate's own processes
     started: float = 0
     seconds: float = 0
 
@@ -85,24 +85,24 @@ class Candidate:
 
 @dataclass(frozen=True, slots=True)
 class Dismissal:
-    finding: Finding
+    finding: ReviewFinding
     evidence: str
 
 
 @dataclass(frozen=True, slots=True)
-class Ruling:
+class ReviewResult:
     """One reviewer's last word on one change."""
 
     name: str
     verdict: Literal["approve", "request_changes", "error"]
     change: str
-    intent: str
+    task_hash: str
     subject: str  # the commit whose note records it
     stage: Stage
     attempt: int
     round: int
     required: bool = True
-    findings: tuple[Finding, ...] = ()  # those that stand, minor ones too
+    findings: tuple[ReviewFinding, ...] = ()  # those that stand, minor ones too
     dismissed: tuple[Dismissal, ...] = ()
     flagged: tuple[Dismissal, ...] = ()  # standing findings that the lead put outside the plan, with why
     error: str = ""
@@ -120,48 +120,48 @@ class Feedback:
 
 
 @dataclass(frozen=True, slots=True)
-class Work:
-    """How far one unit of the plan has come."""
+class TaskProgress:
+    """How far one task, or one group that lands together, has come."""
 
-    unit: Unit
-    intent: str = ""  # hash of what it was asked to do
+    group: TaskGroup
+    task_hash: str = ""  # hash of what it was asked to do
     priority: int = 0
     state: TaskState = "waiting"
     reason: str | None = None
     cause: Cause = "work"
     phase: Literal["approach", "tests", "build"] = "build"
-    step: int = 0  # which of the unit's steps is being built
+    step: int = 0  # which of the group's steps is being built
     rounds: int = 0
     rounds_before: int = 0  # those spent before the last retry or amendment
     attempt: int = 0  # counts every turn and every fresh judgment; never goes back
     attempt_before: int = 0  # its value at the last retry or amendment; earlier rejections are forgiven
-    draft: int = 0  # counts the times that its work was set aside, to start over
-    seat: int | None = None  # which worktree
+    restart_count: int = 0  # counts the times that its work was set aside, to start over
+    worktree: int | None = None  # which worktree
     conversation: str = ""
     context: int = 0  # tokens in that conversation
     base: str = ""  # where its diff starts
     head: str = ""
-    tips: tuple[str, ...] = ()  # every head it has had
+    past_heads: tuple[str, ...] = ()  # every head it has had
     turn_start: str = ""  # the head when this turn began
     merge: str = ""  # to be merged into the worktree before the turn
     left_out: tuple[str, ...] = ()
     unmerged: tuple[str, ...] = ()
     by_person: bool = False  # the head is a person's commit, which no teammate reworks unasked
-    built: bool = False  # when it next starts, its head is judged with no new turn
+    skip_turn: bool = False  # when it next starts, its head is judged with no new turn
     approach: str = ""
     granted: tuple[str, ...] = ()
     frozen: dict[str, str] = field(default_factory=dict)
     candidate: Candidate | None = None
-    cleared: Candidate | None = None  # one that passed the gates, and so is worth a review
+    gated_candidate: Candidate | None = None  # one that passed the gates, and so is worth a review
     commit: str = ""  # as it landed; kept while it is replayed on a new base, unless that fails
     feedback: tuple[Feedback, ...] = ()
     answers: dict[str, Answer] = field(default_factory=dict)
     results: tuple[GateResult, ...] = ()
-    rulings: tuple[Ruling, ...] = ()
+    reviews: tuple[ReviewResult, ...] = ()
 
     @property
     def id(self) -> str:
-        return self.unit.id
+        return self.group.id
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,20 +176,20 @@ class Spec:
     branch: str = ""  # whose commits amend the plan
     plan: Plan | None = None  # with the lead's additions; None until planning is over
     revision: int = 0  # counts changes to `written`
-    settings: int = 0  # counts changes to how gates run; each voids the cached passes
+    gate_config_version: int = 0  # counts changes to how gates run; each voids the cached passes
     decisions: tuple[str, ...] = ()  # the lead's
 
 
 @dataclass(frozen=True, slots=True)
-class Hold:
+class Backoff:
     """An agent that its provider has turned away."""
 
     until: float
-    strikes: int
+    failures: int
     message: str
 
 
-NO_UNIT = Unit(WHOLE, (), "", (), (), (), (), ())
+NO_TASKS = TaskGroup(PLAN, (), "", (), (), (), (), ())
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,14 +206,14 @@ class Run:
     pause: Literal["config", "limit", "agent"] | None = None
     outcome: Outcome | None = None  # known, but not yet reported and shipped
     former_tip: str = ""  # where the team branch stood before the base moved
-    tasks: dict[str, Work] = field(default_factory=dict)  # by unit id, dependencies first
-    whole: Work = Work(NO_UNIT)
+    tasks: dict[str, TaskProgress] = field(default_factory=dict)  # by group id, dependencies first
+    plan_level: TaskProgress = TaskProgress(NO_TASKS)
     queue: tuple[str, ...] = ()  # the merge queue, front first
     landed: tuple[str, ...] = ()
     fixes: int = 0
     fixes_before: int = 0  # those made before the last retry or amendment
     checkpoints: tuple[str, ...] = ()
-    holds: dict[str, Hold] = field(default_factory=dict)
+    backoffs: dict[str, Backoff] = field(default_factory=dict)
     deferred: str = ""  # why landing waits
     warning: str = ""  # such as an amendment that was refused
     tokens: int = 0  # of the calls that reported any
@@ -237,20 +237,20 @@ class Run:
     def ended(self) -> bool:
         return self.state not in ("running", "paused")
 
-    def work(self, id: str) -> Work:
-        return self.whole if id == WHOLE else self.tasks[id]
+    def work(self, id: str) -> TaskProgress:
+        return self.plan_level if id == PLAN else self.tasks[id]
 
-    def find_task(self, id: str) -> Work | None:
+    def find_task(self, id: str) -> TaskProgress | None:
         """By the id that the plan or the lead gave it."""
-        return next((work for work in self.tasks.values() if id in (work.id, *work.unit.task_ids)), None)
+        return next((work for work in self.tasks.values() if id in (work.id, *work.group.task_ids)), None)
 
     def stopped(self, why: str) -> "Run":
         state: Outcome = "partial" if self.landed else "blocked"
         return replace(self, state=state, reason=why, outcome=None, pause=None, deferred="")
 
-    def with_work(self, work: Work) -> "Run":
-        if work.id == WHOLE:
-            return replace(self, whole=work)
+    def with_work(self, work: TaskProgress) -> "Run":
+        if work.id == PLAN:
+            return replace(self, plan_level=work)
         return replace(self, tasks=self.tasks | {work.id: work})
 
 

@@ -1,4 +1,4 @@
-"""The scratch pad of one decision: the run as it is being advanced, and the jobs it needs."""
+"""A run while it is being updated, and the jobs that it turns out to need."""
 
 import uuid
 from collections.abc import Callable
@@ -10,13 +10,13 @@ from pydantic import BaseModel
 from teamgate.config import Config, Review, Role
 from teamgate.engine.jobs import Ask, Job
 from teamgate.engine.phases import PHASES
-from teamgate.engine.state import Candidate, Run, Work, digest
+from teamgate.engine.state import Candidate, Run, TaskProgress, digest
 
 R = TypeVar("R", bound=BaseModel)
 
 
 @dataclass
-class Board:
+class Update:
     run: Run
     diff_gates: tuple[str, ...] = ()  # the built-in gates, and those that other packages add
     jobs: list[Job] = field(default_factory=list)
@@ -25,7 +25,7 @@ class Board:
     def config(self) -> Config:
         return self.run.config
 
-    def put(self, work: Work) -> None:
+    def put(self, work: TaskProgress) -> None:
         """Store `work`. It holds a place in the merge queue for as long as it is being judged."""
         run = self.run.with_work(work)
         judged = work.phase == "build" and work.state in ("gating", "reviewing", "queued")
@@ -46,7 +46,7 @@ class Board:
         own = self.config.agents[agent].model_dump_json(exclude={"model", "timeout"})
         return digest(self.config.sandbox.model_dump_json(), own)
 
-    def player(self, role: str, specialist: str = "") -> tuple[str, str]:
+    def agent_for(self, role: str, specialist: str = "") -> tuple[str, str]:
         """The agent and the model that play `role`."""
         config, team = self.config, self.config.team
         own = config.role(specialist) or config.role(role) or Role()
@@ -56,7 +56,7 @@ class Board:
 
 
 @dataclass(frozen=True, slots=True)
-class Heard(Generic[R]):
+class CallResult(Generic[R]):
     """A call that is over: its reply, or why there is none."""
 
     reply: R | None
@@ -64,51 +64,53 @@ class Heard(Generic[R]):
 
 
 @dataclass(frozen=True, slots=True)
-class Asker:
+class Calls:
     """Looks up answers, and asks for those that are missing. None means not yet."""
 
-    board: Board
-    work: Work
+    update: Update
+    work: TaskProgress
     commit: str
     subject: Candidate | None = None
     part: int = 0
     review: Review | None = None
 
-    def once(self, phase: str, key: str, shape: type[R], **extra: Any) -> Heard[R] | None:
+    def once(self, phase: str, key: str, shape: type[R], **extra: Any) -> CallResult[R] | None:
         key = f"{phase}.{key}"
         if answer := self.work.answers.get(key):
-            return Heard(None if answer.reply is None else shape.model_validate(answer.reply), answer.error)
-        self.board.jobs.append(self._job(phase, key, extra))
+            return CallResult(
+                None if answer.reply is None else shape.model_validate(answer.reply), answer.error
+            )
+        self.update.jobs.append(self._job(phase, key, extra))
         return None
 
     def twice(
         self, phase: str, key: str, shape: type[R], fault: Callable[[R], str] | None = None, **extra: Any
-    ) -> Heard[R] | None:
+    ) -> CallResult[R] | None:
         """Like `once`, with a second try that is told what was wrong with the first."""
         error = ""
         for suffix in ("", ".again"):
-            heard = self.once(phase, key + suffix, shape, error=error, **extra)
-            if heard is None:
+            called = self.once(phase, key + suffix, shape, error=error, **extra)
+            if called is None:
                 return None
-            error = heard.error if heard.reply is None else fault(heard.reply) if fault else ""
-            if heard.reply is not None and not error:
-                return heard
-        return Heard(None, error)
+            error = called.error if called.reply is None else fault(called.reply) if fault else ""
+            if called.reply is not None and not error:
+                return called
+        return CallResult(None, error)
 
     def _job(self, phase: str, key: str, extra: dict[str, Any]) -> Ask:
-        board, work = self.board, self.work
-        specialist = work.unit.steps[0].role if phase == "propose" else ""
-        agent, model = board.player(PHASES[phase].role, specialist)
-        conversation, standing = board.conversation(work.id, key), False
+        update, work = self.update, self.work
+        specialist = work.group.steps[0].role if phase == "propose" else ""
+        agent, model = update.agent_for(PHASES[phase].role, specialist)
+        conversation, standing = update.conversation(work.id, key), False
         if self.review and PHASES[phase].role == "reviewer":
-            agent, model = board.config.agent_name(self.review.agent), self.review.model
+            agent, model = update.config.agent_name(self.review.agent), self.review.model
             if standing := self.review.keep_context and phase == "review":
-                conversation = board.conversation("standing", self.review.name)
+                conversation = update.conversation("standing", self.review.name)
         return Ask(
             work.id,
             key,
             phase,
-            board.access(agent),
+            update.access(agent),
             agent,
             model,
             conversation,

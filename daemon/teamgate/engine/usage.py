@@ -7,7 +7,7 @@ from typing import Literal
 # killed: by SIGKILL from outside; the call is made again at once, and is a crash if that goes on.
 # limit, outage: the provider refused or is down; the same call is made again later.
 # login: the agent cannot work until the person acts (bad credentials, a missing program).
-Trouble = Literal["crash", "timeout", "malformed", "killed", "limit", "outage", "login"]
+FailureKind = Literal["crash", "timeout", "malformed", "killed", "limit", "outage", "login"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +21,6 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    kind: Trouble
+    kind: FailureKind
     message: str  # for `login`, with the remedy
     until: float | None = None  # when a limit resets, in seconds since the epoch

@@ -6,8 +6,8 @@ from typing import Any
 
 from teamgate.engine.gating import task_gates
 from teamgate.engine.jobs import Land
-from teamgate.engine.review import roster
-from teamgate.engine.state import Run, Work
+from teamgate.engine.review import reviewers_for
+from teamgate.engine.state import Run, TaskProgress
 from teamgate.evidence import notes, proof
 from teamgate.git import trees
 from teamgate.git.repo import HEADS, Repo
@@ -30,21 +30,21 @@ def moved_by_another(run: Run) -> str:
     return f"someone else has moved {run.branch}. Keep those commits on another branch, {remedy}"
 
 
-def claim_for(repo: Repo, run: Run, job: Land) -> proof.Claim:
-    """The bar, from the config, the plan and the commit itself: not from what the engine says was run."""
+def record_for(repo: Repo, run: Run, job: Land) -> proof.LandedRecord:
+    """What it has to pass, from the config, the plan and the commit itself. The engine has no say."""
     work = run.tasks[job.task]
     paths = [each.path for each in trees.differences(repo, run.tip, job.candidate.commit)]
-    commands = [proof.gate_label(gate.name, gate.run) for gate in task_gates(run.config, work.unit)]
-    return proof.Claim(
+    commands = [proof.gate_label(gate.name, gate.run) for gate in task_gates(run.config, work.group)]
+    return proof.LandedRecord(
         plan=run.name,
         task=work.id,
         base=run.base,
         spec=run.spec.commit,
-        intent=work.intent[:16],
+        intent=work.task_hash[:16],
         gates=[*registry.gates(), *commands],
-        reviews=[review.name for review in roster(run.config, "task", paths) if review.required],
+        reviews=[review.name for review in reviewers_for(run.config, "task", paths) if review.required],
         sandbox=run.config.sandbox.enabled,
-        removes_tests=any(step.removes_tests for step in work.unit.steps),
+        removes_tests=any(step.removes_tests for step in work.group.steps),
     )
 
 
@@ -56,32 +56,32 @@ def move_team_branch(repo: Repo, run: Run, job: Land | None, signature: str = ""
     if job is None:
         repo.swap(branch, repo.ref(branch) and run.former_tip, run.base)
         return
-    commit, claim = job.candidate.commit, claim_for(repo, run, job)
+    commit, record = job.candidate.commit, record_for(repo, run, job)
     if repo.parents(commit) != [run.tip]:
         raise UnprovenError(f"{commit} is not built on the tip of {run.branch}")
-    items = note_items(run, job, claim, signature)
+    items = note_items(run, job, record, signature)
 
     def require_proof(note: Mapping[str, Any]) -> None:
-        if lack := proof.shortfall(repo, commit, note, claim):
+        if lack := proof.missing_evidence(repo, commit, note, record):
             raise UnprovenError(f"{commit} may not land: {lack}")
 
     notes.append(repo, {commit: items}, check=require_proof)
     repo.swap(branch, run.tip, commit)
 
 
-def has_landed(repo: Repo, run: Run, work: Work) -> bool:
+def has_landed(repo: Repo, run: Run, work: TaskProgress) -> bool:
     """Whether the branch stands on the task's candidate, and its note proves that. For after a crash."""
     commit = work.candidate.commit if work.candidate else ""
     if repo.ref(HEADS + run.branch) != commit or repo.parents(commit) != [run.tip]:
         return False
     try:
-        claim = proof.claim_in(note := notes.read(repo, commit))
-        return claim is not None and not proof.shortfall(repo, commit, note, claim)
+        record = proof.record_in(note := notes.read(repo, commit))
+        return record is not None and not proof.missing_evidence(repo, commit, note, record)
     except MALFORMED:
         return False
 
 
-def note_items(run: Run, job: Land, claim: proof.Claim, signature: str) -> list[notes.Item]:
+def note_items(run: Run, job: Land, record: proof.LandedRecord, signature: str) -> list[notes.Item]:
     # A tree that failed before it passed is flaky, and its note says so.
     earlier = [
         result
@@ -91,7 +91,7 @@ def note_items(run: Run, job: Land, claim: proof.Claim, signature: str) -> list[
         and result.result != "pass"
     ]
     return [
-        *(proof.gate_item(result, claim.sandbox) for result in (*earlier, *job.gates)),
-        *(proof.review_item(ruling) for ruling in job.rulings),
-        ("landed", asdict(claim) | ({"signature": signature} if signature else {})),
+        *(proof.gate_item(result, record.sandbox) for result in (*earlier, *job.gates)),
+        *(proof.review_item(review) for review in job.reviews),
+        ("landed", asdict(record) | ({"signature": signature} if signature else {})),
     ]

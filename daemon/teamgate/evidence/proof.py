@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from teamgate.engine.state import GateResult, Ruling
+from teamgate.engine.state import GateResult, ReviewResult
 from teamgate.evidence import notes
 from teamgate.git import trees
 from teamgate.git.repo import Repo
@@ -17,14 +17,14 @@ NOTE_OUTPUT = 1500  # characters of a red gate's output; the run's ref has more
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class LandedRecord:
     """The `[[landed]]` entry: what this commit had to pass."""
 
     plan: str
     task: str
     base: str
-    spec: str  # the commit whose plan and `.teamrc` set the bar
-    intent: str
+    spec: str  # the commit whose plan and `.teamrc` said what it had to pass
+    intent: str  # the start of the hash of the task
     gates: list[str]  # see `gate_label`
     reviews: list[str]
     sandbox: bool
@@ -35,14 +35,14 @@ class Claim:
         return json.dumps({"teamgate": notes.FORMAT, "commit": commit, **asdict(self)}, sort_keys=True) + "\n"
 
 
-def claim_in(note: Mapping[str, Any]) -> Claim | None:
+def record_in(note: Mapping[str, Any]) -> LandedRecord | None:
     """Raises one of MALFORMED if someone else wrote the entry, and wrote it badly."""
     if not note.get("landed"):
         return None
-    claim = Claim(**{each.name: note["landed"][-1][each.name] for each in fields(Claim)})
-    if not all(re.fullmatch("[0-9a-f]{40}", id) for id in (claim.base, claim.spec)):
+    record = LandedRecord(**{each.name: note["landed"][-1][each.name] for each in fields(LandedRecord)})
+    if not all(re.fullmatch("[0-9a-f]{40}", id) for id in (record.base, record.spec)):
         raise ValueError("`base` and `spec` must be full commit ids")
-    return replace(claim, plan=str(claim.plan))
+    return replace(record, plan=str(record.plan))
 
 
 def gate_label(name: str, command: str) -> str:
@@ -63,23 +63,23 @@ def gate_item(result: GateResult, sandbox: bool) -> notes.Item:
     return "gate", {key: value for key, value in values.items() if value != ""}
 
 
-def review_item(ruling: Ruling) -> notes.Item:
+def review_item(review: ReviewResult) -> notes.Item:
     values = {
-        "name": ruling.name,
-        "verdict": ruling.verdict,
-        "change": ruling.change,
-        "intent": ruling.intent[:16],
-        "stage": "final" if ruling.stage == "final" else "",
-        "findings": [one_line(f"{finding.severity}: {finding}") for finding in ruling.findings],
-        "refuted": [one_line(f"{each.finding} ({each.evidence})") for each in ruling.dismissed],
-        "error": one_line(ruling.error),
+        "name": review.name,
+        "verdict": review.verdict,
+        "change": review.change,
+        "intent": review.task_hash[:16],
+        "stage": "final" if review.stage == "final" else "",
+        "findings": [one_line(f"{finding.severity}: {finding}") for finding in review.findings],
+        "refuted": [one_line(f"{each.finding} ({each.evidence})") for each in review.dismissed],
+        "error": one_line(review.error),
     }
     # These do not decide whether this commit may land, so they stand apart from the reviews that do.
-    aside = ruling.verdict != "approve" and (ruling.stage == "final" or not ruling.required)
+    aside = review.verdict != "approve" and (review.stage == "final" or not review.required)
     return "objection" if aside else "review", {key: value for key, value in values.items() if value}
 
 
-def shortfall(repo: Repo, commit: str, note: Mapping[str, Any], claim: Claim) -> str:
+def missing_evidence(repo: Repo, commit: str, note: Mapping[str, Any], record: LandedRecord) -> str:
     """What `note` lacks to prove `commit`, or the empty string."""
     parents = repo.parents(commit)
     if len(parents) != 1:
@@ -95,14 +95,14 @@ def shortfall(repo: Repo, commit: str, note: Mapping[str, Any], claim: Claim) ->
     reviews = {
         review["name"]: review["verdict"]
         for review in note.get("review", ())
-        if (review["change"], review.get("intent"), review.get("stage")) == (change, claim.intent, None)
+        if (review["change"], review.get("intent"), review.get("stage")) == (change, record.intent, None)
     }
     if note.get("gate") and not any(gate["tree"] == tree for gate in note["gate"]):
         return "its note is for another tree, so it was amended or rebased after it was judged"
     missing = [
-        f"no pass of the gate `{label}` for its tree" for label in claim.gates if gates.get(label) != "pass"
+        f"no pass of the gate `{label}` for its tree" for label in record.gates if gates.get(label) != "pass"
     ]
     missing += [
-        f"no {name} approval for its change" for name in claim.reviews if reviews.get(name) != "approve"
+        f"no {name} approval for its change" for name in record.reviews if reviews.get(name) != "approve"
     ]
     return "; ".join(missing)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from teamgate import config
 from teamgate.config import Config
-from teamgate.engine.review import roster
+from teamgate.engine.review import reviewers_for
 from teamgate.engine.state import Run
 from teamgate.errors import ConfigError
 from teamgate.evidence import proof
-from teamgate.evidence.proof import Claim
+from teamgate.evidence.proof import LandedRecord
 from teamgate.git import trees
 from teamgate.git.repo import Repo
 from teamgate.store import config_source
@@ -19,25 +19,25 @@ ALWAYS = ("changed", "ownership", "protected", "tests-kept", "secrets", "markers
 
 
 @dataclass(frozen=True, slots=True)
-class Bar:
+class Requirements:
     repo: Repo
     fork: str  # the commit beneath the branch
     trusted: str | None = None  # `--base`
     run: Run | None = None
 
-    def judge(self, commit: str, claim: Claim) -> tuple[Config | None, str]:
-        """The config whose bar `claim` meets, or what it leaves out."""
-        source = self._source(claim)
+    def judge(self, commit: str, record: LandedRecord) -> tuple[Config | None, str]:
+        """The config whose requirements `record` meets, or what it leaves out."""
+        source = self._source(record)
         for own in self._own_configs(commit, source):
-            if not any(self._lacks(own, commit, claim)):
+            if not any(self._lacks(own, commit, record)):
                 return own, ""
         try:
             committed = _checks_at(self.repo, source)
         except ConfigError as error:
             return None, f"what was asked of it at {source[:12]} cannot be read: {error}"
-        if lack := next(self._lacks(committed, commit, claim), ""):
+        if lack := next(self._lacks(committed, commit, record), ""):
             remedy = (
-                "" if source == claim.spec else f"; if {claim.spec[:12]} changed that, push it and fetch it"
+                "" if source == record.spec else f"; if {record.spec[:12]} changed that, push it and fetch it"
             )
             return None, f"its note leaves out {lack}, which .teamrc at {source[:12]} asks for{remedy}"
         return committed, ""
@@ -49,18 +49,18 @@ class Bar:
         with suppress(ConfigError):
             yield config_source.config_at(self.repo, source)
 
-    def _source(self, claim: Claim) -> str:
+    def _source(self, record: LandedRecord) -> str:
         """A note may name a later `.teamrc`, as after an amendment, but not an older one or a stranger's."""
-        repo, spec = self.repo, claim.spec
+        repo, spec = self.repo, record.spec
         is_later = repo.resolve(spec) == spec and repo.contains(spec, self.fork)
         return spec if is_later and repo.contains(self.trusted or spec, spec) else self.fork
 
-    def _lacks(self, settings: Config, commit: str, claim: Claim) -> Iterator[str]:
+    def _lacks(self, settings: Config, commit: str, record: LandedRecord) -> Iterator[str]:
         paths = [each.path for each in trees.differences(self.repo, self.repo.parents(commit)[0], commit)]
         commands = (proof.gate_label(gate.name, gate.run) for gate in settings.gate if gate.stage == "task")
-        yield from (f"the gate `{label}`" for label in (*ALWAYS, *commands) if label not in claim.gates)
-        for review in roster(settings, "task", paths):
-            if review.required and review.name not in claim.reviews:
+        yield from (f"the gate `{label}`" for label in (*ALWAYS, *commands) if label not in record.gates)
+        for review in reviewers_for(settings, "task", paths):
+            if review.required and review.name not in record.reviews:
                 yield f"the {review.name} review"
 
 

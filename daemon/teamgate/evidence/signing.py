@@ -10,7 +10,7 @@ from typing import Any
 from teamgate.engine.jobs import Land
 from teamgate.engine.state import Run
 from teamgate.evidence import land, notes
-from teamgate.evidence.proof import Claim
+from teamgate.evidence.proof import LandedRecord
 from teamgate.git import trees
 from teamgate.git.command import GitError
 from teamgate.git.repo import Repo
@@ -25,7 +25,7 @@ def signs_evidence(repo: Repo) -> bool:
     return signs_commits(repo) or repo.is_on("teamgate.signevidence")
 
 
-def _statement(repo: Repo, commit: str, claim: Claim, items: Iterable[notes.Item]) -> str:
+def _statement(repo: Repo, commit: str, record: LandedRecord, items: Iterable[notes.Item]) -> str:
     """The claim, and a hash of each entry behind it. Other stages and replays add theirs later."""
     tree = repo.tree_of(commit)
     covered = {
@@ -33,7 +33,7 @@ def _statement(repo: Repo, commit: str, claim: Claim, items: Iterable[notes.Item
         for table, values in items
         if table != "landed" and "stage" not in values and values.get("tree", tree) == tree
     }
-    return claim.statement(commit) + "".join(sorted(covered))
+    return record.statement(commit) + "".join(sorted(covered))
 
 
 def _hash(item: notes.Item) -> str:
@@ -42,8 +42,8 @@ def _hash(item: notes.Item) -> str:
 
 def sign_landing(repo: Repo, run: Run, job: Land) -> str:
     """A signature for the note that landing `job` writes."""
-    claim = land.claim_for(repo, run, job)
-    return sign(repo, _statement(repo, job.candidate.commit, claim, land.note_items(run, job, claim, "")))
+    record = land.record_for(repo, run, job)
+    return sign(repo, _statement(repo, job.candidate.commit, record, land.note_items(run, job, record, "")))
 
 
 def sign(repo: Repo, text: str) -> str:
@@ -51,10 +51,10 @@ def sign(repo: Repo, text: str) -> str:
     return repo.objects[signed].read_raw().decode(errors="replace")
 
 
-def is_signed(repo: Repo, commit: str, claim: Claim, note: Mapping[str, Any], signers: Path) -> bool:
+def is_signed(repo: Repo, commit: str, record: LandedRecord, note: Mapping[str, Any], signers: Path) -> bool:
     signature = note["landed"][-1].get("signature", "")
     message = signature.partition("\n\n")[2]
-    return message == _statement(repo, commit, claim, notes.items(note)) and _is_by(repo, signature, signers)
+    return message == _statement(repo, commit, record, notes.items(note)) and _is_by(repo, signature, signers)
 
 
 def _is_by(repo: Repo, signature: str, signers: Path) -> bool:

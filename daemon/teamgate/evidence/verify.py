@@ -10,8 +10,8 @@ from teamgate.config import Config
 from teamgate.engine.state import Run
 from teamgate.errors import UserError
 from teamgate.evidence import notes, proof, signing
-from teamgate.evidence.proof import Claim
-from teamgate.evidence.requirements import Bar
+from teamgate.evidence.proof import LandedRecord
+from teamgate.evidence.requirements import Requirements
 from teamgate.git.repo import Repo
 from teamgate.store import runs
 from teamgate.store.format import MALFORMED
@@ -29,54 +29,56 @@ _SHALLOW = (
 class Checked:
     commit: str
     fault: str  # empty if it is proven
-    claim: Claim | None = None
-    config: Config | None = None  # the one whose bar it met
+    record: LandedRecord | None = None
+    config: Config | None = None  # the one whose requirements it met
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Verification:
     commits: list[Checked]  # oldest first
     by_notes: bool = False  # nothing but the notes says where the branch starts
 
 
-def verify(repo: Repo, name: str, tip: str, base: str | None = None, signers: Path | None = None) -> Verdict:
+def verify(
+    repo: Repo, name: str, tip: str, base: str | None = None, signers: Path | None = None
+) -> Verification:
     """`name` is what the user called `tip`."""
-    newest = _newest_claim(repo, tip)
+    newest = _newest_record(repo, tip)
     run = _own_run(repo, name, tip, newest)
     if not (start := base or (run.base if run else newest and newest.base)):
-        return Verdict([_check(repo, tip, Bar(repo, tip), signers)])
+        return Verification([_check(repo, tip, Requirements(repo, tip), signers)])
     if not base and not _is_beneath(repo, start, tip):
         _refuse_if_shallow(repo)
-        return Verdict([Checked(tip, f"the base that the notes name, {start[:12]}, is not beneath it")])
+        return Verification([Checked(tip, f"the base that the notes name, {start[:12]}, is not beneath it")])
     lines = repo.git("rev-list", "--first-parent", "--reverse", "--parents", tip, f"^{start}", "--")
     if not (lineage := [line.split() for line in lines.decode().splitlines()]):
-        return Verdict([])
+        return Verification([])
     if len(lineage[0]) == 1:
         _refuse_if_shallow(repo)
-        return Verdict([Checked(tip, f"it shares no history with {start[:12]}")])
-    bar = Bar(repo, lineage[0][1], base, run)
-    checked = [_check(repo, commit, bar, signers) for commit, *_ in lineage]
+        return Verification([Checked(tip, f"it shares no history with {start[:12]}")])
+    requirements = Requirements(repo, lineage[0][1], base, run)
+    checked = [_check(repo, commit, requirements, signers) for commit, *_ in lineage]
     if base:
-        return Verdict(checked)
+        return Verification(checked)
     doubt = "" if run or not newest else _doubt(repo, newest)
-    return Verdict([_held_to(each, start, doubt) for each in checked], by_notes=not run)
+    return Verification([_held_to(each, start, doubt) for each in checked], by_notes=not run)
 
 
-def _check(repo: Repo, commit: str, bar: Bar, signers: Path | None) -> Checked:
+def _check(repo: Repo, commit: str, requirements: Requirements, signers: Path | None) -> Checked:
     try:
         note = _note(repo, commit)
         if note.get("format", notes.FORMAT) != notes.FORMAT:
             return Checked(commit, "its note is of a newer format; upgrade teamgate")
-        if not (claim := proof.claim_in(note)):
+        if not (record := proof.record_in(note)):
             return Checked(commit, UNLANDED)
-        if lack := proof.shortfall(repo, commit, note, claim):
-            return Checked(commit, lack, claim)
-        if signers and not signing.is_signed(repo, commit, claim, note, signers):
-            return Checked(commit, f"its evidence, as it stands, is not signed by a key in {signers}", claim)
-        config, lack = bar.judge(commit, claim)
+        if lack := proof.missing_evidence(repo, commit, note, record):
+            return Checked(commit, lack, record)
+        if signers and not signing.is_signed(repo, commit, record, note, signers):
+            return Checked(commit, f"its evidence, as it stands, is not signed by a key in {signers}", record)
+        config, lack = requirements.judge(commit, record)
     except MALFORMED as error:
         return Checked(commit, f"its note cannot be read: {error!r}")
-    return Checked(commit, lack, claim, config)
+    return Checked(commit, lack, record, config)
 
 
 def _note(repo: Repo, commit: str) -> dict[str, Any]:
@@ -84,15 +86,15 @@ def _note(repo: Repo, commit: str) -> dict[str, Any]:
     return own if "landed" in own else notes.read(repo, commit, notes.FETCHED) or own
 
 
-def _newest_claim(repo: Repo, tip: str) -> Claim | None:
+def _newest_record(repo: Repo, tip: str) -> LandedRecord | None:
     for commit in repo.git("rev-list", "--first-parent", f"-{MOST_STRANGERS}", tip, "--").decode().split():
         with suppress(*MALFORMED):
-            if claim := proof.claim_in(_note(repo, commit)):
-                return claim
+            if record := proof.record_in(_note(repo, commit)):
+                return record
     return None
 
 
-def _own_run(repo: Repo, name: str, tip: str, newest: Claim | None) -> Run | None:
+def _own_run(repo: Repo, name: str, tip: str, newest: LandedRecord | None) -> Run | None:
     named = re.search("(?:^|/)team/([^~^@]+)", name)
     try:
         run = runs.read(repo, named[1] if named else newest.plan if newest else "")
@@ -110,18 +112,18 @@ def _refuse_if_shallow(repo: Repo) -> None:
         raise UserError(_SHALLOW)
 
 
-def _doubt(repo: Repo, claim: Claim) -> str:
+def _doubt(repo: Repo, record: LandedRecord) -> str:
     """A note could hide the commits beneath it by calling one of them the base."""
-    holders = repo.refs(f"--contains={claim.base}", "refs/heads", "refs/remotes")
+    holders = repo.refs(f"--contains={record.base}", "refs/heads", "refs/remotes")
     if any(not re.search("/team(mate)?/", ref) for ref in holders):
         return ""
-    is_task = f"Plan: {claim.plan}" in repo.commit(claim.base).message.splitlines()
-    if is_task or (claim.spec != claim.base and _is_beneath(repo, claim.spec, claim.base)):
-        return f"its note names {claim.base[:12]} as the base, which is on no other branch; give --base"
+    is_task = f"Plan: {record.plan}" in repo.commit(record.base).message.splitlines()
+    if is_task or (record.spec != record.base and _is_beneath(repo, record.spec, record.base)):
+        return f"its note names {record.base[:12]} as the base, which is on no other branch; give --base"
     return ""
 
 
 def _held_to(each: Checked, base: str, doubt: str) -> Checked:
-    if each.claim and each.claim.base != base:
+    if each.record and each.record.base != base:
         doubt = f"its note names another base than {base[:12]}"
     return replace(each, fault=each.fault or doubt)

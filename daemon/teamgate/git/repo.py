@@ -223,7 +223,7 @@ class Repo:
                 names.add(name if name.startswith("refs/") else HEADS + name)
         return names
 
-    def cleaned(self, path: str, blob: str) -> str:
+    def filtered_blob_id(self, path: str, blob: str) -> str:
         """The id that `git add` would give this content at `path`, after line endings and filters."""
         asked = ("hash-object", "--stdin", f"--path={path}")
         return self.git(*asked, stdin=self.blob(blob), timeout=PATIENCE).decode().strip()

@@ -11,15 +11,15 @@ from pydantic import BaseModel, ValidationError
 from teamgate.agents.base import Call, Result
 from teamgate.agents.registry import call_agent
 from teamgate.config import Config
-from teamgate.engine.jobs import Ask, Refused, Turn
+from teamgate.engine.jobs import Ask, ProviderRefused, Turn
 from teamgate.engine.phases import PHASES, schema
 from teamgate.engine.state import Answer, Run
 from teamgate.git.repo import Repo
-from teamgate.jobs.call_log import Receipts
+from teamgate.jobs.call_log import CallLog
 from teamgate.prompts import render
 from teamgate.prompts.context import Brief
 from teamgate.redaction import cleaned
-from teamgate.sandbox.base import Box, Mount
+from teamgate.sandbox.base import Mount, ProcessSpec
 from teamgate.sandbox.run import KILLED_TRIES
 from teamgate.store import paths
 from teamgate.text import tail
@@ -30,7 +30,7 @@ LAST_DATE = 2**33  # past which a clock cannot be shown
 
 @dataclass(frozen=True, slots=True)
 class Called:
-    event: Answer | Refused
+    event: Answer | ProviderRefused
     artifact: dict[str, Any]
     prompt_length: int
 
@@ -43,7 +43,7 @@ async def call(
     *,
     folder: Path,
     conversation: str,
-    box: Callable[[Path], Box],
+    process_spec: Callable[[Path], ProcessSpec],
     git_dir: Mount | None = None,
 ) -> Called:
     phase, limits, agent = PHASES[job.phase], run.config.limits, run.config.agents[job.agent]
@@ -52,7 +52,7 @@ async def call(
     heading(log, f"{phase.role}: {job.phase}, round {brief['round']}")
     request = Call(
         agent=agent.model_copy(update={"model": job.model}) if job.model else agent,
-        box=box(own / "home"),
+        process=process_spec(own / "home"),
         folder=own,
         log=log,
         role=phase.role,
@@ -67,31 +67,33 @@ async def call(
         git_dir=git_dir,
         usd_left=limits.usd - run.usd if limits.usd else None,
     )
-    receipts = Receipts(folder)
-    event = receipts.kept(job) or await _make(run.config, request, receipts, job)
-    answer = event.answer if isinstance(event, Refused) else event
+    call_log = CallLog(folder)
+    event = call_log.kept(job) or await _make(run.config, request, call_log, job)
+    answer = event.answer if isinstance(event, ProviderRefused) else event
     told = {key: value for key, value in brief.items() if key != "diff"}  # git has the diff
     return Called(event, {"brief": told, "reply": answer.reply, "error": answer.error}, len(request.prompt))
 
 
-async def _make(config: Config, request: Call, receipts: Receipts, job: Ask | Turn) -> Answer | Refused:
+async def _make(
+    config: Config, request: Call, call_log: CallLog, job: Ask | Turn
+) -> Answer | ProviderRefused:
     blank = Answer(job.phase, job.agent, request.round, None, started=time.time())
-    result = await _outlast_kills(request, receipts, job, blank)
+    result = await _outlast_kills(request, call_log, job, blank)
     # A builder's silence is a claim of DONE, which the gates then judge.
     default = {"status": "DONE"} if isinstance(job, Turn) else None
     reply, error = _validate(config, result, PHASES[job.phase].reply, default)
     answer = replace(blank, reply=reply, error=error, usage=result.usage, seconds=time.time() - blank.started)
     if (failure := result.failure) and failure.kind in ("limit", "outage", "login"):
         when = f" (until {time.ctime(min(failure.until, LAST_DATE))})" if failure.until else ""
-        return Refused(replace(answer, error=error + when), failure.kind, failure.until)
+        return ProviderRefused(replace(answer, error=error + when), failure.kind, failure.until)
     if reply is not None:  # a failure may be the full disk's, and so is worth another call
-        receipts.keep(job, answer)
+        call_log.keep(job, answer)
     return answer
 
 
-async def _outlast_kills(request: Call, receipts: Receipts, job: Ask | Turn, blank: Answer) -> Result:
+async def _outlast_kills(request: Call, call_log: CallLog, job: Ask | Turn, blank: Answer) -> Result:
     for tries_left in reversed(range(KILLED_TRIES)):
-        with receipts.during(job, blank) as cut_short:
+        with call_log.during(job, blank) as cut_short:
             result = await call_agent(request)
             if not (tries_left and result.failure and result.failure.kind == "killed"):
                 break

@@ -11,17 +11,17 @@ from teamgate.git import changes, trees
 from teamgate.git.plan_files import plans_at
 from teamgate.git.repo import Repo
 from teamgate.jobs import agent_call
-from teamgate.jobs.resources import Workshop
+from teamgate.jobs.resources import Resources
 from teamgate.plan.names import plan_name
 from teamgate.prompts import context
 from teamgate.store import paths
 from teamgate_gates.protected import instruction_sources, is_instruction
 
 
-async def ask(workshop: Workshop, run: Run, job: Ask) -> agent_call.Called:
-    repo, sandbox, folder = workshop.repo, run.config.sandbox, paths.run_folder(workshop.folder, run.id)
+async def ask(resources: Resources, run: Run, job: Ask) -> agent_call.Called:
+    repo, sandbox, folder = resources.repo, run.config.sandbox, paths.run_folder(resources.folder, run.id)
     tree, brief = await off_loop(_prepare, repo, run, job)
-    async with workshop.judges.use(tree, read_only=sandbox.enabled) as slot:
+    async with resources.judges.use(tree, read_only=sandbox.enabled) as slot:
         try:
             return await agent_call.call(
                 repo,
@@ -30,7 +30,9 @@ async def ask(workshop: Workshop, run: Run, job: Ask) -> agent_call.Called:
                 brief,
                 folder=folder,
                 conversation=job.conversation,
-                box=lambda home: workshop.grounds.box(sandbox, slot.checkout.tree, home, None),
+                process_spec=lambda home: resources.workspace.process_spec(
+                    sandbox, slot.checkout.tree, home, None
+                ),
             )
         finally:
             if not job.standing:

@@ -1,4 +1,4 @@
-"""A builder's turn, in the worktree of its seat."""
+"""A builder's turn, in its worktree."""
 
 import asyncio
 from collections import defaultdict
@@ -8,17 +8,17 @@ from dataclasses import replace
 from functools import partial
 
 from teamgate.aio import off_loop
-from teamgate.checkouts.prepare import Site, kept
+from teamgate.checkouts.prepare import PreparedCheckout, kept
 from teamgate.checkouts.private_git import INSIDE
 from teamgate.checkouts.worktree import Collected, Worktree
-from teamgate.engine.jobs import Broken, Committed, Refused, Turn, Turned
+from teamgate.engine.jobs import Committed, JobFailed, ProviderRefused, Turn, TurnEnded
 from teamgate.engine.replies import Status
-from teamgate.engine.state import Answer, Run, Work
+from teamgate.engine.state import Answer, Run, TaskProgress
 from teamgate.git import merge, trees
 from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS
 from teamgate.jobs import agent_call
-from teamgate.jobs.resources import Workshop
+from teamgate.jobs.resources import Resources
 from teamgate.prompts import context
 from teamgate.prompts.code_map import CHARACTERS_PER_TOKEN
 from teamgate.redaction import cleaned
@@ -33,24 +33,26 @@ GLANCE = 0.25  # seconds between looks for a new commit
 MOST_NAMED = 200
 
 
-class Seats:
+class Worktrees:
     """One run's worktrees."""
 
-    def __init__(self, workshop: Workshop, keeper: runs.Store, run: Run) -> None:
-        self.workshop, self.repo, self.store = workshop, workshop.repo, keeper
-        self.folder = paths.run_folder(workshop.folder, run.id)
+    def __init__(self, resources: Resources, store: runs.RunStore, run: Run) -> None:
+        self.resources, self.repo, self.store = resources, resources.repo, store
+        self.folder = paths.run_folder(resources.folder, run.id)
         self._locks: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def turn(
         self, run: Run, job: Turn, tell: Callable[[Committed], None]
-    ) -> tuple[Turned | Refused | Broken, agent_call.Called | None]:
+    ) -> tuple[TurnEnded | ProviderRefused | JobFailed, agent_call.Called | None]:
         work, config = run.tasks[job.task], run.config
-        assert work.seat is not None
-        async with self._locks[work.seat]:  # a cancelled turn may still be letting go
-            worktree = Worktree(self.repo, self.folder / "seats" / str(work.seat), config.sandbox.enabled)
-            lent = await self.workshop.grounds.lent(config.sandbox)
-            site = Site(self.workshop.grounds, worktree.git, config.sandbox, config.setup, lent)
-            if broken := await self._prepare(run, work, worktree, site):
+        assert work.worktree is not None
+        async with self._locks[work.worktree]:  # a cancelled turn may still be letting go
+            worktree = Worktree(self.repo, self.folder / "seats" / str(work.worktree), config.sandbox.enabled)
+            shared = await self.resources.workspace.shared(config.sandbox)
+            prepared = PreparedCheckout(
+                self.resources.workspace, worktree.git, config.sandbox, config.setup, shared
+            )
+            if broken := await self._prepare(run, work, worktree, prepared):
                 return broken, None
             brief = await off_loop(context.for_turn, self.repo, run, job)
             git_dir = Mount(
@@ -65,7 +67,7 @@ class Seats:
                     brief,
                     folder=self.folder,
                     conversation=work.conversation,
-                    box=site.box,
+                    process_spec=prepared.process_spec,
                     git_dir=git_dir,
                 )
             finally:
@@ -73,37 +75,39 @@ class Seats:
                 await asyncio.wait([watcher])
             if not watcher.cancelled():
                 watcher.result()  # it ends by itself only if it has failed
-            if isinstance(called.event, Refused):
+            if isinstance(called.event, ProviderRefused):
                 return called.event, called
             return await self._collect(run, work, worktree, called.event, called.prompt_length), called
 
-    async def _prepare(self, run: Run, work: Work, worktree: Worktree, site: Site) -> Broken | None:
+    async def _prepare(
+        self, run: Run, work: TaskProgress, worktree: Worktree, prepared: PreparedCheckout
+    ) -> JobFailed | None:
         """Go on where this task left off, if it is still here. Otherwise save what is here, and start."""
         worktree.account_for(work)
-        head, is_ours, tenancy = work.head, worktree.holds(work), worktree.tenancy
+        head, is_ours, state = work.head, worktree.holds(work), worktree.state
         branch = runs.task_branch(run.name, work.id)
-        if not work.tips and self.repo.ref(HEADS + branch):
-            return Broken(f"the branch {branch} is in the way; rename it with `git branch -m`")
-        if is_ours and worktree.intact and tenancy.furnished and work.merge in ("", tenancy.merged):
+        if not work.past_heads and self.repo.ref(HEADS + branch):
+            return JobFailed(f"the branch {branch} is in the way; rename it with `git branch -m`")
+        if is_ours and worktree.intact and state.prepared and work.merge in ("", state.merged):
             worktree.resume(branch)
             return None
-        if is_ours and tenancy.unsaved:
+        if is_ours and state.unsaved:
             head = (await self._take(run, work, worktree, ()))[0].head
-        elif tenancy.unsaved:
-            await self._salvage(worktree)
-        tree = await off_loop(worktree.start, work, branch, head, kept(site.sandbox, site.setup))
-        failed = await site.furnish(tree, None)
+        elif state.unsaved:
+            await self._save_uncommitted(worktree)
+        tree = await off_loop(worktree.start, work, branch, head, kept(prepared.sandbox, prepared.setup))
+        failed = await prepared.prepare(tree, None)
         # If the task's own work broke it, the teammate has been told so, and needs the turn to mend it.
         if failed and not any(each.kind == "gate" for each in work.feedback):
-            self.workshop.require_room()
-            return Broken(
+            self.resources.require_room()
+            return JobFailed(
                 f"`setup` fails; mend it in .teamrc: {tail(cleaned(run.config, failed.tail), 2000)}"
             )
         worktree.resume(branch)
         return None
 
-    async def _watch(self, work: Work, worktree: Worktree, tell: Callable[[Committed], None]) -> None:
-        told = worktree.tenancy.heads[-1]
+    async def _watch(self, work: TaskProgress, worktree: Worktree, tell: Callable[[Committed], None]) -> None:
+        told = worktree.state.heads[-1]
         while True:
             await asyncio.sleep(GLANCE)
             if worktree.git.ref("HEAD") not in (None, told):
@@ -112,16 +116,16 @@ class Seats:
                     tell(Committed(told, self._base(work, told)))
 
     async def _collect(
-        self, run: Run, work: Work, worktree: Worktree, answer: Answer, prompt_length: int
-    ) -> Turned:
+        self, run: Run, work: TaskProgress, worktree: Worktree, answer: Answer, prompt_length: int
+    ) -> TurnEnded:
         if answer.reply is None:
-            self.workshop.require_room()
+            self.resources.require_room()
         # Finished work may include files that it asks for. Without a grant, the ownership gate stops them.
         status = Status.model_validate(answer.reply) if answer.reply else None
         collected, fault = await self._take(
             run, work, worktree, status.files if status and status.claims_done else ()
         )
-        return Turned(
+        return TurnEnded(
             answer=replace(answer, reply=None, error=fault) if fault else answer,
             head=collected.head,
             base=self._base(work, collected.head),
@@ -131,30 +135,30 @@ class Seats:
         )
 
     async def _take(
-        self, run: Run, work: Work, worktree: Worktree, asked: tuple[str, ...]
+        self, run: Run, work: TaskProgress, worktree: Worktree, asked: tuple[str, ...]
     ) -> tuple[Collected, str]:
         """What is in the worktree, committed or saved; and what git refused of it, if anything."""
-        owns = partial(_owns, (*work.unit.files, *work.granted, *asked))
+        owns = partial(_owns, (*work.group.files, *work.granted, *asked))
         try:
             collected = await off_loop(worktree.collect, runs.task_branch(run.name, work.id), owns)
         except GitError as error:
-            self.workshop.require_room()
-            collected = await self._salvage(worktree)
-            worktree.vacate()
+            self.resources.require_room()
+            collected = await self._save_uncommitted(worktree)
+            worktree.reset_state()
             return collected, f"git refuses what it left: {tail(cleaned(run.config, str(error)), 1000)}"
         self._keep(work.id, collected)
         worktree.mark_saved(collected)
         return collected, ""
 
-    def _base(self, work: Work, head: str) -> str:
+    def _base(self, work: TaskProgress, head: str) -> str:
         if work.merge and self.repo.contains(head, work.merge):
             return work.merge
         return merge.fork_point(self.repo, head, work.base, work.base)
 
-    async def _salvage(self, worktree: Worktree) -> Collected:
-        salvaged = await off_loop(worktree.salvage)
-        self._keep(worktree.tenancy.task, replace(salvaged, also=(salvaged.head, *salvaged.also)))
-        return salvaged
+    async def _save_uncommitted(self, worktree: Worktree) -> Collected:
+        saved = await off_loop(worktree.save_uncommitted)
+        self._keep(worktree.state.task, replace(saved, also=(saved.head, *saved.also)))
+        return saved
 
     def _keep(self, task: str, collected: Collected) -> None:
         path = runs.artifact_path(task, f"left-{collected.saved[:12]}")
@@ -167,8 +171,8 @@ class Seats:
         for folder in self.folder.glob("seats/*"):
             async with self._locks[int(folder.name)]:
                 worktree = Worktree(self.repo, folder, run.config.sandbox.enabled)
-                if worktree.tenancy.unsaved:
-                    head, work = (await self._salvage(worktree)).head, run.tasks[worktree.tenancy.task]
+                if worktree.state.unsaved:
+                    head, work = (await self._save_uncommitted(worktree)).head, run.tasks[worktree.state.task]
                     if work.state == "working" and head != work.head and worktree.holds(work):
                         unseen[work.id] = Committed(head, self._base(work, head))
         return unseen

@@ -26,7 +26,7 @@ class StartedCall:
 STARTED, ANSWERED = Record("call", StartedCall), Record("answer", Answer)
 
 
-class Receipts:
+class CallLog:
     def __init__(self, run_folder: Path) -> None:
         self._started, self._answers = run_folder / "calls", run_folder / "answers"
 

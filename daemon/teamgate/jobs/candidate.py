@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from teamgate.engine.jobs import Stack
-from teamgate.engine.state import WHOLE, Candidate, GateResult, Run, Work
+from teamgate.engine.jobs import MakeCandidate
+from teamgate.engine.state import PLAN, Candidate, GateResult, Run, TaskProgress
 from teamgate.evidence import notes, signing
 from teamgate.git import changes, merge, patches, trees
 from teamgate.git.plan_files import is_plan
@@ -21,9 +21,9 @@ from teamgate_gates.secrets import redact
 MOST_FINDINGS, MOST_REWRITTEN = 30, 500
 
 
-def stack(repo: Repo, run: Run, job: Stack) -> Candidate:
+def make_candidate(repo: Repo, run: Run, job: MakeCandidate) -> Candidate:
     parent_tree, work = repo.tree_of(job.parent), run.work(job.task)
-    if work.id == WHOLE:
+    if work.id == PLAN:
         commit = job.head
     else:
         fork = merge.fork_point(repo, job.head, work.base, job.parent)
@@ -53,7 +53,7 @@ def stack(repo: Repo, run: Run, job: Stack) -> Candidate:
     )
 
 
-def _work_alone(repo: Repo, run: Run, work: Work, fork: str) -> str:
+def _work_alone(repo: Repo, run: Run, work: TaskProgress, fork: str) -> str:
     """The task's tree, less two kinds of edit that cost nothing and land nothing.
 
     Many plans tell the agent to tick their boxes. And git itself rewrites a file that is older than its
@@ -61,7 +61,7 @@ def _work_alone(repo: Repo, run: Run, work: Work, fork: str) -> str:
     """
     changed = list(trees.differences(repo, fork, work.head))
     undone = {path: old for path, old, _ in changed if path == run.spec.path or is_plan(run.config, path)}
-    owned = (*work.unit.files, *work.granted)
+    owned = (*work.group.files, *work.granted)
     strays = (each for each in changed if each.path not in undone and not matches(owned, each.path))
     for path, old, new in islice(strays, MOST_REWRITTEN):
         if (
@@ -69,15 +69,15 @@ def _work_alone(repo: Repo, run: Run, work: Work, fork: str) -> str:
             and new
             and old.mode == new.mode
             and trees.is_file(old)
-            and repo.cleaned(path, old.id) == new.id
+            and repo.filtered_blob_id(path, old.id) == new.id
         ):
             undone[path] = old
     return trees.edit(repo, work.head, undone)
 
 
-def _subject(repo: Repo, run: Run, work: Work, parent: str, commit: str) -> str:
+def _subject(repo: Repo, run: Run, work: TaskProgress, parent: str, commit: str) -> str:
     """A task that has no commit of its own stands on another's, whose note must not get its results."""
-    if work.id == WHOLE or not (work.head in (work.base, work.commit) or repo.contains(parent, work.head)):
+    if work.id == PLAN or not (work.head in (work.base, work.commit) or repo.contains(parent, work.head)):
         return work.head
     with suppress(ValueError):  # the user's own commit may have a note of any kind
         if work.head == run.base and "landed" not in notes.read(repo, work.head):
@@ -85,19 +85,19 @@ def _subject(repo: Repo, run: Run, work: Work, parent: str, commit: str) -> str:
     return commit
 
 
-def _message(run: Run, work: Work) -> str:
-    values = {"title": work.unit.title, "plan": run.name, "id": work.id}
+def _message(run: Run, work: TaskProgress) -> str:
+    values = {"title": work.group.title, "plan": run.name, "id": work.id}
     subject = one_line(re.sub(r"\{(title|plan|id)\}", lambda field: values[field[1]], run.config.subject))
-    tasks = "".join(f"Task: {one_line(id)}\n" for id in work.unit.task_ids)
+    tasks = "".join(f"Task: {one_line(id)}\n" for id in work.group.task_ids)
     return f"{subject or f'Task {one_line(work.id)}'}\n\nPlan: {run.name}\n{tasks}"
 
 
-def _permissions(run: Run, work: Work) -> Permissions:
-    steps = work.unit.steps
+def _permissions(run: Run, work: TaskProgress) -> Permissions:
+    steps = work.group.steps
     return Permissions(
-        files=work.unit.files,
+        files=work.group.files,
         granted=work.granted,
-        restricted=work.unit.restricted,
+        restricted=work.group.restricted,
         protected=run.config.protected,
         frozen=work.frozen,
         tests_only=work.phase == "tests",
@@ -110,7 +110,7 @@ def _permissions(run: Run, work: Work) -> Permissions:
             *(gate.run for gate in run.config.gate),
             *(step.benchmark for step in steps),
         ),
-        verify=tuple(command for each in run.tasks.values() for command in each.unit.verify),
+        verify=tuple(command for each in run.tasks.values() for command in each.group.verify),
     )
 
 

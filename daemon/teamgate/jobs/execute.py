@@ -13,30 +13,30 @@ from teamgate.checkouts.pool import VanishedError
 from teamgate.engine.gating import BENCHMARK
 from teamgate.engine.jobs import (
     Ask,
-    Broken,
-    Check,
     Deferred,
     Event,
     Finish,
     Job,
+    JobFailed,
     Land,
     Landed,
-    Refused,
-    Stack,
+    MakeCandidate,
+    ProviderRefused,
+    RunGate,
     Turn,
-    Turned,
+    TurnEnded,
 )
-from teamgate.engine.state import WHOLE, GateResult, Run
+from teamgate.engine.state import PLAN, GateResult, Run
 from teamgate.errors import UserError
 from teamgate.evidence import land, signing
 from teamgate.git import trees
 from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS, REFUSALS, MovedError
 from teamgate.jobs import agent_call, ask, candidate
-from teamgate.jobs.build import Seats
-from teamgate.jobs.call_log import Receipts
-from teamgate.jobs.gate import Checker
-from teamgate.jobs.resources import Workshop
+from teamgate.jobs.build import Worktrees
+from teamgate.jobs.call_log import CallLog
+from teamgate.jobs.gate import GateChecker
+from teamgate.jobs.resources import Resources
 from teamgate.store import paths, runs
 from teamgate.text import plain
 
@@ -47,22 +47,22 @@ TRIES, CHECKED_OUT_POLL = 3, 0.5
 log = logging.getLogger(__name__)
 
 
-class Performer:
+class JobRunner:
     def __init__(
         self,
-        workshop: Workshop,
-        keeper: runs.Store,
+        resources: Resources,
+        store: runs.RunStore,
         current: Callable[[], Run],
         tell: Callable[[Job, Event], None],
     ) -> None:
-        self.workshop, self.repo, self.store, self._current, self._tell = (
-            workshop,
-            workshop.repo,
-            keeper,
+        self.resources, self.repo, self.store, self._current, self._tell = (
+            resources,
+            resources.repo,
+            store,
             current,
             tell,
         )
-        self.seats, self._checker = Seats(workshop, keeper, current()), Checker()
+        self.worktrees, self._checker = Worktrees(resources, store, current()), GateChecker()
         self._conversations: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def perform(self, job: Job) -> tuple[Event, Artifacts]:
@@ -71,35 +71,35 @@ class Performer:
             try:
                 return await self._perform(self._current(), job)
             except UserError as error:
-                return Broken(str(error)), {}
+                return JobFailed(str(error)), {}
             except Exception as error:
-                self.workshop.require_room()
+                self.resources.require_room()
                 if (is_known := isinstance(error, VanishedError)) and isinstance(job, Ask):
-                    Receipts(self.seats.folder).forget(job)
+                    CallLog(self.worktrees.folder).forget(job)
                 log.error("%s of task %r: %s", type(job).__name__, job.task, error, exc_info=not is_known)
                 trouble = f"{type(error).__name__}: {plain(str(error))}"
                 if not isinstance(error, TRANSIENT):
                     break
-        return Broken(f"teamgate could not go on ({trouble}); see {self.workshop.log}"), {}
+        return JobFailed(f"teamgate could not go on ({trouble}); see {self.resources.log}"), {}
 
     async def _perform(self, run: Run, job: Job) -> tuple[Event, Artifacts]:
         match job:
             case Turn():
-                if not self.workshop.judges.slots:  # the first checkouts are the slow ones
+                if not self.resources.judges.slots:  # the first checkouts are the slow ones
                     self._warm_for_gates(run, run.tasks[job.task].head)
                     self._warm_for_judges(run, run.tasks[job.task].head)
-                event, called = await self.seats.turn(run, job, partial(self._tell, job))
-                if isinstance(event, Turned) and event.base == run.tip and not self._current().queue:
+                event, called = await self.worktrees.turn(run, job, partial(self._tell, job))
+                if isinstance(event, TurnEnded) and event.base == run.tip and not self._current().queue:
                     self._warm_for_gates(run, event.head)  # its tree is then the candidate's
                     await asyncio.sleep(0)  # so that git is at work while the turn is written down
                 return event, self._artifact(job, called)
             case Ask():
                 async with self._conversations[job.conversation] if job.standing else nullcontext():
-                    called = await ask.ask(self.workshop, run, job)
+                    called = await ask.ask(self.resources, run, job)
                 return called.event, self._artifact(job, called)
-            case Stack():
-                return await off_loop(candidate.stack, self.repo, run, job), {}
-            case Check():
+            case MakeCandidate():
+                return await off_loop(candidate.make_candidate, self.repo, run, job), {}
+            case RunGate():
                 return await self._check(run, job), {}
             case Land():
                 return await self._land(job), {}
@@ -108,34 +108,34 @@ class Performer:
 
     def _warm_for_gates(self, run: Run, commit: str) -> None:
         if not run.config.workers.scheduler:
-            self.workshop.local.warm(self.repo.tree_of(commit), run.config.sandbox, run.config.setup)
+            self.resources.local.warm(self.repo.tree_of(commit), run.config.sandbox, run.config.setup)
 
     def _warm_for_judges(self, run: Run, commit: str) -> None:
         if run.config.review:
-            self.workshop.judges.warm(ask.view(self.repo, run.base, commit))
+            self.resources.judges.warm(ask.view(self.repo, run.base, commit))
 
     def _artifact(self, job: Ask | Turn, called: agent_call.Called | None) -> Artifacts:
-        if called is None or isinstance(called.event, Refused):
+        if called is None or isinstance(called.event, ProviderRefused):
             return {}
         return {runs.artifact_path(job.task, f"{job.key}.json"): self.store.document(called.artifact)}
 
-    async def _check(self, run: Run, job: Check) -> GateResult:
-        workshop, config = self.workshop, run.config
+    async def _check(self, run: Run, job: RunGate) -> GateResult:
+        resources, config = self.resources, run.config
         # Timings compare only on one machine.
-        runner = workshop.local if job.gate.name == BENCHMARK else workshop.runner(config)
-        works = run.tasks.values() if job.task == WHOLE else [run.tasks[job.task]]
+        runner = resources.local if job.gate.name == BENCHMARK else resources.runner(config)
+        works = run.tasks.values() if job.task == PLAN else [run.tasks[job.task]]
         may_remove = bool(job.gate.junit) and any(
-            step.removes_tests for work in works for step in work.unit.steps
+            step.removes_tests for work in works for step in work.group.steps
         )
-        async with workshop.places.take(config.limits.gates, job.gate.exclusive):
+        async with resources.gate_slots.take(config.limits.gates, job.gate.exclusive):
             if not job.speculative and job.stage != "before":
                 self._warm_for_judges(run, job.commit)
             agent_call.heading(
-                gate_log := paths.task_log(self.seats.folder, job.task), f"gate {job.gate.name}"
+                gate_log := paths.task_log(self.worktrees.folder, job.task), f"gate {job.gate.name}"
             )
             result = await self._checker.check(runner, config, job, may_remove, gate_log)
         if result.result != "pass":
-            workshop.require_room()
+            resources.require_room()
         return result
 
     async def _land(self, job: Land) -> Event:
@@ -154,15 +154,15 @@ class Performer:
                     self._tell(job, Deferred(str(error)))
                 await asyncio.sleep(CHECKED_OUT_POLL)
             except MovedError:
-                return Broken(land.moved_by_another(run))
+                return JobFailed(land.moved_by_another(run))
             else:
-                self.workshop.syncer.soon()
+                self.resources.syncer.soon()
                 return Landed()
 
     async def _finish(self, run: Run, job: Finish) -> tuple[Event, Artifacts]:
         from teamgate.ship import ship
 
-        await self.seats.save_all(run)
+        await self.worktrees.save_all(run)
         finished, report = await off_loop(ship.finish, self.repo, run)
-        path = runs.artifact_path(WHOLE, f"report-{run.whole.attempt}-{job.outcome}.md")
+        path = runs.artifact_path(PLAN, f"report-{run.plan_level.attempt}-{job.outcome}.md")
         return finished, {path: trees.file(self.repo, report)}

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from teamgate.config import Config, Gate, Sandbox
 from teamgate.engine import gating
-from teamgate.engine.jobs import Check
+from teamgate.engine.jobs import RunGate
 from teamgate.evidence import proof
 from teamgate.evidence.verify import Checked
 from teamgate.git.repo import Repo
-from teamgate.jobs.gate import Checker
-from teamgate.jobs.resources import Workshop, scratch_workshop
+from teamgate.jobs.gate import GateChecker
+from teamgate.jobs.resources import Resources, temporary_resources
 from teamgate.store import config_source
 
 
@@ -20,21 +20,21 @@ def rerun(repo: Repo, checked: list[Checked]) -> list[Checked]:
     sandbox = config_source.users_config(repo).sandbox
 
     async def all_commits() -> list[Checked]:
-        async with scratch_workshop(repo) as workshop:
-            checker = Checker()
-            return [replace(each, fault=await _fault(workshop, checker, sandbox, each)) for each in checked]
+        async with temporary_resources(repo) as resources:
+            checker = GateChecker()
+            return [replace(each, fault=await _fault(resources, checker, sandbox, each)) for each in checked]
 
     return asyncio.run(all_commits())
 
 
-async def _fault(workshop: Workshop, checker: Checker, sandbox: Sandbox, each: Checked) -> str:
-    assert each.claim and each.config
-    repo, commit, claim = workshop.repo, each.commit, each.claim
+async def _fault(resources: Resources, checker: GateChecker, sandbox: Sandbox, each: Checked) -> str:
+    assert each.record and each.config
+    repo, commit, record = resources.repo, each.commit, each.record
     config, parent = each.config.model_copy(update={"sandbox": sandbox}), repo.parents(commit)[0]
     trees = repo.tree_of(commit), repo.tree_of(parent)
-    for gate in _commands(config, claim.gates):
-        job = Check(
-            claim.task,
+    for gate in _commands(config, record.gates):
+        job = RunGate(
+            record.task,
             gate,
             *trees,
             "task",
@@ -45,7 +45,7 @@ async def _fault(workshop: Workshop, checker: Checker, sandbox: Sandbox, each: C
             against_commit=parent,
             subject=commit,
         )
-        result = await checker.check(workshop.local, config, job, claim.removes_tests, None)
+        result = await checker.check(resources.local, config, job, record.removes_tests, None)
         if result.result != "pass":
             return f"run again, {gating.describe(result)}"
     return ""

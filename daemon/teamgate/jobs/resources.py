@@ -1,4 +1,4 @@
-"""What all the runs of one service share: checkouts for gates and judges, and the places for gates."""
+"""What all the runs of one service share: checkouts for gates and judges, and the slots for gates."""
 
 import asyncio
 import errno
@@ -10,9 +10,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from teamgate.aio import off_loop
-from teamgate.checkouts.gate_runner import LocalRunner, Places, Runner
+from teamgate.checkouts.gate_runner import GateRunner, GateSlots, LocalRunner
 from teamgate.checkouts.pool import Pool
-from teamgate.checkouts.prepare import Grounds
+from teamgate.checkouts.prepare import Workspace
 from teamgate.config import Config
 from teamgate.files import remove_large
 from teamgate.git.repo import Repo
@@ -23,15 +23,15 @@ from teamgate.workers.runner import RemoteRunner
 LOW_DISK = 4_000_000  # bytes free, below which a failure is blamed on the disk and not on the work
 
 
-class Workshop:
+class Resources:
     def __init__(self, repo: Repo, folder: Path | None = None) -> None:
         self.repo, self.folder = repo, folder or paths.state(repo)
-        self.grounds = Grounds(repo, self.folder)
-        self.local, self.places = LocalRunner(self.grounds), Places()
+        self.workspace = Workspace(repo, self.folder)
+        self.local, self.gate_slots = LocalRunner(self.workspace), GateSlots()
         self.judges = Pool(repo, self.folder / "judges")
         self.syncer, self.log = Syncer(repo.git_dir), self.folder / "daemon.log"
 
-    def runner(self, config: Config) -> Runner:
+    def runner(self, config: Config) -> GateRunner:
         return RemoteRunner(config.workers, self.local) if config.workers.scheduler else self.local
 
     @property
@@ -54,11 +54,11 @@ class Workshop:
 
 
 @asynccontextmanager
-async def scratch_workshop(repo: Repo) -> AsyncIterator[Workshop]:
+async def temporary_resources(repo: Repo) -> AsyncIterator[Resources]:
     """For a command that runs gates beside the service, and leaves nothing behind."""
-    workshop = Workshop(repo, Path(tempfile.mkdtemp(prefix="scratch-", dir=paths.state(repo))))
+    resources = Resources(repo, Path(tempfile.mkdtemp(prefix="scratch-", dir=paths.state(repo))))
     try:
-        yield workshop
+        yield resources
     finally:
-        await workshop.close()
-        remove_large(workshop.folder)
+        await resources.close()
+        remove_large(resources.folder)

@@ -16,7 +16,7 @@ from teamgate.plan.validate import problems
 from teamgate_gates.paths import overlap
 from teamgate_gates.protected import is_forbidden, is_guarded
 
-__all__ = ["Entry", "Filling", "apply_filling", "decisions"]
+__all__ = ["FilledTask", "Filling", "apply_filling", "decisions"]
 
 
 class Reply(BaseModel):
@@ -31,7 +31,7 @@ class Reply(BaseModel):
         )
 
 
-class Entry(Reply):
+class FilledTask(Reply):
     """One task as it will run: the work of one teammate, landed as one commit."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
@@ -68,12 +68,12 @@ class Entry(Reply):
 
 
 class Filling(Reply):
-    tasks: list[Entry] = Field(
+    tasks: list[FilledTask] = Field(
         description="The tasks, in order. Cover each written task that is not done once."
     )
 
 
-Covered = list[tuple[Entry, list[Task]]]
+Covered = list[tuple[FilledTask, list[Task]]]
 
 
 def apply_filling(
@@ -168,7 +168,9 @@ def _tie_errors(filling: Filling, tasks: list[Task]) -> Iterator[str]:
             yield f"task {entry.id} lands with {entry.lands_with}, which no agent builds; name another"
 
 
-def _protected_errors(entry: Entry, parts: list[Task], plan: Plan, protected: Sequence[str]) -> Iterator[str]:
+def _protected_errors(
+    entry: FilledTask, parts: list[Task], plan: Plan, protected: Sequence[str]
+) -> Iterator[str]:
     stated = {path for part in parts if part.states_files for path in part.files}
     texts = [f"{part.title}\n{part.text}" for part in parts] or [plan.text]
     for path in _cleaned(entry.files):
@@ -182,7 +184,7 @@ def _protected_errors(entry: Entry, parts: list[Task], plan: Plan, protected: Se
             yield f"task {entry.id}: {path} defines the checks and the plan does not name it; leave it out"
 
 
-def _task(entry: Entry, parts: list[Task], links: _Links) -> Task:
+def _task(entry: FilledTask, parts: list[Task], links: _Links) -> Task:
     stated = links.follow([id for part in parts for id in _stated(part)], links.stated)
     if entry.depends_on is None:
         after = links.follow([id for part in parts for id in part.depends_on], links.implied)
@@ -223,7 +225,7 @@ def _task(entry: Entry, parts: list[Task], links: _Links) -> Task:
     )
 
 
-def _text(entry: Entry, parts: list[Task]) -> str:
+def _text(entry: FilledTask, parts: list[Task]) -> str:
     if not parts:
         return entry.description
     alone = len(parts) == 1 and entry.title in ("", parts[0].title)
@@ -232,7 +234,7 @@ def _text(entry: Entry, parts: list[Task]) -> str:
     return "\n\n".join(texts + [f"From the lead: {entry.description}"] * bool(added)).strip()
 
 
-def _in_order(plan: Plan, tasks: list[Task], entries: list[Entry]) -> list[Task]:
+def _in_order(plan: Plan, tasks: list[Task], entries: list[FilledTask]) -> list[Task]:
     """Written order. In a list that the lead wrote, one with no `depends_on` follows the one before."""
     if plan.tasks:
         place = {task.id: index for index, task in enumerate(plan.tasks)}

@@ -1,4 +1,4 @@
-"""From tasks to what is scheduled: units, their order, and how many can run at once."""
+"""From tasks to what is scheduled: groups, their order, and how many can run at once."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from teamgate.plan import order
 from teamgate.plan.file_conflicts import Owners
-from teamgate.plan.model import EVERYTHING, Plan, Task, Unit, unique
+from teamgate.plan.model import EVERYTHING, Plan, Task, TaskGroup, unique
 from teamgate_gates.paths import overlap
 
 BARRIER = "\0"  # starts the name of the node that ends a phase; no task's id can
@@ -30,54 +30,55 @@ def dependencies(tasks: Sequence[Task]) -> dict[str, list[str]]:
     return dict(sorted(graph.items(), key=lambda node: not node[0].startswith(BARRIER)))
 
 
-def units(plan: Plan) -> tuple[Unit, ...]:
+def groups(plan: Plan) -> tuple[TaskGroup, ...]:
     """Every task, in an order in which they can land: the written one wherever dependencies allow."""
     tasks = {task.id: task for task in plan.tasks}
     needs = effective_needs(plan)
-    groups = _groups(tasks, needs)
-    unit_of = {step.id: id for id, steps in groups.items() for step in steps}
+    members = _members(tasks, needs)
+    group_of = {step.id: id for id, steps in members.items() for step in steps}
     graph = {
-        id: unique(unit_of[other] for step in steps for other in needs[step.id] if unit_of[other] != id)
-        for id, steps in groups.items()
+        id: unique(group_of[other] for step in steps for other in needs[step.id] if group_of[other] != id)
+        for id, steps in members.items()
     }
     owners = Owners()
-    return tuple(_unit(groups[id], graph[id], owners) for id in order.topological(graph))
+    return tuple(_group(members[id], graph[id], owners) for id in order.topological(graph))
 
 
-def priorities(units: Sequence[Unit]) -> dict[str, int]:
-    """For each unit, the number of tasks on the longest path that starts with it."""
-    longest = dict.fromkeys((unit.id for unit in units), 0)
-    for unit in reversed(units):
-        longest[unit.id] += len(unit.steps) if unit.todo else 0
-        for other in unit.needs + unit.follows:
-            longest[other] = max(longest[other], longest[unit.id])
+def priorities(groups: Sequence[TaskGroup]) -> dict[str, int]:
+    """For each group, the number of tasks on the longest path that starts with it."""
+    longest = dict.fromkeys((group.id for group in groups), 0)
+    for group in reversed(groups):
+        longest[group.id] += len(group.steps) if group.todo else 0
+        for other in group.needs + group.follows:
+            longest[other] = max(longest[other], longest[group.id])
     return longest
 
 
-def waves(units: Sequence[Unit]) -> tuple[tuple[Unit, ...], ...]:
-    """The units to build, by when they could start if all took equally long."""
+def waves(groups: Sequence[TaskGroup]) -> tuple[tuple[TaskGroup, ...], ...]:
+    """The groups to build, by when they could start if all took equally long."""
     depth: dict[str, int] = {}
-    found: dict[int, list[Unit]] = defaultdict(list)
-    for unit in units:
-        if unit.todo:
-            depth[unit.id] = 1 + max((depth.get(id, 0) for id in unit.needs + unit.follows), default=0)
-            found[depth[unit.id]].append(unit)
+    found: dict[int, list[TaskGroup]] = defaultdict(list)
+    for group in groups:
+        if group.todo:
+            depth[group.id] = 1 + max((depth.get(id, 0) for id in group.needs + group.follows), default=0)
+            found[depth[group.id]].append(group)
     return tuple(map(tuple, found.values()))
 
 
-def team_size(units: Sequence[Unit], most: int = 4) -> int:
+def team_size(groups: Sequence[TaskGroup], most: int = 4) -> int:
     """How many teammates can ever work at once; at least one."""
-    todo = {unit.id: unit.needs + unit.follows for unit in units if unit.todo}
+    todo = {group.id: group.needs + group.follows for group in groups if group.todo}
     graph = {id: [other for other in earlier if other in todo] for id, earlier in todo.items()}
     return max(1, order.width(graph, most))
 
 
-def turns(units: Sequence[Unit]) -> dict[str, list[str]]:
-    """For each unit, those that it waits for only because of a shared file."""
-    place = {unit.id: index for index, unit in enumerate(units)}
-    needed = order.ancestors({unit.id: unit.needs for unit in units})
+def turns(groups: Sequence[TaskGroup]) -> dict[str, list[str]]:
+    """For each group, those that it waits for only because of a shared file."""
+    place = {group.id: index for index, group in enumerate(groups)}
+    needed = order.ancestors({group.id: group.needs for group in groups})
     return {
-        unit.id: [id for id in unit.follows if not needed[place[unit.id]] >> place[id] & 1] for unit in units
+        group.id: [id for id in group.follows if not needed[place[group.id]] >> place[id] & 1]
+        for group in groups
     }
 
 
@@ -93,7 +94,7 @@ def effective_needs(plan: Plan) -> dict[str, tuple[str, ...]]:
     return {id: earlier for id, earlier in needs.items() if not id.startswith(BARRIER)}
 
 
-def _groups(tasks: dict[str, Task], needs: dict[str, tuple[str, ...]]) -> dict[str, list[Task]]:
+def _members(tasks: dict[str, Task], needs: dict[str, tuple[str, ...]]) -> dict[str, list[Task]]:
     """Tasks that land together, by the id of the last. A tie is a cycle, so it takes in what lies between."""
     tied = [task for task in tasks.values() if task.lands_with and task.todo and tasks[task.lands_with].todo]
     graph = {id: list(earlier) for id, earlier in needs.items()}
@@ -101,10 +102,10 @@ def _groups(tasks: dict[str, Task], needs: dict[str, tuple[str, ...]]) -> dict[s
         graph[task.id].append(task.lands_with)
         graph[task.lands_with].append(task.id)
     root = order.components(graph) if tied else {}
-    groups: dict[str, list[Task]] = defaultdict(list)
+    members: dict[str, list[Task]] = defaultdict(list)
     for id in needs:
-        groups[root.get(id, id)].append(tasks[id])
-    return {steps[-1].id: steps for steps in groups.values()}
+        members[root.get(id, id)].append(tasks[id])
+    return {steps[-1].id: steps for steps in members.values()}
 
 
 def _title(steps: list[Task]) -> str:
@@ -113,7 +114,7 @@ def _title(steps: list[Task]) -> str:
     return title if len(title) <= MAX_TITLE else title[:MAX_TITLE].rsplit(" ", 1)[0].rstrip(",;:") + "…"
 
 
-def _unit(steps: list[Task], needs: tuple[str, ...], owners: Owners) -> Unit:
+def _group(steps: list[Task], needs: tuple[str, ...], owners: Owners) -> TaskGroup:
     id = steps[-1].id
     named = all(step.states_files for step in steps)
     files = unique(path for step in steps for path in step.files) if named else EVERYTHING
@@ -124,7 +125,7 @@ def _unit(steps: list[Task], needs: tuple[str, ...], owners: Owners) -> Unit:
         for path in step.restricted
         if not any(overlap([path], other.files) for other in steps if other is not step)
     )
-    return Unit(
+    return TaskGroup(
         id=id,
         steps=tuple(steps),
         title=_title(steps),

@@ -64,7 +64,7 @@ class Plan:
 
 
 @dataclass(frozen=True, slots=True)
-class Unit:
+class TaskGroup:
     """What lands as one commit: a task, or tasks tied by `lands_with`, built one after the other."""
 
     id: str  # that of its last step
@@ -73,8 +73,8 @@ class Unit:
     files: tuple[str, ...]  # EVERYTHING if a step leaves them unsaid
     restricted: tuple[str, ...]
     verify: tuple[str, ...]
-    needs: tuple[str, ...]  # units that must have landed; never done or manual ones
-    follows: tuple[str, ...]  # earlier units that share a file: they must have settled
+    needs: tuple[str, ...]  # groups that must have landed; never done or manual ones
+    follows: tuple[str, ...]  # earlier groups that share a file: they must have settled
 
     @property
     def task_ids(self) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import accumulate, islice
 from pathlib import PurePosixPath
 
-from teamgate.engine.state import Run, Work
+from teamgate.engine.state import Run, TaskProgress
 from teamgate.git import trees
 from teamgate.git.command import GitError, fields
 from teamgate.git.repo import Repo
@@ -17,20 +17,20 @@ CHARACTERS_PER_TOKEN = 4
 MOST_FILES, MOST_NAMES, MOST_USERS, LARGEST_FILE, PATIENCE = 30, 60, 8, 500_000, 5
 
 
-def for_builder(repo: Repo, run: Run, work: Work) -> list[str]:
+def for_builder(repo: Repo, run: Run, work: TaskProgress) -> list[str]:
     """The symbols of its files, who uses them, and what its dependencies have landed."""
     if not (budget := run.config.team.orientation):
         return []
     symbols = {path: _symbols(repo, path, entry) for path, entry in _owned(repo, work)}
     defined = [f"{path}:{each.line} {each.signature}" for path, found in symbols.items() for each in found]
     landed = []
-    for need in (run.tasks[id] for id in work.unit.needs[-MOST_FILES:]):
+    for need in (run.tasks[id] for id in work.group.needs[-MOST_FILES:]):
         if need.candidate:
             changed = list(
                 islice(trees.differences(repo, need.candidate.parent, need.candidate.commit), MOST_FILES)
             )
             landed.append(
-                f"task {need.id} ({need.unit.title}) changed {', '.join(each.path for each in changed)}"
+                f"task {need.id} ({need.group.title}) changed {', '.join(each.path for each in changed)}"
             )
             for path, old, new in changed:
                 before = {each.signature for each in _symbols(repo, path, old)}
@@ -54,15 +54,15 @@ def for_judge(repo: Repo, run: Run, commit: str, changed: list[trees.Difference]
     return _within(budget, _users(repo, commit, altered))
 
 
-def _owned(repo: Repo, work: Work) -> Iterable[tuple[str, trees.Entry]]:
+def _owned(repo: Repo, work: TaskProgress) -> Iterable[tuple[str, trees.Entry]]:
     found: dict[str, trees.Entry] = {}
-    for pattern in work.unit.files:
+    for pattern in work.group.files:
         top = re.split(r"[*?]", pattern)[0].rpartition("/")[0] if is_glob(pattern) else pattern.strip("/")
         # A task that owns the whole repository has no files of its own to speak of.
         if top and (entry := trees.entry(repo, work.head, top)):
             found |= trees.files(repo, work.head, top) if entry.mode == trees.FOLDER else {top: entry}
     return islice(
-        ((path, entry) for path, entry in found.items() if matches(work.unit.files, path)), MOST_FILES
+        ((path, entry) for path, entry in found.items() if matches(work.group.files, path)), MOST_FILES
     )
 
 

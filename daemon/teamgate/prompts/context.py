@@ -1,4 +1,4 @@
-"""What each agent is told, as data. What is not put in a brief cannot reach a prompt."""
+"""The brief: what an agent is told, as data. What is not in it cannot reach a prompt."""
 
 from dataclasses import asdict
 from typing import Any
@@ -7,7 +7,7 @@ from teamgate.engine import gating, planning
 from teamgate.engine.checkpoint import statuses
 from teamgate.engine.jobs import Ask, Turn
 from teamgate.engine.phases import PHASES
-from teamgate.engine.state import IN_FLIGHT, WHOLE, Run, Work
+from teamgate.engine.state import IN_FLIGHT, PLAN, Run, TaskProgress
 from teamgate.git import patches, trees
 from teamgate.git.repo import Repo
 from teamgate.plan.model import Task
@@ -21,12 +21,12 @@ OLD_FEEDBACK = 1000  # characters of each earlier round's
 
 def for_turn(repo: Repo, run: Run, job: Turn) -> Brief:
     work = run.tasks[job.task]
-    steps = work.unit.steps
+    steps = work.group.steps
     answered = [
         int(key.split(".")[1]) for key in work.answers if key.count(".") == 1 and key.startswith(job.phase)
     ]
     last = max(answered, default=0)
-    specialist = work.unit.steps[work.step].role if job.phase == "build" else ""
+    specialist = work.group.steps[work.step].role if job.phase == "build" else ""
     role = specialist or PHASES[job.phase].role
     return _common(repo, run, work, job.phase, specialist) | {
         **job.extra,
@@ -49,14 +49,14 @@ def for_turn(repo: Repo, run: Run, job: Turn) -> Brief:
     }
 
 
-def _background(repo: Repo, run: Run, work: Work, role: str) -> Brief:
+def _background(repo: Repo, run: Run, work: TaskProgress, role: str) -> Brief:
     """For builders alone."""
     return {"memory": memory.recall(repo, role), "orientation": code_map.for_builder(repo, run, work)}
 
 
 def for_ask(repo: Repo, run: Run, job: Ask) -> Brief:
     work, phase = run.work(job.task), PHASES[job.phase]
-    specialist = work.unit.steps[0].role if job.phase == "propose" else ""
+    specialist = work.group.steps[0].role if job.phase == "propose" else ""
     brief = _common(repo, run, work, job.phase, specialist) | {"error": "", **job.extra}
     if phase.sees_diff and job.subject:
         changed = list(trees.differences(repo, job.subject.parent, job.subject.commit))
@@ -73,13 +73,13 @@ def for_ask(repo: Repo, run: Run, job: Ask) -> Brief:
         brief |= _background(repo, run, work, specialist or phase.role)
     if job.phase in ("question", "reframe"):
         others = (each for each in run.tasks.values() if each.state in IN_FLIGHT and each is not work)
-        brief["taken"] = [path for other in others for path in (*other.unit.files, *other.granted)]
+        brief["taken"] = [path for other in others for path in (*other.group.files, *other.granted)]
         brief["history"] = [asdict(each) for each in work.feedback]
         brief["reports"] = [status.summary for status in statuses(work) if status.summary]
     return brief
 
 
-def _common(repo: Repo, run: Run, work: Work, phase: str, specialist: str) -> Brief:
+def _common(repo: Repo, run: Run, work: TaskProgress, phase: str, specialist: str) -> Brief:
     role = PHASES[phase].role
     own = run.config.role(specialist or role)
     brief: Brief = {
@@ -95,39 +95,41 @@ def _common(repo: Repo, run: Run, work: Work, phase: str, specialist: str) -> Br
         return brief
     plan = run.spec.plan or planning.remaining(run)
     brief["plan"] = {"name": run.name, "title": plan.title, "text": plan.text, "path": run.spec.path}
-    brief["plan"]["notes"] = [each.text for each in run.whole.feedback]
-    if work.id != WHOLE:
+    brief["plan"]["notes"] = [each.text for each in run.plan_level.feedback]
+    if work.id != PLAN:
         return brief | {"task": _task(run, work)}
     if run.spec.plan:
         shown = (each for each in run.tasks.values() if each.state != "withdrawn")
-        tasks = [_step(step) | {"state": each.state} for each in shown for step in each.unit.steps]
+        tasks = [_step(step) | {"state": each.state} for each in shown for step in each.group.steps]
     else:
         tasks = [_step(task) | {"state": "done" if task.done else "waiting"} for task in plan.tasks]
     return brief | {
         "task": None,
         "tasks": tasks,
-        "landed": [{"id": id, "title": run.tasks[id].unit.title} for id in run.landed],
+        "landed": [{"id": id, "title": run.tasks[id].group.title} for id in run.landed],
         "checks": [gate.run for gate in run.config.gate],
         "protected": run.config.protected,
         "roles": list(run.config.roles),
     }
 
 
-def _task(run: Run, work: Work) -> Brief:
-    unit = work.unit
+def _task(run: Run, work: TaskProgress) -> Brief:
+    group = work.group
     return {
-        "id": unit.id,
-        "title": unit.title,
-        "steps": [_step(step) for step in unit.steps],
-        "files": unit.files,
+        "id": group.id,
+        "title": group.title,
+        "steps": [_step(step) for step in group.steps],
+        "files": group.files,
         "granted": work.granted,
-        "restricted": unit.restricted,
+        "restricted": group.restricted,
         "frozen": list(work.frozen),
         "protected": run.config.protected,
-        "checks": [gate.run for gate in gating.task_gates(run.config, unit) if gate.name != gating.BENCHMARK],
-        "benchmarks": [step.benchmark for step in unit.steps if step.benchmark],
-        "may_be_empty": all(step.kind == "check" for step in unit.steps),
-        "removes_tests": any(step.removes_tests for step in unit.steps),
+        "checks": [
+            gate.run for gate in gating.task_gates(run.config, group) if gate.name != gating.BENCHMARK
+        ],
+        "benchmarks": [step.benchmark for step in group.steps if step.benchmark],
+        "may_be_empty": all(step.kind == "check" for step in group.steps),
+        "removes_tests": any(step.removes_tests for step in group.steps),
         "notes": [each.text for each in work.feedback if each.kind == "note"],
     }
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from teamgate.report.data import Task
-from teamgate.report.history import Scene
+from teamgate.report.data import TaskRow
+from teamgate.report.history import Activity
 
 BOX_WIDTH, BOX_HEIGHT, GAP, ROW = 200, 50, 56, 64  # pixels
 COLUMN = BOX_WIDTH + GAP
@@ -15,7 +15,7 @@ SLACK = 0.01  # seconds by which a step may seem to start before its cause has e
 
 @dataclass(frozen=True, slots=True)
 class Graph:
-    boxes: list[tuple[Task, int, int]]
+    boxes: list[tuple[TaskRow, int, int]]
     arrows: list[str]  # SVG paths
     width: int
     height: int
@@ -23,13 +23,13 @@ class Graph:
 
 @dataclass(frozen=True, slots=True)
 class Bar:
-    scene: Scene
+    activity: Activity
     left: float  # per cent
     width: float
     critical: bool
 
 
-def graph(tasks: Sequence[Task]) -> Graph:
+def graph(tasks: Sequence[TaskRow]) -> Graph:
     """Each task stands one column to the right of all that it waits for, and level with them if it can."""
     cells: dict[str, tuple[int, int]] = {}
     free: defaultdict[int, int] = defaultdict(int)
@@ -59,27 +59,35 @@ def _bend(x: int, y: int, to: int) -> str:
     return f"C{x + GAP // 2} {y} {x + GAP // 2} {to} {x + GAP} {to}"
 
 
-def timeline(scenes: Sequence[Scene], after: Mapping[str, list[str]]) -> tuple[dict[str, list[Bar]], float]:
+def timeline(
+    activities: Sequence[Activity], after: Mapping[str, list[str]]
+) -> tuple[dict[str, list[Bar]], float]:
     """Each task's bars, and the seconds that the whole width stands for."""
-    ordered = sorted((scene for scene in scenes if scene.started), key=lambda scene: scene.started)
+    ordered = sorted(
+        (activity for activity in activities if activity.started), key=lambda activity: activity.started
+    )
     critical, starts = critical_path(ordered, after), []
     busy_until = origin = ordered[0].started if ordered else 0
-    for scene in ordered:
-        origin += max(0, scene.started - busy_until - LONGEST_IDLE)
-        busy_until = max(busy_until, scene.ended)
-        starts.append(scene.started - origin)
+    for activity in ordered:
+        origin += max(0, activity.started - busy_until - LONGEST_IDLE)
+        busy_until = max(busy_until, activity.ended)
+        starts.append(activity.started - origin)
     length, lanes = (busy_until - origin) or 1, defaultdict(list)
-    for scene, start in zip(ordered, starts, strict=True):
-        width = max(100 * scene.seconds / length, 0.25)
-        lanes[scene.task].append(Bar(scene, min(100 * start / length, 100 - width), width, scene in critical))
+    for activity, start in zip(ordered, starts, strict=True):
+        width = max(100 * activity.seconds / length, 0.25)
+        lanes[activity.task].append(
+            Bar(activity, min(100 * start / length, 100 - width), width, activity in critical)
+        )
     return dict(lanes), length
 
 
-def critical_path(scenes: Sequence[Scene], after: Mapping[str, list[str]]) -> set[Scene]:
+def critical_path(activities: Sequence[Activity], after: Mapping[str, list[str]]) -> set[Activity]:
     """From the last step backwards, each time to the latest one that it could have been waiting for."""
-    first = {scene.task: scene for scene in sorted(scenes, key=lambda scene: -scene.started)}
+    first = {
+        activity.task: activity for activity in sorted(activities, key=lambda activity: -activity.started)
+    }
 
-    def waits_for(later: Scene, earlier: Scene) -> bool:
+    def waits_for(later: Activity, earlier: Activity) -> bool:
         if earlier.ended > later.started + SLACK:
             return False
         if not later.task or earlier.task in (later.task, ""):
@@ -87,8 +95,8 @@ def critical_path(scenes: Sequence[Scene], after: Mapping[str, list[str]]) -> se
         # A task that needs no other has waited for a place on the team.
         return earlier.task in needs if (needs := after.get(later.task)) else later is first[later.task]
 
-    path: list[Scene] = []
-    for scene in sorted(scenes, key=lambda scene: -scene.ended):
-        if not path or waits_for(path[-1], scene):
-            path.append(scene)
+    path: list[Activity] = []
+    for activity in sorted(activities, key=lambda activity: -activity.ended):
+        if not path or waits_for(path[-1], activity):
+            path.append(activity)
     return set(path)

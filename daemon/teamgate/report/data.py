@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, cast
 
 from teamgate.engine.phases import PHASES
-from teamgate.engine.state import Answer, GateResult, Run, Work
+from teamgate.engine.state import Answer, GateResult, Run, TaskProgress
 from teamgate.git import merge, patches, trees
 from teamgate.git.repo import HEADS, Repo
 from teamgate.report import next_steps
@@ -21,7 +21,7 @@ _SCHEDULING = re.compile(r"(?im)^[-*+ ]*(?:kind|depends on)\**:.*\n?")
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class TaskRow:
     id: str
     title: str
     state: str
@@ -35,7 +35,7 @@ class Task:
 
 
 @dataclass(frozen=True, slots=True)
-class Gate:
+class GateRow:
     name: str
     command: str
     passed: int
@@ -86,11 +86,11 @@ class Report:
     drift: Drift | None = None
     blockers: list[next_steps.Blocker] = field(default_factory=list)
     next: list[next_steps.Step] = field(default_factory=list)
-    tasks: list[Task] = field(default_factory=list)
+    tasks: list[TaskRow] = field(default_factory=list)
     landed: list[str] = field(default_factory=list)
     planning: list[str] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
-    gates: list[Gate] = field(default_factory=list)
+    gates: list[GateRow] = field(default_factory=list)
     files: list[File] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
     spend: Spend = field(default_factory=Spend)
@@ -100,7 +100,7 @@ class Report:
 
 def gather(repo: Repo, run: Run, target: tuple[str, str] | None = None) -> Report:
     """`target` is the branch to merge into, and its commit. The default is the plan's own, as it is here."""
-    works = [*run.tasks.values(), run.whole]
+    works = [*run.tasks.values(), run.plan_level]
     answers = [answer for work in works for answer in work.answers.values()]
     by_role = defaultdict(list)
     for answer in answers:
@@ -134,7 +134,7 @@ def gather(repo: Repo, run: Run, target: tuple[str, str] | None = None) -> Repor
         files=list(_files(repo, run)),
         left_out=list(_left_out(repo, run)),
         spend=_spend(answers),
-        spend_on_plan=_spend(run.whole.answers.values()),
+        spend_on_plan=_spend(run.plan_level.answers.values()),
         spend_by_role={role: _spend(calls) for role, calls in by_role.items()},
     )
     return cast(Report, _made_safe(report))
@@ -167,43 +167,45 @@ def _spend(answers: Iterable[Answer]) -> Spend:
     return Spend.of((answer.seconds, answer.usage) for answer in answers)
 
 
-def _task(run: Run, work: Work) -> Task:
-    return Task(
+def _task(run: Run, work: TaskProgress) -> TaskRow:
+    return TaskRow(
         id=work.id,
-        title=work.unit.title,
+        title=work.group.title,
         state=summary.shown_state(work.state, run.state),
         reason=work.reason,
         rounds=work.rounds,
         commit=work.commit if work.state == "merged" else None,
-        after=list(dict.fromkeys((*work.unit.needs, *work.unit.follows))),
+        after=list(dict.fromkeys((*work.group.needs, *work.group.follows))),
         spend=_spend(work.answers.values()),
         gate_seconds=round(sum(result.seconds for result in work.results), 3),
         text=_instructions(work) if work.state == "manual" else "",
     )
 
 
-def _instructions(work: Work) -> str:
-    return "\n\n".join(_SCHEDULING.sub("", step.text).strip() for step in work.unit.steps)
+def _instructions(work: TaskProgress) -> str:
+    return "\n\n".join(_SCHEDULING.sub("", step.text).strip() for step in work.group.steps)
 
 
-def _gates(run: Run, works: list[Work]) -> list[Gate]:
+def _gates(run: Run, works: list[TaskProgress]) -> list[GateRow]:
     groups: defaultdict[tuple[str, str], list[GateResult]] = defaultdict(list)
     for result in (result for work in works for result in work.results):
         groups[result.name, result.command].append(result)
-    current = run.whole.results if run.whole.head == run.tip else ()
-    final = {(each.name, each.command): each.result for each in current if each.attempt == run.whole.attempt}
+    current = run.plan_level.results if run.plan_level.head == run.tip else ()
+    final = {
+        (each.name, each.command): each.result for each in current if each.attempt == run.plan_level.attempt
+    }
     return [_gate(*key, results, final.get(key)) for key, results in groups.items()]
 
 
-def _gate(name: str, command: str, results: list[GateResult], final: str | None) -> Gate:
+def _gate(name: str, command: str, results: list[GateResult], final: str | None) -> GateRow:
     passed, failed, errors = (
-        [(each.tree, each.against, each.settings) for each in results if each.result == result]
+        [(each.tree, each.against, each.gate_config_version) for each in results if each.result == result]
         for result in ("pass", "fail", "error")
     )
     # A built-in gate may rightly change its mind about a tree, as after a grant.
     flaky = bool(command) and not set(passed).isdisjoint(failed)
     seconds = round(sum(each.seconds for each in results), 3)
-    return Gate(name, command, len(passed), len(failed), len(errors), seconds, flaky, final)
+    return GateRow(name, command, len(passed), len(failed), len(errors), seconds, flaky, final)
 
 
 def _files(repo: Repo, run: Run) -> Iterator[File]:

@@ -1,12 +1,12 @@
-"""One task's turns, gates and reviews, in order and in words. `log` and the page both tell it."""
+"""One task's turns, gates and reviews, in order and in words. `log` and the page both show them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from teamgate.engine.phases import PHASES
-from teamgate.engine.replies import Finding
-from teamgate.engine.state import Answer, GateResult, Work
+from teamgate.engine.replies import ReviewFinding
+from teamgate.engine.state import Answer, GateResult, TaskProgress
 from teamgate.report.text import safe
 
 Kind = Literal["turn", "gate", "review", "lead", "now"]
@@ -16,7 +16,7 @@ BAD = ("BLOCKED", "request_changes", "confirmed", "redirect")
 
 
 @dataclass(frozen=True, slots=True)
-class Scene:
+class Activity:
     task: str
     kind: Kind
     title: str
@@ -30,13 +30,13 @@ class Scene:
         return self.started + self.seconds
 
 
-def scenes(work: Work) -> list[Scene]:
+def activities(work: TaskProgress) -> list[Activity]:
     calls = (_call(work, key, answer) for key, answer in work.answers.items())
     gates = (_gate(work, result) for result in work.results if result.command or result.result != "pass")
-    return sorted([*calls, *gates], key=lambda scene: scene.started)
+    return sorted([*calls, *gates], key=lambda activity: activity.started)
 
 
-def _call(work: Work, key: str, answer: Answer) -> Scene:
+def _call(work: TaskProgress, key: str, answer: Answer) -> Activity:
     role, reply = PHASES[answer.phase].role, dict(answer.reply or {})
     said = reply.pop("status", None) or reply.pop("verdict", "done" if answer.reply is not None else "failed")
     what = f"{key.split('.')[1]} review" if answer.phase == "review" else answer.phase
@@ -46,21 +46,21 @@ def _call(work: Work, key: str, answer: Answer) -> Scene:
         + f": {said}"
     )
     body, good = answer.error or "\n".join(readable(reply)), not answer.error and said not in BAD
-    return Scene(
+    return Activity(
         work.id, KINDS.get(role, "lead"), safe(title), safe(body), good, answer.started, answer.seconds
     )
 
 
-def _gate(work: Work, result: GateResult) -> Scene:
+def _gate(work: TaskProgress, result: GateResult) -> Activity:
     title = f"{'final ' * (result.stage == 'final')}gate {result.name}: {result.result}"
     body = "\n".join(filter(None, [result.command and f"$ {result.command}", result.output]))
     started = result.started or _end_of_turn(work, result.attempt)
-    return Scene(
+    return Activity(
         safe(work.id), "gate", safe(title), safe(body), result.result == "pass", started, result.seconds
     )
 
 
-def _end_of_turn(work: Work, attempt: int) -> float:
+def _end_of_turn(work: TaskProgress, attempt: int) -> float:
     """Built-in gates keep no time. They run as a turn ends."""
     turn = work.answers.get(f"build.{attempt}") or work.answers.get(f"tests.{attempt}")
     known = [turn] if turn else work.answers.values()
@@ -83,6 +83,6 @@ def _item(value: Any) -> str:
     if not isinstance(value, dict):
         return str(value)
     if "severity" in value:
-        return f"[{value['severity']}] {Finding.model_validate(value)}"
+        return f"[{value['severity']}] {ReviewFinding.model_validate(value)}"
     flat = {key: ", ".join(map(str, each)) if isinstance(each, list) else each for key, each in value.items()}
     return "\n".join(readable(flat))

@@ -10,13 +10,13 @@ from functools import cache, lru_cache
 import jinja2
 from markupsafe import Markup, escape
 
-from teamgate.engine.state import IN_FLIGHT, Run, Work
+from teamgate.engine.state import IN_FLIGHT, Run, TaskProgress
 from teamgate.git import patches, trees
 from teamgate.git.repo import Repo
 from teamgate.report import charts, history, sections
 from teamgate.report import text as report_text
 from teamgate.report.data import Report
-from teamgate.report.history import Scene
+from teamgate.report.history import Activity
 from teamgate.report.text import clip, duration, safe
 from teamgate.store import summary
 from teamgate_templates import FOLDER
@@ -29,21 +29,24 @@ def render(
     repo: Repo, report: Report | None, run: Run | None, live: Sequence[tuple[str, str]] | None = None
 ) -> str:
     """A `live` page links to these (name, address) of runs, and keeps itself up to date."""
-    works = [*run.tasks.values(), run.whole] if run else []
+    works = [*run.tasks.values(), run.plan_level] if run else []
     tasks = [task for task in report.tasks if task.state != "withdrawn"] if report else []
-    scenes = {safe(work.id): history.scenes(work) for work in works}
-    drawn = [*(scene for told in scenes.values() for scene in told), *(_under_way(repo, run) if run else ())]
+    activities = {safe(work.id): history.activities(work) for work in works}
+    drawn = [
+        *(activity for told in activities.values() for activity in told),
+        *(_under_way(repo, run) if run else ()),
+    ]
     lanes, length = charts.timeline(drawn, {task.id: task.after for task in tasks})
     most = min(max(ALL_DIFFS // (len(works) or 1), SHORTEST_DIFF), LONGEST_DIFF)
     return _template().render(
         report=report,
         live=live,
         tasks=tasks,
-        anchors={id: f"task-{number}" for number, id in enumerate(scenes)},
+        anchors={id: f"task-{number}" for number, id in enumerate(activities)},
         graph=charts.graph(tasks),
         lanes=lanes,
         length=length,
-        scenes=scenes,
+        activities=activities,
         diffs={safe(work.id): _diff(repo, *ends, most) for work in works if (ends := _ends(repo, work))},
     )
 
@@ -79,7 +82,7 @@ def _prose(text: str) -> Markup:
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
-def _under_way(repo: Repo, run: Run) -> Iterator[Scene]:
+def _under_way(repo: Repo, run: Run) -> Iterator[Activity]:
     """Only finished steps are stored. One in progress began when its task's last one ended, or later."""
     flying = {id: work for id, work in run.tasks.items() if work.state in IN_FLIGHT}
     if run.state != "running" or not flying:
@@ -90,11 +93,13 @@ def _under_way(repo: Repo, run: Run) -> Iterator[Scene]:
         if " starts: " in line
     }
     for id, work in flying.items():
-        began = max([heard.get(f"task {id}", run.started), *(scene.ended for scene in history.scenes(work))])
-        yield Scene(safe(id), "now", work.state, "", True, began, max(0, time.time() - began))
+        began = max(
+            [heard.get(f"task {id}", run.started), *(activity.ended for activity in history.activities(work))]
+        )
+        yield Activity(safe(id), "now", work.state, "", True, began, max(0, time.time() - began))
 
 
-def _ends(repo: Repo, work: Work) -> tuple[str, str] | None:
+def _ends(repo: Repo, work: TaskProgress) -> tuple[str, str] | None:
     """What landed, or else what the task has built so far."""
     if work.state == "merged":
         return repo.parents(work.commit)[0], work.commit

@@ -7,7 +7,7 @@ from teamgate.report.text import safe
 LONGEST_KEY = 16_384  # bytes of a private key
 
 
-class Tail:
+class LogReader:
     """A growing log, from about `back` bytes before its end."""
 
     def __init__(self, path: Path, back: int) -> None:
@@ -31,7 +31,7 @@ class Tail:
 
 
 def latest(path: Path) -> str:
-    lines = Tail(path, LONGEST_KEY).read().strip().splitlines()
+    lines = LogReader(path, LONGEST_KEY).read().strip().splitlines()
     return lines[-1].split(" ", 2)[-1] if lines and lines[-1].startswith("== ") else "".join(lines[-1:])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from teamgate.engine.checkpoint import statuses
-from teamgate.engine.state import WHOLE, Run, Work
+from teamgate.engine.state import PLAN, Run, TaskProgress
 from teamgate.store.runs import task_branch
 
 BY_BLOCKER = {
@@ -41,7 +41,7 @@ def blockers(run: Run) -> list[Blocker]:
     blocked = (work for work in run.tasks.values() if work.state == "blocked")
     return [
         *_of_run(run),
-        *(Blocker(work.id, work.reason or "", *_remedy(run, work), work.unit.title) for work in blocked),
+        *(Blocker(work.id, work.reason or "", *_remedy(run, work), work.group.title) for work in blocked),
     ]
 
 
@@ -54,16 +54,16 @@ def command(verb: str, *names: str, options: tuple[str, ...] = ()) -> str:
 def _of_run(run: Run) -> Iterator[Blocker]:
     reason, retry = run.reason or run.state, command("retry", run.name)
     if run.state == "paused":
-        yield Blocker(WHOLE, reason, BY_PAUSE[run.pause or "agent"], command("run", run.name))
+        yield Blocker(PLAN, reason, BY_PAUSE[run.pause or "agent"], command("run", run.name))
     elif run.state in ("partial", "blocked") and not reason.startswith("not landed:"):
         supply = "A mended plan or `.teamrc`, committed. If the cause has passed, nothing."
-        yield Blocker(WHOLE, reason, supply, retry)
+        yield Blocker(PLAN, reason, supply, retry)
     if run.ship_error:
         supply = "A remote and a forge that accept it. The work itself is safe on its branch."
-        yield Blocker(WHOLE, f"shipping failed: {run.ship_error}", supply, command("run", run.name))
+        yield Blocker(PLAN, f"shipping failed: {run.ship_error}", supply, command("run", run.name))
 
 
-def _remedy(run: Run, work: Work) -> tuple[str, str]:
+def _remedy(run: Run, work: TaskProgress) -> tuple[str, str]:
     def retry(*options: str) -> str:
         return command("retry", run.name, work.id, options=options)
 

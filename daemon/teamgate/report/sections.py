@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from teamgate.report.data import Drift, Gate, Report
+from teamgate.report.data import Drift, GateRow, Report
 from teamgate.report.next_steps import Blocker
 from teamgate.report.remarks import Kind, Remark
 from teamgate.report.spending import Spend
@@ -181,7 +181,7 @@ def _remark(remark: Remark) -> Item:
     )
 
 
-def _gate_name(gate: Gate) -> str:
+def _gate_name(gate: GateRow) -> str:
     return f"{gate.name} `{clip(gate.command, 80)}`" if gate.name in ("verify", "benchmark") else gate.name
 
 

@@ -8,7 +8,7 @@ from teamgate.git import trees
 from teamgate.git.repo import Repo
 from teamgate.report.text import safe
 from teamgate.store import lock, summary
-from teamgate.store.paths import intake
+from teamgate.store.paths import seen_plans
 from teamgate.store.records import read_json
 
 URGENCY = dict.fromkeys(summary.AT_WORK, 0) | {"blocked": 1, "waiting": 2, "skipped": 3, "manual": 3}
@@ -19,7 +19,8 @@ def overview(repo: Repo) -> dict[str, Any]:
     runs = [*filter(None, (_status(repo, name, unopened.get(name)) for name in summary.names(repo)))]
     runs += (_without_tasks(name, "invalid", plan["reason"]) for name, plan in invalid(repo).items())
     left = [
-        {"path": path, "reason": reason} for path, reason in sorted(_intake(repo).get("ignored", {}).items())
+        {"path": path, "reason": reason}
+        for path, reason in sorted(_seen_plans(repo).get("ignored", {}).items())
     ]
     left += _uncommitted(repo)
     for record in (*runs, *left, *(task for run in runs for task in run["tasks"])):
@@ -29,7 +30,7 @@ def overview(repo: Repo) -> dict[str, Any]:
         for run in (run for run in runs if run["state"] == "running"):
             run["reason"] = "the disk is full; the run goes on when there is room"
     return {
-        "daemon": {"pid": holder.pid, "kind": holder.kind} if holder and holder.kind != "errand" else None,
+        "daemon": {"pid": holder.pid, "kind": holder.kind} if holder and holder.kind != "one-shot" else None,
         "runs": runs,
         "ignored": left,
     }
@@ -49,7 +50,7 @@ def _without_tasks(name: str, state: str, reason: str) -> dict[str, Any]:
 
 def _uncommitted(repo: Repo) -> list[dict[str, str]]:
     """Files where plans go that git has none of, and those that are no plans."""
-    globs = _intake(repo).get("globs", ())
+    globs = _seen_plans(repo).get("globs", ())
     # A pattern for any depth would walk the whole checkout.
     quick = (glob.strip("/") for glob in globs if "**" not in glob and not repo.bare)
     paths = sorted(
@@ -65,13 +66,15 @@ def _uncommitted(repo: Repo) -> list[dict[str, str]]:
 
 def invalid(repo: Repo) -> dict[str, dict[str, str]]:
     """The plans that could not start, by name: each one's path and reason."""
-    return dict(_intake(repo).get("invalid", {}))
+    return dict(_seen_plans(repo).get("invalid", {}))
 
 
 def unreadable(repo: Repo) -> dict[str, str]:
     """The runs that a service could not open, with why. It checks more than `status` has time for."""
     return {
-        name: why for name, why in _intake(repo).get("unreadable", {}).items() if summary.exists(repo, name)
+        name: why
+        for name, why in _seen_plans(repo).get("unreadable", {}).items()
+        if summary.exists(repo, name)
     }
 
 
@@ -80,14 +83,14 @@ def name_of(repo: Repo, plan: str) -> str:
     from teamgate.plan.names import plan_name
 
     refused = invalid(repo)
-    for name in (_intake(repo).get("runs", {}).get(plan, plan), plan_name(plan)):
+    for name in (_seen_plans(repo).get("runs", {}).get(plan, plan), plan_name(plan)):
         if summary.exists(repo, name) or name in refused:
             return str(name)
     raise summary.no_such_run(repo, plan)
 
 
-def _intake(repo: Repo) -> dict[str, Any]:
-    stored = read_json("plans", intake(repo))
+def _seen_plans(repo: Repo) -> dict[str, Any]:
+    stored = read_json("plans", seen_plans(repo))
     return stored if isinstance(stored, dict) else {}
 
 

@@ -15,7 +15,7 @@ class Mount:
 
 
 @dataclass(frozen=True, slots=True)
-class Box:
+class ProcessSpec:
     sandbox: Sandbox
     project: Path  # the user's checkout; in the sandbox, `tree` appears here
     tree: Path

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
-from teamgate.sandbox.base import Box
+from teamgate.sandbox.base import ProcessSpec
 from teamgate.sandbox.mounts import options
 from teamgate.sandbox.unconfined import imports_checkout as imports_checkout
 
@@ -17,16 +17,16 @@ WITHOUT = "or do without the sandbox in this clone: `teamgate init --no-sandbox`
 APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
-def command(box: Box) -> list[str]:
+def command(spec: ProcessSpec) -> list[str]:
     """bubblewrap and its options, up to the command."""
     program = _program(os.environ.get("PATH"))
     if not program:
         raise FileNotFoundError(_missing())
-    network = ["--share-net"] if box.network else []
-    return [program, *ISOLATION, *network, *options(box), "--chdir", str(box.project)]
+    network = ["--share-net"] if spec.network else []
+    return [program, *ISOLATION, *network, *options(spec), "--chdir", str(spec.project)]
 
 
-def trouble() -> str | None:
+def unavailable() -> str | None:
     """Why bubblewrap cannot start here, with the remedy."""
     program = _program(os.environ.get("PATH"))
     return _probe(program) if program else _missing()
@@ -34,7 +34,7 @@ def trouble() -> str | None:
 
 def failure() -> str:
     """What to say after bubblewrap's own message, when it gave up before the command started."""
-    return trouble() or (
+    return unavailable() or (
         "the sandbox could not be set up, so the command did not run. "
         "Check the path that bwrap names, and `read`, `write` and `share` under [sandbox] in .teamrc"
     )

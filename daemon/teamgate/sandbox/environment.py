@@ -4,7 +4,7 @@ import os
 import re
 
 from teamgate.sandbox import toolchains
-from teamgate.sandbox.base import Box
+from teamgate.sandbox.base import ProcessSpec
 
 # These point at the user's repository or speak for the user, so not even `sandbox.env` passes them.
 NEVER = re.compile(r"GIT_.*|SSH_AUTH_SOCK")
@@ -22,16 +22,16 @@ NETWORK = re.compile(
 CREDENTIAL_IN_ADDRESS = re.compile(r"[@?]|/t/|token", re.IGNORECASE)
 
 
-def environment(box: Box) -> dict[str, str]:
+def environment(spec: ProcessSpec) -> dict[str, str]:
     env = {"PATH": os.defpath, "TERM": "dumb"}
     env |= {name: os.environ[name] for name in os.environ if _allowed(name)}
-    env |= toolchains.variables(env, sandboxed=box.sandbox.enabled)
-    if not box.sandbox.enabled:
+    env |= toolchains.variables(env, sandboxed=spec.sandbox.enabled)
+    if not spec.sandbox.enabled:
         # If the checkout's .git went missing, git would otherwise work on a repository above it.
-        env["GIT_CEILING_DIRECTORIES"] = str(box.tree.resolve().parent)
-    named = (name for name in box.sandbox.env if name in os.environ and not NEVER.fullmatch(name))
+        env["GIT_CEILING_DIRECTORIES"] = str(spec.tree.resolve().parent)
+    named = (name for name in spec.sandbox.env if name in os.environ and not NEVER.fullmatch(name))
     env |= {name: os.environ[name] for name in named}
-    return env | {"HOME": str(box.seen_home), "PWD": str(box.cwd)}
+    return env | {"HOME": str(spec.seen_home), "PWD": str(spec.cwd)}
 
 
 def _allowed(name: str) -> bool:

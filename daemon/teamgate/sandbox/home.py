@@ -1,4 +1,4 @@
-"""Furnish a private HOME with what package managers need from the user's own, and with no credential."""
+"""Gives a private HOME what package managers need from the user's own, and no credential."""
 
 import asyncio
 import os
@@ -8,7 +8,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from teamgate.sandbox.base import Box
+from teamgate.sandbox.base import ProcessSpec
 from teamgate.sandbox.toolchains import cargo_home
 
 SETTINGS = (
@@ -29,18 +29,18 @@ CREDENTIAL = re.compile(
 LOCKED_CRATE = re.compile(r'^name = "([\w-]+)"\r?\nversion = "([\w.+-]+)"\r?\nsource', re.MULTILINE)
 
 
-async def furnish(box: Box) -> None:
-    box.home.mkdir(parents=True, exist_ok=True, mode=0o700)
+async def prepare(spec: ProcessSpec) -> None:
+    spec.home.mkdir(parents=True, exist_ok=True, mode=0o700)
     user = Path.home()
     for name in SETTINGS:
-        if os.access(f"{user}/{name}", os.R_OK) and not os.path.lexists(f"{box.home}/{name}"):
-            _copy_settings(user / name, box.home, name)
-    if (box.tree / "pnpm-lock.yaml").exists() and not os.path.lexists(box.home / ".config/pnpm/rc"):
-        # pnpm would put a new store into the tree, and fetch all of a lent node_modules again.
-        _write_settings(box.home, ".config/pnpm/rc", f"store-dir={box.seen_home}/.local/share/pnpm/store\n")
+        if os.access(f"{user}/{name}", os.R_OK) and not os.path.lexists(f"{spec.home}/{name}"):
+            _copy_settings(user / name, spec.home, name)
+    if (spec.tree / "pnpm-lock.yaml").exists() and not os.path.lexists(spec.home / ".config/pnpm/rc"):
+        # pnpm would put a new store into the tree, and fetch all of a shared node_modules again.
+        _write_settings(spec.home, ".config/pnpm/rc", f"store-dir={spec.seen_home}/.local/share/pnpm/store\n")
     registry = cargo_home() / "registry"
-    if os.access(registry, os.R_OK) and not os.path.lexists(box.home / ".cargo/registry"):
-        await asyncio.to_thread(_copy_crates, registry, box)
+    if os.access(registry, os.R_OK) and not os.path.lexists(spec.home / ".cargo/registry"):
+        await asyncio.to_thread(_copy_crates, registry, spec)
 
 
 def make_folders(home: Path, parts: tuple[str, ...]) -> Path:
@@ -72,11 +72,11 @@ def _npm_login(line: str) -> bool:
     return line.lstrip().startswith(("//", "key", "otp")) or bool(CREDENTIAL.search(line))
 
 
-def _copy_crates(registry: Path, box: Box) -> None:
+def _copy_crates(registry: Path, spec: ProcessSpec) -> None:
     """Cargo reads and writes one registry folder, so it gets its own, with the locked crates in it."""
-    cargo = make_folders(box.home, (".cargo",))
+    cargo = make_folders(spec.home, (".cargo",))
     draft = Path(tempfile.mkdtemp(dir=cargo))  # Cargo would take a half-copied crate for a whole one.
-    crates = _locked_crates(box.project) | _locked_crates(box.tree)
+    crates = _locked_crates(spec.project) | _locked_crates(spec.tree)
     for index in (folder.name for folder in registry.glob("index/*") if crates):
         files = {f"index/{index}/config.json"}
         for name, version in crates:

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from teamgate.sandbox import toolchains
-from teamgate.sandbox.base import Box, Mount
+from teamgate.sandbox.base import Mount, ProcessSpec
 from teamgate.sandbox.home import make_folders
 from teamgate.sandbox.toolchains import NOTHING
 
@@ -16,27 +16,27 @@ EMPTY = Path("/dev/empty")  # No such file: as a source, it stands for an empty 
 PROCESSORS = Path("/sys/devices/system")
 
 
-def options(box: Box) -> list[str]:
+def options(spec: ProcessSpec) -> list[str]:
     """Also makes the mount points, which bubblewrap cannot do in a read-only tree."""
-    tools = toolchains.mounts(box.project)
+    tools = toolchains.mounts(spec.project)
     cargo = toolchains.cargo_home()  # It may be within a system folder, as in Rust's container images.
     logins = (*toolchains.logins(tools), cargo / "credentials.toml", cargo / "credentials")
-    secrets = (Path.home(), box.project, *box.hidden, *logins, *_private_system_files())
+    secrets = (Path.home(), spec.project, *spec.hidden, *logins, *_private_system_files())
     present = tuple(secret for secret in secrets if os.access(secret, os.F_OK))
-    around = _surroundings(tools, tuple(_granted(box)), present, box.hidden)
-    own = (Mount(box.home, box.seen_home, writable=True), Mount(box.tree, box.project, box.writable))
-    mounts = [*sorted((*around, *own), key=lambda mount: len(mount.target.parts)), *box.mounts]
+    around = _surroundings(tools, tuple(_granted(spec)), present, spec.hidden)
+    own = (Mount(spec.home, spec.seen_home, writable=True), Mount(spec.tree, spec.project, spec.writable))
+    mounts = [*sorted((*around, *own), key=lambda mount: len(mount.target.parts)), *spec.mounts]
     words = [*_skeleton()]
     for index, mount in enumerate(mounts):
-        if _make_point(box, mount, mounts[:index]):
+        if _make_point(spec, mount, mounts[:index]):
             words += _option(mount)
     return words
 
 
-def _granted(box: Box) -> Iterator[Mount]:
-    for names, writable in ((box.sandbox.read, False), (box.sandbox.write, True)):
+def _granted(spec: ProcessSpec) -> Iterator[Mount]:
+    for names, writable in ((spec.sandbox.read, False), (spec.sandbox.write, True)):
         for name in names:
-            path = Path(os.path.normpath(box.project / os.path.expanduser(name)))  # noqa: PTH111
+            path = Path(os.path.normpath(spec.project / os.path.expanduser(name)))  # noqa: PTH111
             if os.access(path, os.F_OK):
                 real = path.resolve()
                 through_system = any(map(path.is_relative_to, toolchains.SYSTEM))
@@ -104,18 +104,18 @@ def _covers(mount: Mount, secrets: set[Path]) -> Iterator[Mount]:
             yield Mount(EMPTY if secret.is_dir() else NOTHING, mount.target / secret.relative_to(source))
 
 
-def _make_point(box: Box, mount: Mount, earlier: Sequence[Mount]) -> bool:
+def _make_point(spec: ProcessSpec, mount: Mount, earlier: Sequence[Mount]) -> bool:
     """Whether the mount is still to be made. No link is followed: a process may have left it there."""
     parts = mount.target.parts
     under = next((m for m in reversed(earlier) if parts[: len(m.target.parts)] == m.target.parts), None)
     if under is None or under.source is EMPTY:
         return True
     inner = parts[len(under.target.parts) :]
-    if inner and under.source == box.home:
-        _clear_way(box.home, inner, mount)
+    if inner and under.source == spec.home:
+        _clear_way(spec.home, inner, mount)
     elif mount.link or (mount.writable, mount.source) == (under.writable, under.source.joinpath(*inner)):
         return False  # It shows already.
-    elif under.source == box.tree or (under.writable and under in box.mounts):
+    elif under.source == spec.tree or (under.writable and under in spec.mounts):
         _make_plain_path(under.source, inner, mount)
     return True
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 
 from teamgate.sandbox import bubblewrap, home
-from teamgate.sandbox.base import Box
+from teamgate.sandbox.base import ProcessSpec
 from teamgate.sandbox.environment import environment
 from teamgate.sandbox.streams import LINE_BYTES, Lines, Pipes, Tail
-from teamgate.sandbox.supervisors import Bubblewrap, Keeper, Reaper
+from teamgate.sandbox.supervisors import Bubblewrap, Reaper, Supervisor
 
 BWRAP_FAILED, TIMED_OUT, CANNOT_START = 1, 124, 126
 KILLED_TRIES = 3  # how often in all a command is started, if it keeps being killed
@@ -37,7 +37,7 @@ class Exit:
 
 
 async def execute(
-    box: Box,
+    spec: ProcessSpec,
     argv: Sequence[str],
     *,
     timeout: float,
@@ -49,56 +49,56 @@ async def execute(
     """`on_line` takes standard output, line by line; all other output goes to `log` and the tail."""
     tail = Tail(log)
     try:
-        keeper = await _keeper(box, argv)
+        supervisor = await _supervisor(spec, argv)
     except OSError as error:
         return _unstarted(error, tail)
-    with closing(keeper):
-        return await _run(keeper, {**environment(box), **env}, timeout, tail, stdin, on_line)
+    with closing(supervisor):
+        return await _run(supervisor, {**environment(spec), **env}, timeout, tail, stdin, on_line)
 
 
 async def execute_as_user(command: str, *, cwd: Path, env: Mapping[str, str], timeout: float) -> Exit:
     """For a command that the user wrote: no sandbox, and their own environment."""
-    with closing(Reaper(cwd, ["/bin/sh", "-c", command])) as keeper:
-        return await _run(keeper, {**os.environ, **env}, timeout, Tail(None))
+    with closing(Reaper(cwd, ["/bin/sh", "-c", command])) as supervisor:
+        return await _run(supervisor, {**os.environ, **env}, timeout, Tail(None))
 
 
 @asynccontextmanager
 async def spawn(
-    box: Box, argv: Sequence[str], *, env: Mapping[str, str] = {}
+    spec: ProcessSpec, argv: Sequence[str], *, env: Mapping[str, str] = {}
 ) -> AsyncIterator[asyncio.subprocess.Process]:
     """A command to talk to over its three pipes. Raises OSError if it cannot be set up."""
     loop = asyncio.get_running_loop()
-    with closing(await _keeper(box, argv)) as keeper:
+    with closing(await _supervisor(spec, argv)) as supervisor:
         transport, protocol = await loop.subprocess_exec(
             lambda: asyncio.subprocess.SubprocessStreamProtocol(LINE_BYTES, loop),
-            *keeper.argv,
-            env={**environment(box), **env},
-            pass_fds=[keeper.lifeline],
+            *supervisor.argv,
+            env={**environment(spec), **env},
+            pass_fds=[supervisor.lifeline],
             start_new_session=True,
         )
         with closing(transport):
             process = asyncio.subprocess.Process(transport, protocol, loop)
             try:
-                while process.returncode is None and not keeper.started():
+                while process.returncode is None and not supervisor.started():
                     await asyncio.sleep(POLL_SECONDS)
-                if process.stderr and not keeper.started():
+                if process.stderr and not supervisor.started():
                     raise OSError(
                         (await process.stderr.read()).decode(errors="replace") + bubblewrap.failure()
                     )
                 yield process
             finally:
-                await _end(keeper, process.pid, transport.get_returncode)
+                await _end(supervisor, process.pid, transport.get_returncode)
 
 
-async def _keeper(box: Box, argv: Sequence[str]) -> Keeper:
-    if not box.tree.is_dir():
-        raise FileNotFoundError(f"the checkout {box.tree} is gone")
-    await home.furnish(box)
-    return Bubblewrap(bubblewrap.command(box), argv) if box.sandbox.enabled else Reaper(box.tree, argv)
+async def _supervisor(spec: ProcessSpec, argv: Sequence[str]) -> Supervisor:
+    if not spec.tree.is_dir():
+        raise FileNotFoundError(f"the checkout {spec.tree} is gone")
+    await home.prepare(spec)
+    return Bubblewrap(bubblewrap.command(spec), argv) if spec.sandbox.enabled else Reaper(spec.tree, argv)
 
 
 async def _run(
-    keeper: Keeper,
+    supervisor: Supervisor,
     env: Mapping[str, str],
     timeout: float,
     tail: Tail,
@@ -109,18 +109,18 @@ async def _run(
     try:
         # Started on the loop's own thread, because bubblewrap dies with the thread that started it.
         process = subprocess.Popen(
-            keeper.argv,
+            supervisor.argv,
             stdin=PIPE if stdin else DEVNULL,
             stdout=PIPE,
             stderr=PIPE if on_line else STDOUT,
             bufsize=0,
             env=env,
-            pass_fds=[keeper.lifeline],
+            pass_fds=[supervisor.lifeline],
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
         return _unstarted(error, tail)
-    with closing(Pipes(on_error=lambda: keeper.stop(process.pid))) as pipes:
+    with closing(Pipes(on_error=lambda: supervisor.stop(process.pid))) as pipes:
         try:
             if process.stdin:
                 pipes.write(process.stdin, stdin)
@@ -130,10 +130,10 @@ async def _run(
                 pipes.read(process.stderr, tail.add)
             timed_out = not await _exits_within(process, timeout)
         finally:
-            code = await _end(keeper, process.pid, process.poll)
+            code = await _end(supervisor, process.pid, process.poll)
     if timed_out:
         code = TIMED_OUT
-    elif code == BWRAP_FAILED and not keeper.started():
+    elif code == BWRAP_FAILED and not supervisor.started():
         code = CANNOT_START
         tail.note(bubblewrap.failure())
     return Exit(code if code >= 0 else 128 - code, timed_out, tail.finish(), time.monotonic() - began)
@@ -164,17 +164,17 @@ async def _readable(descriptor: int) -> None:
         os.close(descriptor)
 
 
-async def _end(keeper: Keeper, pid: int, poll: Callable[[], int | None]) -> int:
+async def _end(supervisor: Supervisor, pid: int, poll: Callable[[], int | None]) -> int:
     """A further cancellation waits too: the caller is about to reuse the checkout."""
     cancelled = None
     while (code := poll()) is None:
-        keeper.stop(pid)
+        supervisor.stop(pid)
         try:
             await asyncio.sleep(POLL_SECONDS)
         except asyncio.CancelledError as error:
             cancelled = error
     if code < 0:
-        keeper.sweep()
+        supervisor.sweep()
     if cancelled:
         raise cancelled
     return code

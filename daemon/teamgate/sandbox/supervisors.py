@@ -14,7 +14,7 @@ from typing import Protocol
 from teamgate.sandbox import reaper
 
 
-class Keeper(Protocol):
+class Supervisor(Protocol):
     argv: list[str]
     lifeline: int  # the descriptor that it inherits
 

@@ -5,32 +5,32 @@ from teamgate.engine.state import Run
 from teamgate.errors import UserError
 from teamgate.files import remove_large
 from teamgate.git.repo import HEADS, Repo
-from teamgate.service.runs import Roster
+from teamgate.service.runs import Runs
 from teamgate.store import archive, paths, summary
 from teamgate.store.summary import UnreadableRunError
 
 
-async def clean(roster: Roster, plan: str) -> str:
+async def clean(runs: Runs, plan: str) -> str:
     """With no `plan`, it cleans what it can and says why it leaves the rest."""
-    intake = roster.intake
-    invalid = [name for name in intake.invalid if not plan or name == intake.name_of(plan)]
-    lines = [f"Forgot {name}, which never started." for name in invalid if intake.invalid.pop(name)]
+    seen_plans = runs.seen_plans
+    invalid = [name for name in seen_plans.invalid if not plan or name == seen_plans.name_of(plan)]
+    lines = [f"Forgot {name}, which never started." for name in invalid if seen_plans.invalid.pop(name)]
     if plan:
-        return "".join(lines) or await _clean(roster, plan, named=True)
-    for name in summary.names(roster.repo):
+        return "".join(lines) or await _clean(runs, plan, named=True)
+    for name in summary.names(runs.repo):
         try:
-            lines.append(await _clean(roster, name, named=False))
+            lines.append(await _clean(runs, name, named=False))
         except UserError as error:
             lines.append(f"Left as it is: {error}.")
-    if not roster.unfinished():
-        await roster.workshop.remove_checkouts()
+    if not runs.unfinished():
+        await runs.resources.remove_checkouts()
     return "\n".join(lines) or "Nothing to clean."
 
 
-async def _clean(roster: Roster, plan: str, *, named: bool) -> str:
-    repo, run = roster.repo, None
+async def _clean(runs: Runs, plan: str, *, named: bool) -> str:
+    repo, run = runs.repo, None
     try:
-        driver = roster.find(plan)
+        driver = runs.find(plan)
     except UnreadableRunError as error:
         if error.is_newer and not named:  # the version that wrote it may be far from done with it
             raise
@@ -39,13 +39,13 @@ async def _clean(roster: Roster, plan: str, *, named: bool) -> str:
     else:
         _require_ended(driver.run)
         _require_switched_away(repo, driver.run.name)
-        await roster.release(driver)
+        await runs.release(driver)
         await driver.save_unfinished()
         run = driver.run
         name, id = run.name, run.id
     place, left = await off_loop(archive.archive, repo, name, id, run)
-    await off_loop(remove_large, paths.run_folder(roster.workshop.folder, id))
-    roster.intake.forget(name)
+    await off_loop(remove_large, paths.run_folder(runs.resources.folder, id))
+    runs.seen_plans.forget(name)
     sentences = [f"Cleaned {name}."]
     sentences += (f"{branch} has commits that are not the run's, so it stays." for branch in left)
     if repo.ref(f"{place}/team"):

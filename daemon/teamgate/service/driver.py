@@ -11,16 +11,16 @@ from teamgate.aio import Background
 from teamgate.engine import commands
 from teamgate.engine.commands import Command
 from teamgate.engine.decide import decide
-from teamgate.engine.jobs import Ask, Check, Event, Job, Land, Landed, Stack, Turn
+from teamgate.engine.jobs import Ask, Event, Job, Land, Landed, MakeCandidate, RunGate, Turn
 from teamgate.engine.record import elapsed, interrupted, record
 from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Run
 from teamgate.evidence import land
 from teamgate.git import trees
 from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS, REFUSALS, MovedError
-from teamgate.jobs.call_log import Receipts
-from teamgate.jobs.execute import Performer
-from teamgate.jobs.resources import Workshop
+from teamgate.jobs.call_log import CallLog
+from teamgate.jobs.execute import JobRunner
+from teamgate.jobs.resources import Resources
 from teamgate.plan.imports import order_by_imports
 from teamgate.plan.model import Plan
 from teamgate.service import save
@@ -40,23 +40,23 @@ class Driver:
 
     def __init__(
         self,
-        workshop: Workshop,
+        resources: Resources,
         trust: Trust,
-        keeper: runs.Store,
+        store: runs.RunStore,
         run: Run,
         on_change: Callable[["Driver", Run | None], None],
         on_failure: Callable[["Driver", Exception], None],
     ) -> None:
-        self._repo, self._trust, self._store, self._run = workshop.repo, trust, keeper, run
+        self._repo, self._trust, self._store, self._run = resources.repo, trust, store, run
         self._on_change, self._on_failure = on_change, on_failure
-        self._performer = Performer(workshop, keeper, lambda: self._run, self._record_progress)
+        self._job_runner = JobRunner(resources, store, lambda: self._run, self._record_progress)
         self._running: dict[Job, asyncio.Task[None]] = {}
         self._tasks = Background(self._task_ended)  # cancelled ones too, until they have cleaned up
         self._alarm: asyncio.TimerHandle | None = None
         self._clock = time.monotonic()
         self.active = False  # until then it only writes; a command with no daemon behind it starts no job
         self.failed = False  # what is in memory may be ahead of the ref, so nothing more is written
-        self._receipts = Receipts(self._performer.seats.folder)
+        self._call_log = CallLog(self._job_runner.worktrees.folder)
         self._recover()
 
     @property
@@ -90,9 +90,9 @@ class Driver:
     def _user_commits(self) -> Iterator[Command]:
         run = self._run
         for work in run.tasks.values() if run.state != "cancelled" else ():
-            if work.tips and not work.commit and work.state in OPEN | STUCK:
+            if work.past_heads and not work.commit and work.state in OPEN | STUCK:
                 tip = self._repo.ref(HEADS + runs.task_branch(run.name, work.id))
-                if tip and tip not in work.tips:
+                if tip and tip not in work.past_heads:
                     yield commands.UserCommit(work.id, tip)
 
     def _check_team_branch(self) -> Command | None:
@@ -116,13 +116,13 @@ class Driver:
         for work in run.tasks.values():
             if work.state == "queued" and work.candidate and land.has_landed(self._repo, run, work):
                 self._run = record(run, Land(work.id, work.candidate, (), ()), Landed(), time.time())
-            elif work.state in IN_FLIGHT | STUCK and work.tips and not run.ended:
+            elif work.state in IN_FLIGHT | STUCK and work.past_heads and not run.ended:
                 save.publish(self._repo, run, work)
         self._run = self._with_interrupted_calls(after_crash=True)
 
     def _with_interrupted_calls(self, *, after_crash: bool = False) -> Run:
         run = self._run
-        for call in self._receipts.cut_short(after_crash=after_crash):
+        for call in self._call_log.cut_short(after_crash=after_crash):
             run = interrupted(run, call.task, call.key, call.answer)
         return run
 
@@ -140,7 +140,7 @@ class Driver:
         timed, gates = elapsed(run, seconds), tuple(registry.gates())
         decision = decide(timed, self._running, now, self._trust.accepted, gates, partial(self._refine, run))
         wake_at, starting = decision.wake_at, [job for job in decision.jobs if job not in self._running]
-        if cheap and decision.run is timed and starting and all(isinstance(job, Check) for job in starting):
+        if cheap and decision.run is timed and starting and all(isinstance(job, RunGate) for job in starting):
             self._run, wake_at = run, now + BRIEFLY
         elif decision.run is not timed or run is not before or artifacts or seconds >= STEP:
             self._write(decision.run, list(why), artifacts)
@@ -180,7 +180,7 @@ class Driver:
 
     async def _perform(self, job: Job) -> None:
         try:
-            event, artifacts = await self._performer.perform(job)
+            event, artifacts = await self._job_runner.perform(job)
         except asyncio.CancelledError:
             if not self.failed and (run := self._with_interrupted_calls()) is not self._run:
                 self._advance(run)
@@ -193,7 +193,7 @@ class Driver:
     def _record(self, job: Job, event: Event, artifacts: Mapping[str, trees.Entry] = {}) -> None:
         why = list(journal.of_event(self._run, job, event))
         run = record(self._run, job, event, time.time())
-        self._advance(run, why, artifacts, cheap=isinstance(job, Stack) and not why)
+        self._advance(run, why, artifacts, cheap=isinstance(job, MakeCandidate) and not why)
 
     def _record_progress(self, job: Job, event: Event) -> None:
         """From a job that goes on."""
@@ -201,7 +201,7 @@ class Driver:
             self._record(job, event)
 
     async def save_unfinished(self) -> None:
-        for id, committed in (await self._performer.seats.save_all(self._run)).items():
+        for id, committed in (await self._job_runner.worktrees.save_all(self._run)).items():
             self._record(Turn(id, "", "", "", "", "", {}), committed)
 
     async def halt(self) -> None:

@@ -12,29 +12,29 @@ from teamgate.git.repo import HEADS
 from teamgate.service import clean, specs
 from teamgate.service.driver import Driver
 from teamgate.service.requests import OTHER_VERSION, Request
-from teamgate.service.runs import Roster
+from teamgate.service.runs import Runs
 
 
-async def serve(roster: Roster, request: Request) -> str:
+async def serve(runs: Runs, request: Request) -> str:
     if request.trusted is not None:
-        roster.accept(_settings(request))
+        runs.accept(_settings(request))
     try:
         match request.kind:
             case "accept":
-                return ", ".join(roster.intake.patterns(roster.repo, _settings(request).watch))
+                return ", ".join(runs.seen_plans.patterns(runs.repo, _settings(request).watch))
             case "run":
-                return _run(roster, request)
+                return _run(runs, request)
             case "drive":
-                return _drive(roster.find(request.plan))
+                return _drive(runs.find(request.plan))
             case "retry":
-                return _retry(roster, request)
+                return _retry(runs, request)
             case "cancel":
-                return _cancel(roster.find(request.plan))
+                return _cancel(runs.find(request.plan))
             case "clean":
-                return await clean.clean(roster, request.plan)
+                return await clean.clean(runs, request.plan)
     finally:
-        if roster.config or roster.intake.runs:  # with neither, nothing has been set up yet
-            roster.intake.save(roster.repo)
+        if runs.config or runs.seen_plans.runs:  # with neither, nothing has been set up yet
+            runs.seen_plans.save(runs.repo)
 
 
 def _settings(request: Request) -> Trusted:
@@ -50,51 +50,51 @@ def _drive(driver: Driver) -> str:
     return driver.run.name
 
 
-def _run(roster: Roster, request: Request) -> str:
-    path, commit = _path(roster, request), request.commit
-    driver = roster.open(roster.intake.name_of(path))
-    if not driver or driver.run.spec.path != path or trees.read(roster.repo, commit, path) is not None:
-        driver = roster.submit(path, commit, request.branch)
+def _run(runs: Runs, request: Request) -> str:
+    path, commit = _path(runs, request), request.commit
+    driver = runs.open(runs.seen_plans.name_of(path))
+    if not driver or driver.run.spec.path != path or trees.read(runs.repo, commit, path) is not None:
+        driver = runs.submit(path, commit, request.branch)
     run, ship = driver.run, _settings(request).ship
     if run.state in ("paused", "cancelled"):
-        driver.apply(commands.Resume(_newest_spec(roster, run, request)))
+        driver.apply(commands.Resume(_newest_spec(runs, run, request)))
     elif run.ended and (run.ship_error or (ship.push and ship != run.config.ship)):
         driver.apply(commands.ShipAgain())
-    elif run.ended and run.landed and not roster.repo.ref(HEADS + run.branch):
-        _require_merged(roster, run)
+    elif run.ended and run.landed and not runs.repo.ref(HEADS + run.branch):
+        _require_merged(runs, run)
     return _drive(driver)
 
 
-def _require_merged(roster: Roster, run: Run) -> None:
-    if not roster.repo.refs("--contains", run.tip, HEADS):
+def _require_merged(runs: Runs, run: Run) -> None:
+    if not runs.repo.refs("--contains", run.tip, HEADS):
         remedy = f"`git branch {run.branch} {run.tip[:12]}` brings it back"
         raise UserError(f"{run.name} has ended, and its branch was deleted. {remedy}")
 
 
-def _path(roster: Roster, request: Request) -> str:
+def _path(runs: Runs, request: Request) -> str:
     """A plan may be given by the name that its run has, or would have."""
-    if trees.read(roster.repo, request.commit, request.plan) is not None:
+    if trees.read(runs.repo, request.commit, request.plan) is not None:
         return request.plan
-    if driver := roster.open(request.plan):
+    if driver := runs.open(request.plan):
         return driver.run.spec.path
-    known = plans_at(roster.repo, roster.config, request.commit) if roster.config else ()
-    return next((path for path in known if roster.intake.name_of(path) == request.plan), request.plan)
+    known = plans_at(runs.repo, runs.config, request.commit) if runs.config else ()
+    return next((path for path in known if runs.seen_plans.name_of(path) == request.plan), request.plan)
 
 
-def _newest_spec(roster: Roster, run: Run, request: Request) -> Spec:
-    spec = _read_again(roster, run, request)
-    specs.require_sandbox(spec, roster.trust.accepted)
+def _newest_spec(runs: Runs, run: Run, request: Request) -> Spec:
+    spec = _read_again(runs, run, request)
+    specs.require_sandbox(spec, runs.trust.accepted)
     return spec
 
 
-def _read_again(roster: Roster, run: Run, request: Request) -> Spec:
+def _read_again(runs: Runs, run: Run, request: Request) -> Spec:
     """From the plan's branch, or else from HEAD. An edit of the plan that was turned down stays so."""
-    repo, path = roster.repo, run.spec.path
+    repo, path = runs.repo, run.spec.path
     sources = [(repo.ref(HEADS + run.spec.branch), run.spec.branch), (request.commit, request.branch)]
     for commit, branch in reversed(sources) if request.kind == "run" else sources:
         if commit and trees.entry(repo, commit, path):
             with suppress(PlanError):
-                if path not in roster.intake.ignored:
+                if path not in runs.seen_plans.ignored:
                     return specs.read(repo, commit, path, branch)
             return specs.reconfigured(repo, run.spec, commit)
     if repo.ref(HEADS + run.spec.branch):
@@ -102,18 +102,18 @@ def _read_again(roster: Roster, run: Run, request: Request) -> Spec:
     return run.spec
 
 
-def _retry(roster: Roster, request: Request) -> str:
-    if failed := roster.intake.invalid.get(roster.intake.name_of(request.plan)):
-        return roster.submit(failed["path"], request.commit, request.branch).run.name
-    driver, onto = roster.find(request.plan), None
+def _retry(runs: Runs, request: Request) -> str:
+    if failed := runs.seen_plans.invalid.get(runs.seen_plans.name_of(request.plan)):
+        return runs.submit(failed["path"], request.commit, request.branch).run.name
+    driver, onto = runs.find(request.plan), None
     run = driver.run
     if request.onto:
         landed = (run.tasks[id].commit for id in run.landed)
-        onto = commands.NewBase(request.onto, {commit: roster.repo.parents(commit)[0] for commit in landed})
+        onto = commands.NewBase(request.onto, {commit: runs.repo.parents(commit)[0] for commit in landed})
     if run.state == "ready" and run.ship_error and not onto:
         driver.apply(commands.ShipAgain())
     else:
-        driver.apply(commands.Retry(_newest_spec(roster, run, request), request.task, request.note, onto))
+        driver.apply(commands.Retry(_newest_spec(runs, run, request), request.task, request.note, onto))
     return run.name
 
 

@@ -10,11 +10,11 @@ from logging.handlers import RotatingFileHandler
 
 from teamgate.errors import UserError
 from teamgate.git.repo import OURS, Repo
-from teamgate.jobs.resources import Workshop
+from teamgate.jobs.resources import Resources
 from teamgate.service import handlers, requests
-from teamgate.service.plan_watcher import Arrivals
+from teamgate.service.plan_watcher import PlanWatcher
 from teamgate.service.requests import Request
-from teamgate.service.runs import IDLE, Roster
+from teamgate.service.runs import IDLE, Runs
 from teamgate.service.watching import ANY, watching
 from teamgate.store import lock, paths
 from teamgate.store.summary import UnreadableRunError
@@ -34,8 +34,8 @@ def serve(repo: Repo, kind: lock.Kind, first: Request, on_reply: Callable[[str],
         return reply
     if service.interrupted:
         raise KeyboardInterrupt
-    for name, error in service.roster.failures.items():
-        if service.workshop.disk_is_full:
+    for name, error in service.runs.failures.items():
+        if service.resources.disk_is_full:
             raise UserError(f"the disk is full. Nothing is lost: make room, then `teamgate run {name}`")
         raise error
     return reply
@@ -44,14 +44,14 @@ def serve(repo: Repo, kind: lock.Kind, first: Request, on_reply: Callable[[str],
 class Service:
     def __init__(self, repo: Repo, kind: lock.Kind) -> None:
         self.repo, self.kind, self.is_daemon = repo, kind, kind == "daemon"
-        self.workshop = Workshop(repo)
-        self.roster = Roster(self.workshop, self.is_daemon, self._wake)
+        self.resources = Resources(repo)
+        self.runs = Runs(self.resources, self.is_daemon, self._wake)
         self.interrupted = False
         self._tried = 0.0
         self._moved: set[str] = set()
         self._woken = asyncio.Event()
-        _log_to(self.workshop)
-        self.arrivals = Arrivals(self.roster, watches=self.is_daemon)
+        _log_to(self.resources)
+        self.plan_watcher = PlanWatcher(self.runs, watches=self.is_daemon)
 
     async def serve(self, first: Request, on_reply: Callable[[str], None]) -> str:
         """Raises UserError if `first` is refused. No job starts before new commits are read."""
@@ -61,24 +61,24 @@ class Service:
                 loop.add_signal_handler(number, self._interrupt, number)
         try:
             with watching(self.repo, lambda name: loop.call_soon_threadsafe(self._wake, name)) as has_events:
-                reply = await handlers.serve(self.roster, first)
+                reply = await handlers.serve(self.runs, first)
                 if self.is_daemon:  # a person may have committed on a blocked task
-                    self.roster.unfinished(also=("partial", "blocked"))
+                    self.runs.unfinished(also=("partial", "blocked"))
                 await self._look({ANY})
                 on_reply(reply)
-                if self.is_daemon or not self.roster.idle:
+                if self.is_daemon or not self.runs.idle:
                     loop.run_in_executor(None, registry.warm)
                 await self._go_on(SLOW_POLL if has_events else QUICK_POLL)
                 return reply
         finally:
-            await self.roster.close()
-            await self.workshop.close()
+            await self.runs.close()
+            await self.resources.close()
 
     async def _go_on(self, poll: float) -> None:
-        while not self.interrupted and (self.is_daemon or not self.roster.idle):
-            self.roster.let_go()
+        while not self.interrupted and (self.is_daemon or not self.runs.idle):
+            self.runs.release_finished()
             try:
-                await asyncio.wait_for(self._woken.wait(), QUICK_POLL if self.roster.failures else poll)
+                await asyncio.wait_for(self._woken.wait(), QUICK_POLL if self.runs.failures else poll)
             except TimeoutError:
                 self._moved.add(ANY)
             self._try_again()
@@ -96,45 +96,43 @@ class Service:
 
     async def _look(self, moved: set[str]) -> None:
         """`moved` names branches."""
-        if any(not branch.startswith(OURS) or branch in self.roster.intake.tips for branch in moved):
-            self.arrivals.read()
+        if any(not branch.startswith(OURS) or branch in self.runs.seen_plans.tips for branch in moved):
+            self.plan_watcher.read()
         names = {branch.split("/")[1] for branch in moved if branch.startswith(OURS)}
-        for name in (
-            names | (set(self.roster.drivers) if ANY in moved else set())
-        ) - self.roster.failures.keys():
-            if name in self.roster.drivers:
-                self.roster.drivers[name].observe(anyway=False)
+        for name in (names | (set(self.runs.drivers) if ANY in moved else set())) - self.runs.failures.keys():
+            if name in self.runs.drivers:
+                self.runs.drivers[name].observe(anyway=False)
             elif self.is_daemon:
                 with suppress(UnreadableRunError):
-                    self.roster.open(name)
-        # An errand is soon over, and whoever is waiting then takes the lock.
-        for path, request in requests.pending(self.repo) if ANY in moved and self.kind != "errand" else ():
+                    self.runs.open(name)
+        # A one-shot service is soon over, and whoever is waiting then takes the lock.
+        for path, request in requests.pending(self.repo) if ANY in moved and self.kind != "one-shot" else ():
             try:
-                self.roster.refresh()
-                requests.answer(path, await handlers.serve(self.roster, request))
-                self.arrivals.read()
+                self.runs.refresh()
+                requests.answer(path, await handlers.serve(self.runs, request))
+                self.plan_watcher.read()
             except UserError as error:
                 requests.answer(path, str(error), refused=True)
             except Exception as error:
                 log.exception("could not serve %s", request.kind)
-                requests.answer(path, f"{error!r}; see {self.workshop.log}", refused=True)
+                requests.answer(path, f"{error!r}; see {self.resources.log}", refused=True)
 
     def _read_plans_again(self) -> None:
         """What was seen and not saved is then news once more."""
         try:
-            self.roster.reload_plans()
-            self.arrivals = Arrivals(self.roster, watches=True)
+            self.runs.reload_plans()
+            self.plan_watcher = PlanWatcher(self.runs, watches=True)
         except Exception as error:
             log.warning("could not read the plans: %s", error)
 
     def _try_again(self) -> None:
-        is_due = self.is_daemon and self.roster.failures and time.monotonic() > self._tried + QUICK_POLL / 2
-        if is_due and not self.workshop.disk_is_full:
+        is_due = self.is_daemon and self.runs.failures and time.monotonic() > self._tried + QUICK_POLL / 2
+        if is_due and not self.resources.disk_is_full:
             self._tried = time.monotonic()
             lock.flag(self.repo, lock.FINE)
-            for name in list(self.roster.failures):
+            for name in list(self.runs.failures):
                 try:
-                    self.roster.reopen(name)
+                    self.runs.reopen(name)
                 except Exception as error:
                     log.warning("could not go on with %s: %s", name, error)
 
@@ -149,7 +147,7 @@ class Service:
         self._woken.set()
 
 
-def _log_to(workshop: Workshop) -> None:
-    handler = RotatingFileHandler(workshop.log, maxBytes=LOG_BYTES, backupCount=1, delay=True)
+def _log_to(resources: Resources) -> None:
+    handler = RotatingFileHandler(resources.log, maxBytes=LOG_BYTES, backupCount=1, delay=True)
     logging.basicConfig(handlers=[handler], format="%(asctime)s %(levelname)s %(message)s", force=True)
     logging.raiseExceptions = False  # the disk may be full

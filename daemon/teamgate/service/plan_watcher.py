@@ -6,87 +6,87 @@ from teamgate.engine import commands
 from teamgate.errors import DraftError, UserError
 from teamgate.git.repo import HEADS
 from teamgate.service.driver import Driver
-from teamgate.service.runs import DELETED, Roster
-from teamgate.service.seen_plans import Intake, News
+from teamgate.service.runs import DELETED, Runs
+from teamgate.service.seen_plans import PlanChange, SeenPlans
 from teamgate.store import summary
 from teamgate.store.summary import UnreadableRunError
 
 log = logging.getLogger(__name__)
 
 
-class Arrivals:
+class PlanWatcher:
     """A daemon `watches`, and so starts new runs. Any service follows the plans of its own runs."""
 
-    def __init__(self, roster: Roster, *, watches: bool) -> None:
-        self.repo, self.roster, self._watches = roster.repo, roster, watches
-        self._followed: dict[str, Intake] = {}  # by run
+    def __init__(self, runs: Runs, *, watches: bool) -> None:
+        self.repo, self.runs, self._watches = runs.repo, runs, watches
+        self._followed: dict[str, SeenPlans] = {}  # by run
 
     def read(self) -> None:
-        intake, accepted = self.roster.intake, self.roster.trust.accepted
-        watched = intake.watched(self.repo, accepted.watch) if self._watches and accepted else {}
+        seen_plans, accepted = self.runs.seen_plans, self.runs.trust.accepted
+        watched = seen_plans.watched(self.repo, accepted.watch) if self._watches and accepted else {}
         for branch, tip in watched.items():
-            if tip != intake.tips.get(branch):
-                for news in self._news(intake, branch, tip):
-                    self._take(news)
-                intake.save(self.repo)
-        drivers = [
-            driver for driver in self.roster.drivers.values() if driver.active and not driver.run.ended
-        ]
+            if tip != seen_plans.tips.get(branch):
+                for change in self._changes(seen_plans, branch, tip):
+                    self._take(change)
+                seen_plans.save(self.repo)
+        drivers = [driver for driver in self.runs.drivers.values() if driver.active and not driver.run.ended]
         others = [driver for driver in drivers if driver.run.spec.branch not in watched]
         self._followed = {driver.run.id: self._follow(driver) for driver in others}
 
-    def _follow(self, driver: Driver) -> Intake:
+    def _follow(self, driver: Driver) -> SeenPlans:
         """With a record of its own, so that other plans on that branch are still news to the next daemon."""
         run, branch = driver.run, driver.run.spec.branch
         own = self._followed.get(run.id)
-        own = own if own and branch in own.tips else Intake.of_run(run)
+        own = own if own and branch in own.tips else SeenPlans.of_run(run)
         if (tip := self.repo.ref(HEADS + branch)) and tip != own.tips[branch]:
-            for news in self._news(own, branch, tip):
-                if news.path == driver.run.spec.path:
-                    self._take(news)
+            for change in self._changes(own, branch, tip):
+                if change.path == driver.run.spec.path:
+                    self._take(change)
                     own.runs = {driver.run.spec.path: run.name}
-                    self.roster.intake.save(self.repo)
+                    self.runs.seen_plans.save(self.repo)
         return own
 
-    def _news(self, intake: Intake, branch: str, tip: str) -> list[News]:
-        self.roster.workshop.grounds.look_again()
-        authors = accepted.authors if (accepted := self.roster.trust.accepted) else ()
-        return intake.news(self.repo, branch, tip, self.roster.config, authors)
+    def _changes(self, seen_plans: SeenPlans, branch: str, tip: str) -> list[PlanChange]:
+        self.runs.resources.workspace.refresh()
+        authors = accepted.authors if (accepted := self.runs.trust.accepted) else ()
+        return seen_plans.changes(self.repo, branch, tip, self.runs.config, authors)
 
-    def _take(self, news: News) -> None:
-        intake = self.roster.intake
+    def _take(self, change: PlanChange) -> None:
+        seen_plans = self.runs.seen_plans
         try:
-            driver = self.roster.open(intake.runs[news.path]) if news.path in intake.runs else None
+            driver = self.runs.open(seen_plans.runs[change.path]) if change.path in seen_plans.runs else None
         except UnreadableRunError:
             driver = None  # a new text is then listed among those that start nothing, with this error
         # Another branch can bring a new text, but what it lacks or lags behind in is no decision.
-        if driver and news.branch != driver.run.spec.branch and (news.kind != "written" or news.again):
+        if driver and change.branch != driver.run.spec.branch and (change.kind != "written" or change.again):
             return
-        if news.kind == "written":
-            self._submit(news, driver)
+        if change.kind == "written":
+            self._submit(change, driver)
             return
-        intake.invalid = {name: each for name, each in intake.invalid.items() if each["path"] != news.path}
-        if driver and news.kind == "moved":
-            intake.runs[news.to] = intake.runs.pop(news.path)
-            driver.apply(commands.MovePlan(news.to))
+        seen_plans.invalid = {
+            name: each for name, each in seen_plans.invalid.items() if each["path"] != change.path
+        }
+        if driver and change.kind == "moved":
+            seen_plans.runs[change.to] = seen_plans.runs.pop(change.path)
+            driver.apply(commands.MovePlan(change.to))
         elif driver and not driver.run.ended:
             driver.apply(commands.Cancel(DELETED))
 
-    def _submit(self, news: News, driver: Driver | None) -> None:
-        intake = self.roster.intake
-        name = intake.name_of(news.path)
+    def _submit(self, change: PlanChange, driver: Driver | None) -> None:
+        seen_plans = self.runs.seen_plans
+        name = seen_plans.name_of(change.path)
         try:
-            self.roster.submit(news.path, news.commit, news.branch)
+            self.runs.submit(change.path, change.commit, change.branch)
         except Exception as error:  # ours too: a plan that cannot start must say so, not vanish
-            self.roster.workshop.require_room()
+            self.runs.resources.require_room()
             if not isinstance(error, UserError):
-                log.exception("could not start %s", news.path)
+                log.exception("could not start %s", change.path)
             if driver:
-                refused = f"the amendment in {news.commit[:8]} was refused, and changes nothing: {error}"
+                refused = f"the amendment in {change.commit[:8]} was refused, and changes nothing: {error}"
                 driver.apply(commands.Warn(refused))
             elif isinstance(error, DraftError) or summary.exists(self.repo, name):
-                intake.ignored[news.path] = str(error)
+                seen_plans.ignored[change.path] = str(error)
             else:
-                intake.ignored.pop(news.path, None)
-                intake.invalid[name] = {"path": news.path, "reason": str(error)}
-                self.roster.notify(name, "invalid", str(error))
+                seen_plans.ignored.pop(change.path, None)
+                seen_plans.invalid[name] = {"path": change.path, "reason": str(error)}
+                self.runs.notify(name, "invalid", str(error))

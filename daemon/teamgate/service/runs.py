@@ -13,14 +13,14 @@ from contextlib import suppress
 from teamgate.aio import Background
 from teamgate.config import Config, Trusted
 from teamgate.engine import commands
-from teamgate.engine.state import Hold, Run, Spec
+from teamgate.engine.state import Backoff, Run, Spec
 from teamgate.errors import PlanError, UserError
 from teamgate.git.repo import HEADS
-from teamgate.jobs.resources import Workshop
+from teamgate.jobs.resources import Resources
 from teamgate.service import specs
 from teamgate.service.driver import Driver
 from teamgate.service.notify import notify
-from teamgate.service.seen_plans import Intake
+from teamgate.service.seen_plans import SeenPlans
 from teamgate.service.trust import Trust
 from teamgate.store import config_source, lock, runs, summary
 from teamgate.store.summary import UnreadableRunError
@@ -35,14 +35,14 @@ DELETED = "its plan was deleted"
 log = logging.getLogger(__name__)
 
 
-class Roster:
-    def __init__(self, workshop: Workshop, drives_all: bool, wake: Callable[[str], None]) -> None:
-        self.workshop, self.repo, self._drives_all, self._wake = workshop, workshop.repo, drives_all, wake
+class Runs:
+    def __init__(self, resources: Resources, drives_all: bool, wake: Callable[[str], None]) -> None:
+        self.resources, self.repo, self._drives_all, self._wake = resources, resources.repo, drives_all, wake
         self.trust = Trust(self.repo)
         self.drivers: dict[str, Driver] = {}
         self.failures: dict[str, Exception] = {}  # runs whose ref could not be written
         self._failures_in_a_row: Counter[str] = Counter()
-        self._holds: dict[str, Hold] = {}
+        self._backoffs: dict[str, Backoff] = {}
         self._chores = Background(self._chore_ended)
         self.reload_plans()
 
@@ -50,7 +50,7 @@ class Roster:
         self.config: Config | None = None  # the user's own, for a commit whose `.teamrc` cannot be read
         with suppress(UserError):
             self.config = config_source.users_config(self.repo)
-        self.intake = Intake.open(self.repo, self.config)
+        self.seen_plans = SeenPlans.open(self.repo, self.config)
 
     @property
     def idle(self) -> bool:
@@ -62,19 +62,19 @@ class Roster:
         """Raises UnreadableRunError, which `status` then shows too."""
         if name not in self.drivers:
             try:
-                keeper = runs.Store(self.repo, name)
+                store = runs.RunStore(self.repo, name)
             except UnreadableRunError as error:
                 self.failures.pop(name, None)
-                self.intake.unreadable[name] = str(error)
-                self.intake.save(self.repo)
+                self.seen_plans.unreadable[name] = str(error)
+                self.seen_plans.save(self.repo)
                 raise
-            if keeper.run:
-                self._add(keeper, keeper.run).observe()
+            if store.run:
+                self._add(store, store.run).observe()
         return self.drivers.get(name)
 
     def find(self, plan: str) -> Driver:
         """By its name, or its plan's path."""
-        if driver := self.open(plan) or self.open(self.intake.name_of(plan)):
+        if driver := self.open(plan) or self.open(self.seen_plans.name_of(plan)):
             return driver
         raise summary.no_such_run(self.repo, plan)
 
@@ -82,18 +82,18 @@ class Roster:
         """Opens every run that has not ended, has a push to make again, or is in one of the states `also`."""
         for name in summary.names(self.repo):
             with suppress(UnreadableRunError):
-                if name in self.intake.unreadable or summary.is_unfinished(self.repo, name, also):
+                if name in self.seen_plans.unreadable or summary.is_unfinished(self.repo, name, also):
                     self.open(name)
         return [driver for driver in self.drivers.values() if not driver.run.ended]
 
     def submit(self, path: str, commit: str, branch: str) -> Driver:
         """Start the plan's run, or amend it."""
-        name, spec = self.intake.name_of(path), specs.read(self.repo, commit, path, branch)
+        name, spec = self.seen_plans.name_of(path), specs.read(self.repo, commit, path, branch)
         if driver := self.open(name):
             self._amend(driver, spec)
         else:
             driver = self._start(name, spec)
-        self.intake.started(name, spec)
+        self.seen_plans.started(name, spec)
         return driver
 
     def _start(self, name: str, spec: Spec) -> Driver:
@@ -105,10 +105,12 @@ class Roster:
             raise UserError(f"the branch {branch} is in the way; rename it with `git branch -m`, or the plan")
         specs.require_sandbox(spec, self.trust.accepted)
         run = commands.start(commands.Start(uuid.uuid4().hex, name, spec, time.time()), self.trust.accepted)
-        driver = self._add(runs.Store(self.repo, name), run)
+        driver = self._add(runs.RunStore(self.repo, name), run)
         try:
-            holds = {agent: hold for agent, hold in self._holds.items() if hold.until > run.started}
-            driver.apply(commands.BackOff(holds))
+            backoffs = {
+                agent: backoff for agent, backoff in self._backoffs.items() if backoff.until > run.started
+            }
+            driver.apply(commands.BackOff(backoffs))
         except Exception:
             del self.drivers[name]
             raise
@@ -126,10 +128,10 @@ class Roster:
         elif run.warning:
             driver.apply(commands.Warn(""))
 
-    def _add(self, keeper: runs.Store, run: Run) -> Driver:
+    def _add(self, store: runs.RunStore, run: Run) -> Driver:
         self.failures.pop(run.name, None)
-        self.intake.unreadable.pop(run.name, None)
-        driver = Driver(self.workshop, self.trust, keeper, run, self._changed, self._failed)
+        self.seen_plans.unreadable.pop(run.name, None)
+        driver = Driver(self.resources, self.trust, store, run, self._changed, self._failed)
         self.drivers[run.name], driver.active = driver, self._drives_all
         return driver
 
@@ -143,7 +145,7 @@ class Roster:
 
     def refresh(self) -> None:
         """The user may have installed something, or changed git's settings."""
-        self.workshop.grounds.look_again()
+        self.resources.workspace.refresh()
         for driver in list(self.drivers.values()) if registry.refresh() else ():
             driver.observe()
 
@@ -153,18 +155,20 @@ class Roster:
             self.notify(run.name, run.state, run.reason or "")
         if before and run.tip != before.tip:
             del self._failures_in_a_row[run.name]
-        if before and run.holds != before.holds:
-            self._share_holds(run, before)
+        if before and run.backoffs != before.backoffs:
+            self._share_backoffs(run, before)
         if driver.idle and before is not None:
             self._wake(IDLE)
 
-    def _share_holds(self, run: Run, before: Run) -> None:
+    def _share_backoffs(self, run: Run, before: Run) -> None:
         """A provider's limit is the account's, so it holds for every run."""
-        new = {agent: hold for agent, hold in run.holds.items() if before.holds.get(agent) != hold}
-        new = {agent: hold for agent, hold in new.items() if hold not in self._holds.values()}
-        self._holds |= new
-        for hold in (hold for hold in new.values() if hold.until > time.time() + LONG_WAIT):
-            self.notify(run.name, "waiting", hold.message)
+        new = {
+            agent: backoff for agent, backoff in run.backoffs.items() if before.backoffs.get(agent) != backoff
+        }
+        new = {agent: backoff for agent, backoff in new.items() if backoff not in self._backoffs.values()}
+        self._backoffs |= new
+        for backoff in (backoff for backoff in new.values() if backoff.until > time.time() + LONG_WAIT):
+            self.notify(run.name, "waiting", backoff.message)
         for other in list(self.drivers.values()) if new else ():
             if other.run is not run and other.run.state == "running":
                 other.apply(commands.BackOff(new))
@@ -187,7 +191,7 @@ class Roster:
         if name not in self.failures and self.drivers.get(name) is driver:
             log.error("%s stopped", name, exc_info=error)
             self.failures[name], driver.failed = error, True
-            if self.workshop.disk_is_full:
+            if self.resources.disk_is_full:
                 lock.flag(self.repo, lock.DISK_FULL)
             else:
                 self._failures_in_a_row[name] += 1
@@ -200,15 +204,15 @@ class Roster:
         if self._failures_in_a_row[name] >= MOST_FAILURES:
             # Only the state is written, with no driver: it may be the notes that cannot be.
             with suppress(UnreadableRunError):
-                self._stop(runs.Store(self.repo, name), self.failures[name])
+                self._stop(runs.RunStore(self.repo, name), self.failures[name])
             del self._failures_in_a_row[name]
         self.open(name)
 
-    def _stop(self, keeper: runs.Store, error: Exception) -> None:
-        if keeper.run and not keeper.run.ended:
-            why = f"teamgate could not record its work ({plain(str(error))}); see {self.workshop.log}"
-            run = commands.apply(keeper.run, commands.Stop(why), self.trust.accepted)
-            keeper.save(run, [f"run: {run.state}: {why}"])
+    def _stop(self, store: runs.RunStore, error: Exception) -> None:
+        if store.run and not store.run.ended:
+            why = f"teamgate could not record its work ({plain(str(error))}); see {self.resources.log}"
+            run = commands.apply(store.run, commands.Stop(why), self.trust.accepted)
+            store.save(run, [f"run: {run.state}: {why}"])
             self.notify(run.name, run.state, why)
 
     # Releasing
@@ -217,7 +221,7 @@ class Roster:
         await driver.halt()
         self.drivers.pop(driver.run.name, None)
 
-    def let_go(self) -> None:
+    def release_finished(self) -> None:
         had_runs = bool(self.drivers)
         self.drivers = {
             name: driver
@@ -225,14 +229,14 @@ class Roster:
             if not (driver.idle and driver.run.ended and driver.run.ship_after is None)
         }
         if had_runs and not self.drivers and self._drives_all:
-            give_back_memory()
+            trim_memory()
 
     async def close(self) -> None:
         await asyncio.gather(*(driver.halt() for driver in self.drivers.values()))
         await self._chores.wait()
 
 
-def give_back_memory() -> None:
+def trim_memory() -> None:
     gc.collect()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc keeps what is freed, unless asked
         trim(0)

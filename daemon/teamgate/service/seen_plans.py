@@ -22,7 +22,7 @@ MOST_VERSIONS = 20  # of one plan that are remembered
 
 
 @dataclass(frozen=True, slots=True)
-class News:
+class PlanChange:
     kind: Literal["written", "moved", "deleted"]
     path: str
     branch: str
@@ -32,13 +32,13 @@ class News:
 
 
 @dataclass
-class Intake:
+class SeenPlans:
     """What this clone has seen. It is saved after the news is acted on, so a crash only repeats the news."""
 
     default: str = ""  # the branch to watch if none is named; it stays so when the user switches
     tips: dict[str, str] = field(default_factory=dict)  # of watched branches
     plans: dict[str, dict[str, str]] = field(default_factory=dict)  # branch to path to blob
-    seen: dict[str, list[str]] = field(default_factory=dict)  # path to fingerprints
+    fingerprints: dict[str, list[str]] = field(default_factory=dict)  # path to fingerprints
     runs: dict[str, str] = field(default_factory=dict)  # path to the name of its run
     globs: Sequence[str] = ()  # `plans`, for `status`, which does not read the config
     ignored: dict[str, str] = field(default_factory=dict)  # path to the reason
@@ -48,32 +48,32 @@ class Intake:
     )  # the name of a run that cannot be opened, to why
 
     @classmethod
-    def open(cls, repo: Repo, config: Config | None) -> "Intake":
+    def open(cls, repo: Repo, config: Config | None) -> "SeenPlans":
         """On first use, or if the record cannot be read, every plan on every branch counts as old."""
-        if stored := RECORD.read(paths.intake(repo)):
+        if stored := RECORD.read(paths.seen_plans(repo)):
             return stored
-        intake = cls()
+        seen_plans = cls()
         if config:
-            intake.globs = config.plans
+            seen_plans.globs = config.plans
             tips = set(repo.refs(HEADS).values())
             for path, blob in {pair for tip in tips for pair in plans_at(repo, config, tip).items()}:
-                intake.see(path, fingerprint(repo.blob(blob)))
-            for branch, tip in intake.watched(repo, config.watch).items():
-                intake.tips[branch], intake.plans[branch] = tip, plans_at(repo, config, tip)
-                intake.ignored |= dict.fromkeys(intake.plans[branch], OLD)
-            intake.save(repo)
-        return intake
+                seen_plans.see(path, fingerprint(repo.blob(blob)))
+            for branch, tip in seen_plans.watched(repo, config.watch).items():
+                seen_plans.tips[branch], seen_plans.plans[branch] = tip, plans_at(repo, config, tip)
+                seen_plans.ignored |= dict.fromkeys(seen_plans.plans[branch], OLD)
+            seen_plans.save(repo)
+        return seen_plans
 
     @classmethod
-    def of_run(cls, run: Run) -> "Intake":
+    def of_run(cls, run: Run) -> "SeenPlans":
         """One that knows only this run's plan, as the run last read it."""
         spec = run.spec
-        intake = cls(runs={spec.path: run.name}, seen={spec.path: [spec.fingerprint]})
-        intake.tips[spec.branch], intake.plans[spec.branch] = spec.commit, {spec.path: UNKNOWN_BLOB}
-        return intake
+        seen_plans = cls(runs={spec.path: run.name}, fingerprints={spec.path: [spec.fingerprint]})
+        seen_plans.tips[spec.branch], seen_plans.plans[spec.branch] = spec.commit, {spec.path: UNKNOWN_BLOB}
+        return seen_plans
 
     def save(self, repo: Repo) -> None:
-        RECORD.write(paths.intake(repo), self)
+        RECORD.write(paths.seen_plans(repo), self)
 
     def name_of(self, path: str) -> str:
         return self.runs.get(path) or plan_name(path)
@@ -91,7 +91,9 @@ class Intake:
         self.unreadable.pop(name, None)
 
     def see(self, path: str, mark: str) -> None:
-        self.seen[path] = [*(each for each in self.seen.get(path, ()) if each != mark), mark][-MOST_VERSIONS:]
+        self.fingerprints[path] = [*(each for each in self.fingerprints.get(path, ()) if each != mark), mark][
+            -MOST_VERSIONS:
+        ]
 
     def patterns(self, repo: Repo, watch: Sequence[str]) -> Sequence[str]:
         if not watch and not repo.ref(HEADS + self.default):
@@ -107,9 +109,9 @@ class Intake:
             return {name: tips[name] for name in chosen if not name.startswith(OURS) or name in patterns}
         return {name: tip for name in patterns if (tip := repo.ref(HEADS + name))}
 
-    def news(
+    def changes(
         self, repo: Repo, branch: str, tip: str, fallback: Config | None, authors: Sequence[str]
-    ) -> list[News]:
+    ) -> list[PlanChange]:
         """What has happened to plans on `branch` since it was last seen."""
         try:
             config = config_source.config_at(repo, tip)
@@ -119,14 +121,16 @@ class Intake:
         since = last if (last := self.tips.get(branch)) and repo.has(last) else None
         gone = sorted(path for path in before.keys() - after.keys() if not trees.entry(repo, tip, path))
         moves = self._moves(repo, gone, since, tip)
-        news = [News("moved" if p in moves else "deleted", p, branch, tip, moves.get(p, "")) for p in gone]
+        changes = [
+            PlanChange("moved" if p in moves else "deleted", p, branch, tip, moves.get(p, "")) for p in gone
+        ]
         self.ignored = {path: why for path, why in self.ignored.items() if path not in gone}
         for path, blob in after.items():
             if before.get(path) == blob:
                 continue
             mark = fingerprint(repo.blob(blob))
             source = next((old for old, new in moves.items() if new == path), path)
-            again, was = mark in self.seen.get(source, ()), before.get(source)
+            again, was = mark in self.fingerprints.get(source, ()), before.get(source)
             if was and repo.has(was) and mark == fingerprint(repo.blob(was)):
                 self.ignored |= (
                     {} if source in (path, *self.runs) else {path: "it was only moved"}
@@ -138,10 +142,10 @@ class Intake:
             elif (origin := self._origin(repo, path, tip, branch, source in self.runs, authors))[1]:
                 self.ignored |= {} if again else {path: origin[1]}
             else:
-                news.append(News("written", path, branch, origin[0], again=again))
+                changes.append(PlanChange("written", path, branch, origin[0], again=again))
             self.see(path, mark)
         self.tips[branch], self.plans[branch], self.globs = tip, after, config.plans
-        return news
+        return changes
 
     def _plans_at(self, repo: Repo, config: Config, tip: str) -> dict[str, str]:
         """`run` takes a plan from any path, and that plan can be amended too."""
@@ -153,7 +157,7 @@ class Intake:
         """Where each plan that is gone now lies, if it does, be that outside the plans' folders."""
         if not gone or not since:
             return {}
-        marks = {mark: path for path in gone for mark in self.seen.get(path, ())}
+        marks = {mark: path for path in gone for mark in self.fingerprints.get(path, ())}
         suffixes = tuple(path.rpartition(".")[2] for path in gone)
         added = [
             each.path
@@ -185,4 +189,4 @@ class Intake:
         return commit, "" if on_this_line and not repo.came_by_merge(branch, commit) else "it was only merged"
 
 
-RECORD = Record("plans", Intake)
+RECORD = Record("plans", SeenPlans)

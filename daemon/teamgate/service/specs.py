@@ -1,4 +1,4 @@
-"""Reads a plan and its config from a commit, and holds the config to what the user has accepted."""
+"""Reads a plan and its config from a commit."""
 
 import re
 from dataclasses import replace
@@ -83,5 +83,5 @@ def _claude_roles(repo: Repo, commit: str, settings: Config) -> dict[str, Role]:
 def require_sandbox(spec: Spec, accepted: Trusted | None) -> None:
     """Settings that are not accepted pause the run anyway, and that is said first."""
     is_accepted = accepted and not accepted.differences(spec.config)
-    if is_accepted and spec.config.sandbox.enabled and (trouble := bubblewrap.trouble()):
+    if is_accepted and spec.config.sandbox.enabled and (trouble := bubblewrap.unavailable()):
         raise ConfigError(trouble)

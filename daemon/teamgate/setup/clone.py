@@ -10,7 +10,7 @@ from teamgate.config import Config
 from teamgate.errors import ConfigError
 from teamgate.evidence import notes
 from teamgate.git.repo import Repo
-from teamgate.service.seen_plans import Intake
+from teamgate.service.seen_plans import SeenPlans
 from teamgate.store import config_source
 
 OFF = "enabled = false"
@@ -34,7 +34,7 @@ def prepare(repo: Repo, loaded: Config) -> None:
     shown = repo.git("config", "--get-all", "notes.displayRef", accept=(0, 1)).decode().split()
     if notes.REF not in shown:
         repo.git("config", "--local", "--add", "notes.displayRef", notes.REF)
-    Intake.open(repo, loaded)
+    SeenPlans.open(repo, loaded)
 
 
 def without_sandbox(data: bytes) -> bytes:

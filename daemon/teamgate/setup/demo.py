@@ -27,7 +27,7 @@ PR_SET_PDEATHSIG = 1
 GLANCE = 0.05  # seconds
 
 
-class Stage:
+class Demo:
     def __init__(self, folder: Path, sandboxed: bool) -> None:
         self.project, home, python = folder / "project", folder / "home", Path(sys.executable)
         self.env = {
@@ -98,14 +98,14 @@ class Stage:
 
 
 @contextmanager
-def stage(sandboxed: bool) -> Iterator[Stage]:
+def stage(sandboxed: bool) -> Iterator[Demo]:
     if not shutil.which("git"):
         raise UserError("git is not on PATH; install git 2.39 or later")
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _interrupt_once)
     folder = Path(tempfile.mkdtemp(prefix="teamgate-demo-")).resolve()
     try:
-        yield Stage(folder, sandboxed)
+        yield Demo(folder, sandboxed)
     finally:
         remove(folder)
 

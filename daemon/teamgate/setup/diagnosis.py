@@ -6,7 +6,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Diagnosis:
     mark: Literal["ok", "note", "FAIL"]
     subject: str
     text: str  # for a failure, with its remedy

@@ -11,8 +11,8 @@ from teamgate.evidence import signing
 from teamgate.git import trees
 from teamgate.git.repo import Repo
 from teamgate.sandbox import bubblewrap
-from teamgate.service.seen_plans import Intake
-from teamgate.setup.diagnosis import Finding
+from teamgate.service.seen_plans import SeenPlans
+from teamgate.setup.diagnosis import Diagnosis
 from teamgate.ship.forges import auth
 from teamgate.ship.forges.address import locate
 from teamgate.ship.push import Remote, ShipError
@@ -24,33 +24,33 @@ NO_VENDOR = (
 UNSANDBOXED = "off, so agents and gates can read and write all that you can, and `share` has no effect"
 
 
-def of_git(repo: Repo) -> Iterator[Finding]:
+def of_git(repo: Repo) -> Iterator[Diagnosis]:
     try:
         repo.require_support()
-        yield Finding("ok", "git", repo.git("version").decode().strip().removeprefix("git "))
+        yield Diagnosis("ok", "git", repo.git("version").decode().strip().removeprefix("git "))
     except UserError as error:
-        yield Finding("FAIL", "git", str(error))
+        yield Diagnosis("FAIL", "git", str(error))
     yield of_identity(repo)
     if signing.signs_evidence(repo):
         try:
             signing.sign(repo, "teamgate doctor\n")
-            yield Finding("ok", "signing", "works without a prompt")
+            yield Diagnosis("ok", "signing", "works without a prompt")
         except UserError as error:
-            yield Finding("FAIL", "signing", str(error))
+            yield Diagnosis("FAIL", "signing", str(error))
     if _uses_lfs(repo):
         if shutil.which("git-lfs") and "filter.lfs.smudge" in repo.settings:
-            yield Finding("ok", "LFS", "set up")
+            yield Diagnosis("ok", "LFS", "set up")
         else:
-            yield Finding(
+            yield Diagnosis(
                 "FAIL", "LFS", "used here, but not set up; install git-lfs and run `git lfs install`"
             )
 
 
-def of_identity(repo: Repo) -> Finding:
+def of_identity(repo: Repo) -> Diagnosis:
     if repo.settings.get("user.email"):
-        return Finding("ok", "identity", "{} <{}>".format(*repo.identity))
+        return Diagnosis("ok", "identity", "{} <{}>".format(*repo.identity))
     remedy = "run `git config --global user.email you@example.com`"
-    return Finding("FAIL", "identity", f"user.email is not set, so no plan counts as yours; {remedy}")
+    return Diagnosis("FAIL", "identity", f"user.email is not set, so no plan counts as yours; {remedy}")
 
 
 def is_uncommitted(repo: Repo) -> bool:
@@ -60,37 +60,37 @@ def is_uncommitted(repo: Repo) -> bool:
     return (repo.project / config.FILE).is_file() and (not is_tracked or repo.is_edited(config.FILE))
 
 
-def of_config(repo: Repo, loaded: Config) -> Iterator[Finding]:
+def of_config(repo: Repo, loaded: Config) -> Iterator[Diagnosis]:
     if is_uncommitted(repo):
-        yield Finding(
+        yield Diagnosis(
             "note", "config", f"{config.FILE} is valid, but a run reads the committed one; commit it"
         )
     else:
-        yield Finding("ok", "config", "valid")
-    if repo.resolve("HEAD") and not Intake().watched(repo, loaded.watch):
-        yield Finding(
+        yield Diagnosis("ok", "config", "valid")
+    if repo.resolve("HEAD") and not SeenPlans().watched(repo, loaded.watch):
+        yield Diagnosis(
             "FAIL", "watch", f"no branch here is {' or '.join(loaded.watch)}; mend `watch` in {config.FILE}"
         )
 
 
-def of_sandbox(loaded: Config) -> Finding:
+def of_sandbox(loaded: Config) -> Diagnosis:
     if not loaded.sandbox.enabled:
-        return Finding("note", "sandbox", UNSANDBOXED)
-    trouble = bubblewrap.trouble()
-    return Finding("FAIL" if trouble else "ok", "sandbox", trouble or "bubblewrap starts")
+        return Diagnosis("note", "sandbox", UNSANDBOXED)
+    trouble = bubblewrap.unavailable()
+    return Diagnosis("FAIL" if trouble else "ok", "sandbox", trouble or "bubblewrap starts")
 
 
-def of_agents(repo: Repo, loaded: Config) -> Iterator[Finding]:
+def of_agents(repo: Repo, loaded: Config) -> Iterator[Diagnosis]:
     for name, agent in loaded.agents.items():
-        if not (trouble := registry.trouble(agent, repo.project)):
+        if not (trouble := registry.unavailable(agent, repo.project)):
             found = "program and login" if registry.vendor(agent) else "program"
-            yield Finding("ok", f"agent {name}", f"{found} found")
+            yield Diagnosis("ok", f"agent {name}", f"{found} found")
         else:
             is_lost = not agent.command and not registry.installed()
-            yield Finding("FAIL", f"agent {name}", f"{trouble}\n{NO_VENDOR}" if is_lost else trouble)
+            yield Diagnosis("FAIL", f"agent {name}", f"{trouble}\n{NO_VENDOR}" if is_lost else trouble)
 
 
-def of_shipping(repo: Repo, loaded: Config) -> Iterator[Finding]:
+def of_shipping(repo: Repo, loaded: Config) -> Iterator[Diagnosis]:
     """What can be told without asking the remote."""
     if not loaded.ship.push:
         return
@@ -101,11 +101,11 @@ def of_shipping(repo: Repo, loaded: Config) -> Iterator[Finding]:
             address = locate(remote.url, loaded.ship)
             said += f"; pull requests at {address.site}, login from {auth.find(address, remote).source}"
     except ShipError as error:
-        yield Finding("FAIL", "ship", str(error))
+        yield Diagnosis("FAIL", "ship", str(error))
     except ValueError:
-        yield Finding("FAIL", "ship", "an address cannot be read; check the remote's URL and ship.api")
+        yield Diagnosis("FAIL", "ship", "an address cannot be read; check the remote's URL and ship.api")
     else:
-        yield Finding("ok", "ship", said)
+        yield Diagnosis("ok", "ship", said)
 
 
 def _uses_lfs(repo: Repo) -> bool:

@@ -28,7 +28,8 @@ def draft(repo: Repo, survey: Survey) -> str:
 def _vendors() -> list[str]:
     """The builder and, if there is another, its reviewer. Those with a login come first."""
     found = sorted(
-        registry.installed(), key=lambda kind: bool(registry.trouble(Agent.model_validate({"kind": kind})))
+        registry.installed(),
+        key=lambda kind: bool(registry.unavailable(Agent.model_validate({"kind": kind}))),
     )
     return found[:2] or [registry.VENDORS[0]]
 

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Callable
 from textwrap import indent
 
-from teamgate.checkouts.gate_runner import Order, Ran
+from teamgate.checkouts.gate_runner import GateOutput, GateRequest
 from teamgate.config import Config
 from teamgate.git.repo import Repo
 from teamgate.jobs.gate import judge
-from teamgate.jobs.resources import scratch_workshop
-from teamgate.setup.diagnosis import Finding
+from teamgate.jobs.resources import temporary_resources
+from teamgate.setup.diagnosis import Diagnosis
 from teamgate_gates.results import junit
 from teamgate_gates.secrets import redact
 
@@ -29,43 +29,45 @@ UNSTARTED = (
 )
 
 
-def try_gates(repo: Repo, config: Config, commit: str | None, tell: Callable[[Finding], None]) -> None:
+def try_gates(repo: Repo, config: Config, commit: str | None, tell: Callable[[Diagnosis], None]) -> None:
     if not config.gate:
-        tell(Finding("note", "gates", NO_GATE))
+        tell(Diagnosis("note", "gates", NO_GATE))
     elif commit is None:
-        tell(Finding("note", "gates", "not tried, as there is no commit yet. `teamgate doctor` tries them."))
+        tell(
+            Diagnosis("note", "gates", "not tried, as there is no commit yet. `teamgate doctor` tries them.")
+        )
     else:
         asyncio.run(_try(repo, config, commit, tell))
 
 
-async def _try(repo: Repo, config: Config, commit: str, tell: Callable[[Finding], None]) -> None:
-    async with scratch_workshop(repo) as workshop:
+async def _try(repo: Repo, config: Config, commit: str, tell: Callable[[Diagnosis], None]) -> None:
+    async with temporary_resources(repo) as resources:
         for gate in config.gate:
-            order = Order(gate, commit, config.sandbox, config.setup)
-            ran = await workshop.local.run(order)
-            tell(_meaning(order, ran))
+            request = GateRequest(gate, commit, config.sandbox, config.setup)
+            ran = await resources.local.run(request)
+            tell(_meaning(request, ran))
             if ran.exit.tail.startswith("`setup` failed"):
                 return  # it would fail again for each gate
 
 
-def _meaning(order: Order, ran: Ran) -> Finding:
-    gate, judged = order.gate, judge(order, ran)
-    subject, where = f"gate {gate.name}", f"on {order.commit[:8]}"
+def _meaning(request: GateRequest, ran: GateOutput) -> Diagnosis:
+    gate, judged = request.gate, judge(request, ran)
+    subject, where = f"gate {gate.name}", f"on {request.commit[:8]}"
     lines = redact(judged.output).strip().splitlines()
     shown = lines if len(lines) <= LINES else [lines[0], "...", *lines[-LINES:]]
     output = indent("\n".join([f"$ {gate.run}", *shown]), "| ", lambda _: True)
     if judged.result == "error":
-        return Finding("FAIL", subject, f"could not start {where}\n{output}\n{UNSTARTED}")
+        return Diagnosis("FAIL", subject, f"could not start {where}\n{output}\n{UNSTARTED}")
     if gate.junit and not ran.exit.timed_out:
         try:
             failing = junit.read(ran.report or b"").failing
         except ValueError as error:
             remedy = f"Have its command write one to {gate.junit}, or remove `junit` from the gate."
-            return Finding("FAIL", subject, f"{error}\n{output}\n{remedy}")
+            return Diagnosis("FAIL", subject, f"{error}\n{output}\n{remedy}")
         if failing:
-            return Finding(
+            return Diagnosis(
                 "note", subject, f"failing tests {where}: {len(failing)}. Tasks can land if they add none."
             )
     if judged.result == "fail":
-        return Finding("FAIL", subject, f"red {where}\n{output}\n{RED}")
-    return Finding("ok", subject, f"passes {where} in {ran.exit.seconds:.1f} s")
+        return Diagnosis("FAIL", subject, f"red {where}\n{output}\n{RED}")
+    return Diagnosis("ok", subject, f"passes {where} in {ran.exit.seconds:.1f} s")

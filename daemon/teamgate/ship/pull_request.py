@@ -5,7 +5,7 @@ from dataclasses import replace
 from teamgate.engine.state import Run
 from teamgate.git.repo import HEADS
 from teamgate.report import formats
-from teamgate.ship.forges.base import Forge, Proposal
+from teamgate.ship.forges.base import Forge, PullRequestText
 from teamgate.ship.push import Remote, ShipError
 from teamgate.text import one_line
 from teamgate_gates.secrets import redact
@@ -41,7 +41,7 @@ def _mark(run: Run) -> str:
     return f"<!-- teamgate: {run.tip} {run.state} -->"
 
 
-def _proposal(remote: Remote, run: Run, into: str, target: str | None) -> Proposal:
+def _proposal(remote: Remote, run: Run, into: str, target: str | None) -> PullRequestText:
     unlinked = replace(run, pull_request="")  # a pull request need not name itself
     there = (into, target) if target else None
     parts = [_mark(run), formats.markdown(remote.repo, unlinked, graph=True, most=REPORT, target=there)]
@@ -52,4 +52,6 @@ def _proposal(remote: Remote, run: Run, into: str, target: str | None) -> Propos
             " to that one are part of this pull request, and teamgate has not checked them.",
         )
     title = one_line(redact(run.spec.written.title))[:TITLE] or run.name
-    return Proposal(run.branch, into, title, redact("\n\n".join(parts))[:BODY], draft=run.state != "ready")
+    return PullRequestText(
+        run.branch, into, title, redact("\n\n".join(parts))[:BODY], draft=run.state != "ready"
+    )

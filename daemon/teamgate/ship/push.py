@@ -29,9 +29,9 @@ _OUTAGE = re.compile(
 class ShipError(Exception):
     """The message names the cause and the remedy, and holds no credential."""
 
-    def __init__(self, message: str, *, passing: bool = False) -> None:
+    def __init__(self, message: str, *, transient: bool = False) -> None:
         super().__init__(message)
-        self.passing = passing  # it may go away by itself
+        self.transient = transient  # it may go away by itself
 
 
 class Remote:
@@ -66,7 +66,7 @@ class Remote:
             only = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
             self._git(f"fetch {ref}", "fetch", "--quiet", *only, _ALIAS, ref)
             if not self.repo.has(commit):
-                raise ShipError(f"{ref} was rewritten on {self.name} while it was fetched", passing=True)
+                raise ShipError(f"{ref} was rewritten on {self.name} while it was fetched", transient=True)
         return commit
 
     def push_notes(self) -> None:
@@ -119,10 +119,10 @@ class Remote:
             return os.fsdecode(self.repo.git(*args, env=self._env, timeout=timeout))
         except GitError as error:
             said = self._without_login(re.sub("(?m)^hint:.*", "", str(error)))
-            passing = bool(_OUTAGE.search(said) or _RACE.search(said))
-            remedy = "" if passing else f". Make `git push {self.name}` work without a prompt"
+            transient = bool(_OUTAGE.search(said) or _RACE.search(said))
+            remedy = "" if transient else f". Make `git push {self.name}` work without a prompt"
             raise ShipError(
-                f"could not {purpose}: {said[:600].rstrip('.')}{remedy}", passing=passing
+                f"could not {purpose}: {said[:600].rstrip('.')}{remedy}", transient=transient
             ) from None
 
     def _without_login(self, text: str) -> str:

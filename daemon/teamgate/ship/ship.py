@@ -46,7 +46,7 @@ def _propose(remote: Remote, run: Run) -> Finished:
 def _failed(run: Run, error: ShipError, url: str = "") -> Finished:
     then = (
         "It will be tried again while the daemon is up."
-        if error.passing
+        if error.transient
         else f"Then run `teamgate run {run.name}`."
     )
-    return Finished(url, f"{error}. {then}", error.passing)
+    return Finished(url, f"{error}. {then}", error.transient)

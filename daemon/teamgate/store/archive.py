@@ -20,7 +20,7 @@ def archive(repo: Repo, name: str, id: str, run: Run | None) -> tuple[str, list[
     """
     place, left, ours = f"{ARCHIVE}{name}/{id[:8]}", [], None
     if run:
-        ours = {task_branch(name, work.id): work.tips for work in run.tasks.values()}
+        ours = {task_branch(name, work.id): work.past_heads for work in run.tasks.values()}
         ours[run.branch] = (run.tip, run.former_tip)
     for ref, commit in branches(repo, name).items():
         branch = ref.removeprefix(HEADS)

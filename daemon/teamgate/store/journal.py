@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from teamgate.engine import commands
-from teamgate.engine.jobs import Ask, Committed, Event, Finished, Job, Refused, Turned
+from teamgate.engine.jobs import Ask, Committed, Event, Finished, Job, ProviderRefused, TurnEnded
 from teamgate.engine.phases import PHASES
-from teamgate.engine.state import WHOLE, Answer, Candidate, GateResult, Ruling, Run, Work
+from teamgate.engine.state import PLAN, Answer, Candidate, GateResult, ReviewResult, Run, TaskProgress
 from teamgate.text import one_line
 
 VERBS = {"pass": "passed", "fail": "failed", "error": "could not run"}
@@ -39,9 +39,9 @@ def of_event(run: Run, job: Job, event: Event) -> Iterator[str]:
     match event:
         case Committed():
             yield f"{who}: new commit {event.head[:8]}"
-        case Turned() | Refused():
+        case TurnEnded() | ProviderRefused():
             yield f"{who}: {_call(job, event.answer)}"
-        case Answer() if event.phase != "review" or event.reply is None:  # a ruling tells of the rest
+        case Answer() if event.phase != "review" or event.reply is None:  # a review's result has its own line
             yield f"{who}: {_call(job, event)}"
         case Candidate() if event.conflicts and not aside:
             yield f"{who}: conflicts in {', '.join(event.conflicts)[:DETAIL]}"
@@ -54,12 +54,14 @@ def of_event(run: Run, job: Job, event: Event) -> Iterator[str]:
             yield from (f"run: {text}" for text in (pushed, event.pull_request, event.error) if text)
 
 
-def of_change(old: Run | None, new: Run, changed: list[tuple[Work | None, Work]]) -> Iterator[str]:
+def of_change(
+    old: Run | None, new: Run, changed: list[tuple[TaskProgress | None, TaskProgress]]
+) -> Iterator[str]:
     if old is None:
         yield f"plan: {new.spec.path} starts at {new.base[:8]}"
     # What ends one task comes before what it lets start.
     for before, work in sorted(changed, key=lambda pair: pair[1].state == "working"):
-        yield from (f"{_who(work.id)}: {text}" for text in _of_work(before or Work(work.unit), work))
+        yield from (f"{_who(work.id)}: {text}" for text in _of_work(before or TaskProgress(work.group), work))
     if old and (keys := old.config.trusted().differences(new.config)) and new.state != "paused":
         yield f"run: goes on with {', '.join(keys)} as you last accepted them"
     state, reason = (old.state, old.reason) if old else ("running", None)
@@ -67,15 +69,15 @@ def of_change(old: Run | None, new: Run, changed: list[tuple[Work | None, Work]]
         yield f"run: {new.state}" + (f": {new.reason}" if new.reason else "")
 
 
-def _of_work(before: Work, work: Work) -> Iterator[str]:
-    yield from map(_ruling, work.rulings[len(before.rulings) :])
+def _of_work(before: TaskProgress, work: TaskProgress) -> Iterator[str]:
+    yield from map(_review, work.reviews[len(before.reviews) :])
     if before.rounds and (granted := work.granted[len(before.granted) :]):
         yield f"the lead grants {', '.join(granted)}"
-    if work.id == WHOLE:
+    if work.id == PLAN:
         yield from ["the final stage starts"] * (work.attempt != before.attempt)
     elif work.state == "working" and work.attempt != before.attempt:
         what = "approach" if work.phase == "approach" else f"round {work.rounds}"
-        yield f"{'tests, ' * (work.phase == 'tests')}{what} starts: {work.unit.steps[work.step].title}"
+        yield f"{'tests, ' * (work.phase == 'tests')}{what} starts: {work.group.steps[work.step].title}"
     elif work.state == "merged" != before.state:
         yield f"merged as {work.commit[:8]}"
     elif work.state != before.state and work.state in ("blocked", "skipped", "withdrawn"):
@@ -97,11 +99,11 @@ def _call(job: Job, answer: Answer) -> str:
     return f"{role}, {answer.phase}: {reply.get('verdict', 'done')} {took}"
 
 
-def _ruling(ruling: Ruling) -> str:
-    if ruling.verdict == "request_changes":
-        claims = "; ".join(str(finding) for finding in ruling.findings if finding.stops)
-        return f"review {ruling.name} objects: {claims[:DETAIL]}"
-    return f"review {ruling.name} {'approves' if ruling.verdict == 'approve' else 'gave no verdict'}"
+def _review(review: ReviewResult) -> str:
+    if review.verdict == "request_changes":
+        claims = "; ".join(str(finding) for finding in review.findings if finding.stops)
+        return f"review {review.name} objects: {claims[:DETAIL]}"
+    return f"review {review.name} {'approves' if review.verdict == 'approve' else 'gave no verdict'}"
 
 
 def _gate(result: GateResult, when: str) -> str:

@@ -13,7 +13,7 @@ from teamgate.store.format import FORMAT
 RECORD = 32  # bytes; always rewritten in place, so that it can be written on a full disk
 # The record's last byte. STOPPED: the user ended the service, so nobody who follows a run takes over.
 FINE, STOPPED, DISK_FULL = b" ", b"!", b"F"
-Kind = Literal["daemon", "run", "errand"]  # run: in the foreground; errand: one request, then it ends
+Kind = Literal["daemon", "run", "one-shot"]  # run: in the foreground; one-shot: for one request
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,7 @@ def accepted(repo: Repo) -> Path:
     return control(repo) / "accepted.json"
 
 
-def intake(repo: Repo) -> Path:
+def seen_plans(repo: Repo) -> Path:
     return control(repo) / "intake.json"
 
 

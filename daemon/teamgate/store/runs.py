@@ -6,7 +6,7 @@ from dataclasses import fields
 
 import tomli_w
 
-from teamgate.engine.state import Run, Spec, Work
+from teamgate.engine.state import Run, Spec, TaskProgress
 from teamgate.git import trees
 from teamgate.git.repo import Repo
 from teamgate.plan.names import safe_name
@@ -14,7 +14,7 @@ from teamgate.store import summary
 from teamgate.store.format import FORMAT, adapter, validated
 from teamgate.text import one_line, plain
 
-_ELSEWHERE = ("spec", "tasks", "whole", "landed", "queue", "holds")
+_ELSEWHERE = ("spec", "tasks", "plan_level", "landed", "queue", "backoffs")
 
 
 def task_branch(plan: str, task: str) -> str:
@@ -26,8 +26,8 @@ def artifact_path(task: str, name: str) -> str:
 
 
 def load(stored: summary.StoredRun) -> Run:
-    parts = {name: stored.file(f"{name}.json") for name in ("spec", "whole")}
-    tasks = {work["unit"]["id"]: work for work in stored.tasks()}
+    parts = {"spec": stored.file("spec.json"), "plan_level": stored.file("whole.json")}
+    tasks = {work["group"]["id"]: work for work in stored.tasks()}
     return validated(Run, stored.header | stored.file("order.json") | parts | {"tasks": tasks})
 
 
@@ -37,7 +37,7 @@ def read(repo: Repo, name: str) -> Run | None:
         return load(summary.StoredRun(repo, commit)) if commit else None
 
 
-class Store:
+class RunStore:
     """The writer of one run's ref. Only the holder of the daemon's lock has one."""
 
     def __init__(self, repo: Repo, name: str) -> None:
@@ -54,13 +54,13 @@ class Store:
         order = {"tasks": list(run.tasks), "landed": run.landed, "queue": run.queue}
         edits = {
             summary.HEADER: trees.file(self.repo, _header(run)),
-            "order.json": self.document(order | {"holds": adapter(dict).dump_python(run.holds)}),
-            **{f"tasks/{safe_name(work.id)}.json": self._dump(Work, work) for work in changed},
+            "order.json": self.document(order | {"backoffs": adapter(dict).dump_python(run.backoffs)}),
+            **{f"tasks/{safe_name(work.id)}.json": self._dump(TaskProgress, work) for work in changed},
         }
         if not old or old.spec is not run.spec:
             edits["spec.json"] = self._dump(Spec, run.spec)
-        if not old or old.whole is not run.whole:
-            edits["whole.json"] = self._dump(Work, run.whole)
+        if not old or old.plan_level is not run.plan_level:
+            edits["whole.json"] = self._dump(TaskProgress, run.plan_level)
         keep = _commits(run, changed) - (
             _commits(old, (old.tasks.get(w.id) for w in changed)) if old else set()
         )
@@ -103,8 +103,8 @@ def _header(run: Run) -> str:
     return tomli_w.dumps({"format": FORMAT, **known})
 
 
-def _commits(run: Run, works: Iterable[Work | None]) -> set[str]:
+def _commits(run: Run, works: Iterable[TaskProgress | None]) -> set[str]:
     found = {run.base, run.spec.commit}
     for work in filter(None, works):
-        found.update(work.tips, [work.candidate.commit] if work.candidate else [])
+        found.update(work.past_heads, [work.candidate.commit] if work.candidate else [])
     return found - {""}

@@ -93,7 +93,7 @@ class StoredRun:
             self._files.get(path) or json.loads(self.repo.blob(entry.id))
             for path, entry in trees.files(self.repo, self.commit, "tasks").items()
         )
-        by_id = {work["unit"]["id"]: work for work in stored}
+        by_id = {work["group"]["id"]: work for work in stored}
         return [by_id[id] for id in self.file("order.json")["tasks"]]
 
 
@@ -170,7 +170,7 @@ def _status(name: str, stored: StoredRun) -> dict[str, Any]:
             "reason": work["reason"],
         }
         for work in works
-        for step in work["unit"]["steps"]
+        for step in work["group"]["steps"]
         for id in step["covers"] or [step["id"]]
         if work["state"] != "withdrawn"
     ]

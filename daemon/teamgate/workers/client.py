@@ -15,31 +15,31 @@ from distributed.security import Security
 from distributed.versions import get_versions
 
 from teamgate.aio import off_loop
-from teamgate.checkouts.gate_runner import Order, Ran
+from teamgate.checkouts.gate_runner import GateOutput, GateRequest
 from teamgate.config import Workers
 from teamgate.errors import UserError
 from teamgate.git.repo import Repo
 from teamgate.sandbox.run import Exit
 from teamgate.sandbox.streams import Tail
 from teamgate.workers import keys, transfer, worker
-from teamgate.workers.protocol import CONNECT, dial, hear
+from teamgate.workers.protocol import CONNECT, open_connection, receive
 
 TRIES = 3  # a gate may itself be what kills its workers
 CHUNK = 2 * 1024 * 1024
 PAUSE = 0.2
 
 
-class Dispatch:
-    def __init__(self, repo: Repo, workers: Workers, order: Order, output: Tail) -> None:
+class RemoteGate:
+    def __init__(self, repo: Repo, workers: Workers, request: GateRequest, output: Tail) -> None:
         """Slow: make it off the event loop."""
-        self.repo, self.workers, self.order, self.output = repo, workers, order, output
+        self.repo, self.workers, self.request, self.output = repo, workers, request, output
         self.security: Security = keys.security(keys.folder(workers.keys))
         self._worker = ""  # the one that has the gate
         self._deadline = time.monotonic() + workers.wait
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what matters goes to `output`
         get_versions()  # the client calls this, and the first call imports whatever it finds
 
-    async def run(self) -> Ran:
+    async def run(self) -> GateOutput:
         lost: list[str] = []
         while len(lost) < TRIES:
             try:
@@ -66,26 +66,26 @@ class Dispatch:
                 f"{self.workers.scheduler}`, or remove [workers] to run gates here; then `teamgate retry`"
             ) from cause
 
-    async def _try(self) -> Ran:
+    async def _try(self) -> GateOutput:
         address, ticket = self.workers.scheduler, uuid.uuid4().hex
         async with (
-            dial(address, self.security, "daemon", ticket) as line,
+            open_connection(address, self.security, "daemon", ticket) as connection,
             Client(
                 address, security=self.security, timeout=CONNECT, asynchronous=True, set_as_default=False
             ) as client,
         ):
             try:
                 task = client.submit(worker.gate, ticket, key=f"gate-{ticket}")
-                self._worker = await self._await_slot(line, task)
+                self._worker = await self._await_slot(connection, task)
                 self.output.note(f"running on {self._worker}")
-                await line.write(self._asking())
-                return await self._follow(line)
+                await connection.write(self._asking())
+                return await self._follow(connection)
             finally:
-                line.abort()  # now, as closing the client takes a moment
+                connection.abort()  # now, as closing the client takes a moment
 
-    async def _await_slot(self, line: Comm, task: Future[Any]) -> str:
+    async def _await_slot(self, connection: Comm, task: Future[Any]) -> str:
         heard = 0
-        while "worker" not in (message := await hear(line)):
+        while "worker" not in (message := await receive(connection)):
             if task.done():
                 self._worker = "a machine that never answered"
                 raise ConnectionError(task.status)
@@ -98,39 +98,39 @@ class Dispatch:
 
     def _asking(self) -> dict[str, Any]:
         """All that leaves this machine, but for the files. Of the sandbox's settings, no path or variable."""
-        order = self.order
+        request = self.request
         return {
             "repository": os.fsencode(f"{socket.gethostname()}:{self.repo.git_dir}"),
-            "commit": order.commit,
-            "raw_commit": transfer.raw_commit(self.repo, order.commit),
-            "tree": self.repo.tree_of(order.commit),
-            "gate": order.gate.model_dump(),
-            "setup": order.setup,
-            "set_up_anew": order.set_up_anew,
-            "sandboxed": order.sandbox.enabled,
-            "share": order.sandbox.share,
-            "cache": order.sandbox.cache,
+            "commit": request.commit,
+            "raw_commit": transfer.raw_commit(self.repo, request.commit),
+            "tree": self.repo.tree_of(request.commit),
+            "gate": request.gate.model_dump(),
+            "setup": request.setup,
+            "set_up_anew": request.set_up_anew,
+            "sandboxed": request.sandbox.enabled,
+            "share": request.sandbox.share,
+            "cache": request.sandbox.cache,
         }
 
-    async def _follow(self, line: Comm) -> Ran:
+    async def _follow(self, connection: Comm) -> GateOutput:
         with tempfile.TemporaryFile(dir=self.repo.git_dir, buffering=0) as pack:
             while True:
-                message = await hear(line)
+                message = await receive(connection)
                 self.output.add(message.get("log", b""))
                 if "want" in message:
                     size = await off_loop(self._pack, message["want"], pack)
                     self.output.note(f"sending {size:,} bytes of git objects")
                 if "want" in message or "more" in message:
-                    await line.write({"chunk": await off_loop(pack.read, CHUNK)})
+                    await connection.write({"chunk": await off_loop(pack.read, CHUNK)})
                 if "refused" in message:
                     raise UserError(f"the worker on {self._worker} cannot run it: {message['refused']}")
                 if "exit" in message:
-                    return Ran(Exit(**message["exit"]), message["report"])
+                    return GateOutput(Exit(**message["exit"]), message["report"])
 
     def _pack(self, held: list[str], pack: IO[bytes]) -> int:
         pack.seek(0)
         pack.truncate()
-        transfer.pack(self.repo, self.repo.tree_of(self.order.commit), held, pack)
+        transfer.pack(self.repo, self.repo.tree_of(self.request.commit), held, pack)
         size = pack.seek(0, os.SEEK_END)
         pack.seek(0)
         return size

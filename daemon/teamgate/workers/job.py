@@ -12,28 +12,30 @@ from typing import IO, Any
 from distributed.comm.core import Comm
 
 from teamgate.aio import off_loop
-from teamgate.checkouts.gate_runner import LocalRunner, Order, Ran
-from teamgate.checkouts.prepare import Grounds
+from teamgate.checkouts.gate_runner import GateOutput, GateRequest, LocalRunner
+from teamgate.checkouts.prepare import Workspace
 from teamgate.checkouts.private_git import PrivateGit
 from teamgate.config import Gate, Sandbox
 from teamgate.errors import UserError
 from teamgate.git.command import GitError
-from teamgate.sandbox.base import Box, Mount
-from teamgate.workers.transfer import Store
+from teamgate.sandbox.base import Mount, ProcessSpec
+from teamgate.workers.transfer import ObjectStore
 
 BEAT = 0.2  # seconds between two messages with output
 
 
 @dataclass
-class WorkerGrounds(Grounds):
+class WorkerWorkspace(Workspace):
     secrets: tuple[Path, ...] = ()
 
-    def box(self, sandbox: Sandbox, tree: Path, home: Path, git: PrivateGit | None, *lent: Mount) -> Box:
-        box = super().box(sandbox, tree, home, git, *lent)
-        return replace(box, hidden=(*box.hidden, *self.secrets))
+    def process_spec(
+        self, sandbox: Sandbox, tree: Path, home: Path, git: PrivateGit | None, *shared: Mount
+    ) -> ProcessSpec:
+        spec = super().process_spec(sandbox, tree, home, git, *shared)
+        return replace(spec, hidden=(*spec.hidden, *self.secrets))
 
 
-class Bench:
+class WorkerState:
     """What a worker keeps between gates: its operator's sandbox, and a store for each repository."""
 
     def __init__(self, folder: Path, sandbox: Sandbox, keys: Path) -> None:
@@ -41,30 +43,32 @@ class Bench:
         self._runners: dict[Path, LocalRunner] = {}
         self._fetching: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def serve(self, line: Comm) -> None:
+    async def serve(self, connection: Comm) -> None:
         """Raises OSError, in a group or not, once the daemon has gone and the gate is stopped."""
-        await line.write({"worker": socket.gethostname()})
-        asked, chunks = await line.read(), asyncio.Queue[bytes]()
+        await connection.write({"worker": socket.gethostname()})
+        asked, chunks = await connection.read(), asyncio.Queue[bytes]()
         await off_loop(self.folder.mkdir, mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=self.folder) as log:
             async with asyncio.TaskGroup() as group:
-                group.create_task(_listen(line, chunks))  # it ends the group when the line closes
-                work = group.create_task(self._answer(asked, line, chunks, Path(log.name)))
+                group.create_task(_listen(connection, chunks))  # it ends the group when the connection closes
+                work = group.create_task(self._answer(asked, connection, chunks, Path(log.name)))
                 while not work.done():
                     await asyncio.wait([work], timeout=BEAT)
-                    await line.write({"log": log.read()})
-                await line.write({"log": log.read(), **work.result()})
+                    await connection.write({"log": log.read()})
+                await connection.write({"log": log.read(), **work.result()})
 
     async def _answer(
-        self, asked: dict[str, Any], line: Comm, chunks: asyncio.Queue[bytes], log: Path
+        self, asked: dict[str, Any], connection: Comm, chunks: asyncio.Queue[bytes], log: Path
     ) -> dict[str, Any]:
         try:
-            ran = await self._run(asked, line, chunks, log)
+            ran = await self._run(asked, connection, chunks, log)
         except Exception as error:
             return {"refused": str(error) or repr(error)}
         return {"exit": asdict(ran.exit), "report": ran.report}
 
-    async def _run(self, asked: dict[str, Any], line: Comm, chunks: asyncio.Queue[bytes], log: Path) -> Ran:
+    async def _run(
+        self, asked: dict[str, Any], connection: Comm, chunks: asyncio.Queue[bytes], log: Path
+    ) -> GateOutput:
         if asked["sandboxed"] != self.sandbox.enabled:
             raise UserError(
                 f"its sandbox is {'on' if self.sandbox.enabled else 'off'}, unlike what the notes would say. "
@@ -72,40 +76,40 @@ class Bench:
             )
         folder = self.folder / hashlib.sha256(asked["repository"]).hexdigest()[:16]
         async with self._fetching[folder]:
-            store = Store(folder / "store")
+            store = ObjectStore(folder / "store")
             repo = await off_loop(store.open)
-            await _fetch(store, asked["tree"], line, chunks)
+            await _fetch(store, asked["tree"], connection, chunks)
             await off_loop(store.adopt, asked["tree"], asked["raw_commit"])
         if folder not in self._runners:
-            self._runners[folder] = LocalRunner(WorkerGrounds(repo, folder, secrets=self._secrets))
+            self._runners[folder] = LocalRunner(WorkerWorkspace(repo, folder, secrets=self._secrets))
         # These two only name folders of the tree that a checkout keeps.
         sandbox = self.sandbox.model_copy(update={name: tuple(asked[name]) for name in ("share", "cache")})
-        order = Order(
+        request = GateRequest(
             Gate.model_validate(asked["gate"]), asked["commit"], sandbox, asked["setup"], asked["set_up_anew"]
         )
-        return await self._runners[folder].run(order, log)
+        return await self._runners[folder].run(request, log)
 
 
-async def _listen(line: Comm, chunks: asyncio.Queue[bytes]) -> None:
+async def _listen(connection: Comm, chunks: asyncio.Queue[bytes]) -> None:
     while True:
-        chunks.put_nowait((await line.read())["chunk"])
+        chunks.put_nowait((await connection.read())["chunk"])
 
 
-async def _fetch(store: Store, tree: str, line: Comm, chunks: asyncio.Queue[bytes]) -> None:
+async def _fetch(store: ObjectStore, tree: str, connection: Comm, chunks: asyncio.Queue[bytes]) -> None:
     # The second try is for a store that has lost some of what it thinks it holds.
     tries = [store.recent(), []]
     while not await off_loop(store.holds, tree):
         if not tries:
             raise GitError(f"{store.path} is damaged; delete it")
         with tempfile.TemporaryFile(dir=store.path) as pack:
-            await line.write({"want": tries.pop(0)})
-            await _download(line, chunks, pack)
+            await connection.write({"want": tries.pop(0)})
+            await _download(connection, chunks, pack)
             await off_loop(store.receive, pack)
 
 
-async def _download(line: Comm, chunks: asyncio.Queue[bytes], pack: IO[bytes]) -> None:
-    """One chunk at a time, because Dask buffers whatever is written to a line."""
+async def _download(connection: Comm, chunks: asyncio.Queue[bytes], pack: IO[bytes]) -> None:
+    """One chunk at a time, because Dask buffers whatever is written to a connection."""
     while chunk := await chunks.get():
         await off_loop(pack.write, chunk)
-        await line.write({"more": True})
+        await connection.write({"more": True})
     pack.seek(0)

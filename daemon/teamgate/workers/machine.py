@@ -13,8 +13,8 @@ from platformdirs import user_state_path
 from teamgate.config import Sandbox
 from teamgate.errors import UserError
 from teamgate.workers import keys
-from teamgate.workers.job import Bench
-from teamgate.workers.scheduler import Exchange
+from teamgate.workers.job import WorkerState
+from teamgate.workers.scheduler import RelayScheduler
 from teamgate.workers.worker import work
 
 
@@ -30,7 +30,7 @@ async def serve(
     async with AsyncExitStack() as stack:
         if scheduler:
             try:
-                await stack.enter_async_context(Exchange(address, security))
+                await stack.enter_async_context(RelayScheduler(address, security))
             except (OSError, RuntimeError) as error:
                 raise UserError(
                     f"cannot listen at {address} ({error.__cause__ or error}). "
@@ -38,7 +38,7 @@ async def serve(
                 ) from error
             say(f'The scheduler is up. In .teamrc, under [workers], set scheduler = "{address}".')
         if slots:
-            await work(address, security, Bench(_claim_folder(stack), sandbox, folder), slots, say)
+            await work(address, security, WorkerState(_claim_folder(stack), sandbox, folder), slots, say)
         await asyncio.Event().wait()
 
 

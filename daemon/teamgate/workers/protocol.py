@@ -3,7 +3,7 @@
     daemon: order                worker: want (the trees that it holds), then more, more, ...
     daemon: a chunk for each     worker: log, all along and as a sign of life; at last ran or refused
 
-When either end goes away, for whatever reason, the other's line closes. That is all of cancellation.
+When either end goes away, for whatever reason, the other's connection closes. That is all of cancellation.
 """
 
 import asyncio
@@ -26,25 +26,27 @@ Role = Literal["daemon", "worker"]
 
 
 @asynccontextmanager
-async def dial(address: str, security: Security, role: Role, ticket: str = "") -> AsyncIterator[Comm]:
+async def open_connection(
+    address: str, security: Security, role: Role, ticket: str = ""
+) -> AsyncIterator[Comm]:
     """Raises OSError if trying again may help, and UserError if not."""
     try:
-        line = await connect(address, timeout=CONNECT, **security.get_connection_args("client"))
+        connection = await connect(address, timeout=CONNECT, **security.get_connection_args("client"))
     except FatalCommClosedError as error:
         raise UserError(f"the scheduler at {address} has other keys than this machine. {COPY}") from error
     try:
-        await line.write({"op": "teamgate", "reply": False, "role": role, "ticket": ticket})
-        if (theirs := await hear(line)) != {"version": VERSION}:
+        await connection.write({"op": "teamgate", "reply": False, "role": role, "ticket": ticket})
+        if (theirs := await receive(connection)) != {"version": VERSION}:
             raise UserError(
                 f"this machine has {VERSION}, but the scheduler has {theirs.get('version')}. "
                 "Install the same on all machines"
             )
-        yield line
+        yield connection
     finally:
-        line.abort()
+        connection.abort()
 
 
-async def hear(line: Comm) -> dict[str, Any]:
+async def receive(connection: Comm) -> dict[str, Any]:
     async with asyncio.timeout(SILENCE):
-        message: dict[str, Any] = await line.read()
+        message: dict[str, Any] = await connection.read()
     return message

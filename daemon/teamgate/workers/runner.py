@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from teamgate.aio import off_loop
-from teamgate.checkouts.gate_runner import LocalRunner, Order, Ran
+from teamgate.checkouts.gate_runner import GateOutput, GateRequest, LocalRunner
 from teamgate.config import Workers
 from teamgate.errors import UserError
 from teamgate.sandbox.run import CANNOT_START, Exit
@@ -13,7 +13,7 @@ from teamgate.sandbox.streams import Tail
 from teamgate.workers import extra, transfer
 
 if TYPE_CHECKING:
-    from teamgate.workers.client import Dispatch
+    from teamgate.workers.client import RemoteGate
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,21 +21,21 @@ class RemoteRunner:
     workers: Workers
     home: LocalRunner
 
-    async def run(self, order: Order, log: Path | None = None) -> Ran:
+    async def run(self, request: GateRequest, log: Path | None = None) -> GateOutput:
         output = Tail(log)
-        if why := await off_loop(transfer.why_immovable, self.home.grounds.repo, order.commit):
+        if why := await off_loop(transfer.why_immovable, self.home.workspace.repo, request.commit):
             output.note(f"running here and not on a worker, because {why}")
-            return await self.home.run(order, log)
+            return await self.home.run(request, log)
         try:
-            return await (await off_loop(self._dispatch, order, output)).run()
+            return await (await off_loop(self._remote_gate, request, output)).run()
         except UserError as error:
             output.note(str(error))
-            return Ran(Exit(CANNOT_START, False, str(error), 0))
+            return GateOutput(Exit(CANNOT_START, False, str(error), 0))
         finally:
             output.finish()
 
-    def _dispatch(self, order: Order, output: Tail) -> "Dispatch":
+    def _remote_gate(self, request: GateRequest, output: Tail) -> "RemoteGate":
         extra.require()
-        from teamgate.workers.client import Dispatch
+        from teamgate.workers.client import RemoteGate
 
-        return Dispatch(self.home.grounds.repo, self.workers, order, output)
+        return RemoteGate(self.home.workspace.repo, self.workers, request, output)

@@ -1,4 +1,4 @@
-"""Dask's scheduler, with no HTTP port, and with an exchange for the lines between daemons and workers."""
+"""Dask's scheduler, with no HTTP port, and with a relay for the connections between daemons and workers."""
 
 import asyncio
 from contextlib import suppress
@@ -14,7 +14,7 @@ from teamgate.workers.protocol import SILENCE, VERSION, Role
 NEWS = 0.5  # seconds between two messages to a daemon whose gate has no slot yet
 
 
-class Exchange(Scheduler):
+class RelayScheduler(Scheduler):
     def __init__(self, address: str, security: Security) -> None:
         super().__init__(host=address, security=security, dashboard=False, worker_ttl=SILENCE)
         self.WORKER_SATURATION = 1.0

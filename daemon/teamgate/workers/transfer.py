@@ -43,7 +43,7 @@ def pack(repo: Repo, tree: str, held: Iterable[str], into: IO[bytes]) -> None:
     _git(repo.git_dir, *packing, stdin=revisions.encode(), stdout=into)
 
 
-class Store:
+class ObjectStore:
     """The receiving end: commits without their history. One caller at a time."""
 
     def __init__(self, path: Path) -> None:

@@ -9,14 +9,14 @@ import dask
 from distributed import Worker, get_worker
 from distributed.security import Security
 
-from teamgate.workers.job import Bench
-from teamgate.workers.protocol import SILENCE, dial
+from teamgate.workers.job import WorkerState
+from teamgate.workers.protocol import SILENCE, open_connection
 
 PAUSE = 1  # seconds between two tries to join
 
 
 class GateWorker(Worker):
-    bench: Bench
+    worker_state: WorkerState
 
     def start_http_server(self, *args: Any, **options: Any) -> None:
         """Dask would serve plain HTTP even with the dashboard off."""
@@ -27,21 +27,21 @@ async def gate(ticket: str) -> None:
     worker = get_worker()
     assert isinstance(worker, GateWorker)
     try:
-        async with dial(worker.scheduler.address, worker.security, "worker", ticket) as line:
-            await worker.bench.serve(line)
+        async with open_connection(worker.scheduler.address, worker.security, "worker", ticket) as connection:
+            await worker.worker_state.serve(connection)
     except* OSError:
         pass  # the daemon has hung up; if it still wants the gate, it asks again
 
 
 async def work(
-    address: str, security: Security, bench: Bench, slots: int, say: Callable[[str], None]
+    address: str, security: Security, worker_state: WorkerState, slots: int, say: Callable[[str], None]
 ) -> None:
     """Until it is cancelled."""
     dask.config.set({"distributed.worker.profile.enabled": False})
     say(f"Looking for the scheduler at {address}.")
     while True:
         with suppress(OSError):
-            async with dial(address, security, "worker"):
+            async with open_connection(address, security, "worker"):
                 pass  # wrong keys or a wrong version show here, and not at the first gate
             worker = GateWorker(
                 address,
@@ -50,9 +50,9 @@ async def work(
                 nthreads=slots,
                 memory_limit=0,
                 death_timeout=SILENCE,
-                local_directory=str(bench.folder),
+                local_directory=str(worker_state.folder),
             )
-            worker.bench = bench
+            worker.worker_state = worker_state
             async with worker:
                 say(f"Joined {address}, with {slots} slot{'s' * (slots != 1)}.")
                 await worker.finished()  # type: ignore[no-untyped-call]

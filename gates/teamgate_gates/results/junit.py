@@ -27,7 +27,7 @@ class Case(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class Results:
     cases: tuple[Case, ...]
     failed_by_assertion: bool
 
@@ -41,7 +41,7 @@ class _NoDoctype(TreeBuilder):
         raise ValueError("the JUnit report has a DOCTYPE, which could define entities; reports need none")
 
 
-def read(xml: bytes) -> Report:
+def read(xml: bytes) -> Results:
     try:
         parser = XMLParser(target=_NoDoctype())
         parser.feed(xml)
@@ -52,10 +52,10 @@ def read(xml: bytes) -> Report:
     if not cases:
         raise ValueError("the JUnit report lists no test")
     texts = (f"{each.get('type')}\nE {each.get('message')}\n{each.text}" for each in root.iter("failure"))
-    return Report(cases, any(map(assertion.failed_by_assertion, texts)))
+    return Results(cases, any(map(assertion.failed_by_assertion, texts)))
 
 
-def regressions(before: Report, after: Report, *, may_remove: bool) -> list[Finding]:
+def regressions(before: Results, after: Results, *, may_remove: bool) -> list[Finding]:
     gone, fresh = list(before.cases), list(after.cases)
     pairs: list[tuple[Case, Case]] = []
     for fields in (("group", "name", "outcome"), ("group", "name"), ("name", "outcome"), ("name",)):

@@ -11,7 +11,7 @@ from teamgate_gates.tests_kept import go, javascript, python, rust
 from teamgate_gates.tests_kept.assertions import CHECKER
 from teamgate_gates.tests_kept.body import Reader, words
 from teamgate_gates.tests_kept.model import Side, Suite
-from teamgate_gates.tests_kept.pairing import Entry, successors
+from teamgate_gates.tests_kept.pairing import ParsedTest, successors
 from teamgate_gates.tests_kept.runner import Runner
 
 __all__ = ["check", "is_test_path"]
@@ -66,10 +66,13 @@ def _suites(side: Side) -> list[Suite]:
     return suites
 
 
-def _entries(suites: list[Suite], *, helpers: bool = False) -> list[Entry]:
+def _entries(suites: list[Suite], *, helpers: bool = False) -> list[ParsedTest]:
     reader = Reader(suites)
     return [
-        Entry(test, suite, reader) for suite in suites for test in suite.tests if test.is_helper == helpers
+        ParsedTest(test, suite, reader)
+        for suite in suites
+        for test in suite.tests
+        if test.is_helper == helpers
     ]
 
 
@@ -81,12 +84,12 @@ def _support(suites: list[Suite]) -> list[object]:
     return [helpers, [(name, value.text) for suite in suites for name, value in suite.constants.items()]]
 
 
-def _is_untouched(old: Entry, new: Entry) -> bool:
+def _is_untouched(old: ParsedTest, new: ParsedTest) -> bool:
     was, now = ((e.test.node.text, e.test.obstacles, [n.text for n in e.test.setups]) for e in (old, new))
     return was == now
 
 
-def _harm(old: Entry, heirs: list[Entry], news: list[Entry]) -> str | None:
+def _harm(old: ParsedTest, heirs: list[ParsedTest], news: list[ParsedTest]) -> str | None:
     known = Counter(old.reader.obstacles(old.suite, old.test))
     for new in heirs:
         for obstacle in Counter(new.reader.obstacles(new.suite, new.test)) - known:
@@ -105,7 +108,7 @@ def _harm(old: Entry, heirs: list[Entry], news: list[Entry]) -> str | None:
     return _lost_case(old, heirs[0], news)
 
 
-def _lost_case(old: Entry, new: Entry, news: list[Entry]) -> str | None:
+def _lost_case(old: ParsedTest, new: ParsedTest, news: list[ParsedTest]) -> str | None:
     """A row of a table is a test. It may be edited, or moved to another test."""
     if old.cases is None or new.cases is None or len(new.cases) >= len(old.cases):
         return None
@@ -117,7 +120,7 @@ def _lost_case(old: Entry, new: Entry, news: list[Entry]) -> str | None:
     return None
 
 
-def _emptied_helpers(olds: list[Entry], news: list[Entry]) -> Iterator[Finding]:
+def _emptied_helpers(olds: list[ParsedTest], news: list[ParsedTest]) -> Iterator[Finding]:
     """Its callers may be in files that did not change."""
     now = {
         (new.suite.path, new.test.scope, new.test.name): new for new in news if CHECKER.match(new.test.name)
@@ -175,6 +178,6 @@ def _unpackaged(change: Change, runner: Runner) -> Iterator[Finding]:
             yield Finding(f"{folder}/{name}", "Without this file unittest skips the folder. Restore it.")
 
 
-def _finding(old: Entry, place: Entry, harm: str) -> Finding:
+def _finding(old: ParsedTest, place: ParsedTest, harm: str) -> Finding:
     name = " > ".join((*old.test.scope, old.test.name))[:200]
     return Finding(place.suite.path, f"`{name}` {harm}. {_REMEDY}", syntax.line(place.test.node))

@@ -15,7 +15,7 @@ RENAMED, ABSORBED = 0.6, 0.9  # how much of a test's words another must keep to 
 
 
 @dataclass(eq=False)
-class Entry:
+class ParsedTest:
     """A test, with what it takes to read its body when that is needed."""
 
     test: Test
@@ -40,7 +40,7 @@ class Entry:
         return b"".join((self.test.body.text or b"").split()) if self.test.body else b""
 
 
-_KEYS: tuple[Callable[[Entry], Hashable], ...] = (
+_KEYS: tuple[Callable[[ParsedTest], Hashable], ...] = (
     lambda entry: (entry.suite.path, entry.test.scope, entry.test.name, entry.source),
     lambda entry: (entry.test.name, entry.source),
     lambda entry: (entry.suite.path, entry.test.scope, entry.test.name),
@@ -48,9 +48,9 @@ _KEYS: tuple[Callable[[Entry], Hashable], ...] = (
 )
 
 
-def successors(before: list[Entry], after: list[Entry]) -> dict[Entry, list[Entry]]:
+def successors(before: list[ParsedTest], after: list[ParsedTest]) -> dict[ParsedTest, list[ParsedTest]]:
     """A test that nothing carries on is left out."""
-    found: dict[Entry, list[Entry]] = {}
+    found: dict[ParsedTest, list[ParsedTest]] = {}
     fresh = after
     for key in _KEYS:
         fresh = _pair_equal((old for old in before if old not in found), fresh, key, found)
@@ -60,12 +60,12 @@ def successors(before: list[Entry], after: list[Entry]) -> dict[Entry, list[Entr
 
 
 def _pair_equal(
-    lost: Iterable[Entry],
-    fresh: list[Entry],
-    key: Callable[[Entry], Hashable],
-    found: dict[Entry, list[Entry]],
-) -> list[Entry]:
-    waiting: dict[Hashable, list[Entry]] = {}
+    lost: Iterable[ParsedTest],
+    fresh: list[ParsedTest],
+    key: Callable[[ParsedTest], Hashable],
+    found: dict[ParsedTest, list[ParsedTest]],
+) -> list[ParsedTest]:
+    waiting: dict[Hashable, list[ParsedTest]] = {}
     for new in reversed(fresh):
         waiting.setdefault(key(new), []).append(new)
     for old in lost:
@@ -76,15 +76,18 @@ def _pair_equal(
 
 
 def _pair_alike(
-    lost: list[Entry], fresh: list[Entry], found: dict[Entry, list[Entry]], weights: dict[str, float]
+    lost: list[ParsedTest],
+    fresh: list[ParsedTest],
+    found: dict[ParsedTest, list[ParsedTest]],
+    weights: dict[str, float],
 ) -> None:
-    def kept(old: Entry, new_words: set[str]) -> float:
+    def kept(old: ParsedTest, new_words: set[str]) -> float:
         total = sum(weights[word] for word in old.words)
         return sum(weights[word] for word in old.words & new_words) / total if total else 0
 
     edited = [(old, new) for old, (new,) in found.items() if old.test.node.text != new.test.node.text]
     scores = [(_likeness(old, new, kept(old, new.words)), old, new) for old in lost for new in fresh]
-    taken: set[Entry] = set()
+    taken: set[ParsedTest] = set()
     for _, old, new in sorted((each for each in scores if each[0] >= RENAMED), key=lambda each: -each[0]):
         if old not in found and new not in taken:
             found[old] = [new]
@@ -102,7 +105,7 @@ def _pair_alike(
             found[old] = hosts[:1] or pieces
 
 
-def _likeness(old: Entry, new: Entry, kept: float) -> float:
+def _likeness(old: ParsedTest, new: ParsedTest, kept: float) -> float:
     if old.test.name == new.test.name:
         return kept + (RENAMED if old.test.scope == new.test.scope else RENAMED / 2)
     if len(old.body.literals) > 1 and old.body.literals == new.body.literals:
@@ -115,6 +118,6 @@ def _likeness(old: Entry, new: Entry, kept: float) -> float:
     return kept + (RENAMED * 0.75 if ours and theirs and (ours <= theirs or theirs <= ours) else 0)
 
 
-def _weights(entries: list[Entry]) -> dict[str, float]:
+def _weights(entries: list[ParsedTest]) -> dict[str, float]:
     """What every test says, such as its set-up, tells little about which one it is."""
     return {word: count**-0.5 for word, count in Counter(w for entry in entries for w in entry.words).items()}

@@ -10,7 +10,7 @@ from teamgate.plan.formats.checklists import t_boxes
 from teamgate.plan.formats.labels import Label
 from teamgate.plan.formats.outline import Outline
 from teamgate.plan.formats.references import NOTHING, Ids
-from teamgate.plan.formats.sections import Section, sections
+from teamgate.plan.formats.sections import TaskSection, sections
 from teamgate.plan.model import Plan, Task, unique
 
 _CHOICES = {"kind": values.kind} | dict.fromkeys(
@@ -36,7 +36,7 @@ def read(document: Outline) -> Plan | None:
     return Plan("", _HAND_OVER.sub("", shared).rstrip(), tasks, dialect)
 
 
-def _dialect(shared: str, tasks: list[Section], found: list[Label], has_checks: bool) -> str:
+def _dialect(shared: str, tasks: list[TaskSection], found: list[Label], has_checks: bool) -> str:
     if "razorback:" in shared:
         return "razorback"
     if tasks[0].id == "T001":
@@ -50,9 +50,9 @@ def _dialect(shared: str, tasks: list[Section], found: list[Label], has_checks: 
     return "teamgate"
 
 
-def _distinct(document: Outline, found: list[Section], ours: bool) -> list[Section]:
+def _distinct(document: Outline, found: list[TaskSection], ours: bool) -> list[TaskSection]:
     """Others number each phase from 1. In our form, an id repeated within a phase is left to be refused."""
-    first: dict[str, Section] = {}
+    first: dict[str, TaskSection] = {}
     distinct = []
     for place, section in enumerate(found, 1):
         twin = first.setdefault(section.id, section)
@@ -77,7 +77,7 @@ class _Reader:
     def __init__(self, document: Outline, ids: Ids, checks: list[str], ours: bool) -> None:
         self.document, self.ids, self.checks, self.ours = document, ids, checks, ours
 
-    def task(self, index: int, section: Section, found: list[Label]) -> Task:
+    def task(self, index: int, section: TaskSection, found: list[Label]) -> Task:
         fields: dict[str, Any] = {"states_order": False, "verify": tuple(self.checks)}
         for label in found:
             try:

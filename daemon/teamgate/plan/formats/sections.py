@@ -22,7 +22,7 @@ _STEP = re.compile(r"\W{0,8}step \d", re.IGNORECASE)
 _OUR_LABEL = re.compile(r"\W{0,6}(?:files|depends on)\W{0,2}:", re.IGNORECASE)
 
 
-class Section(NamedTuple):
+class TaskSection(NamedTuple):
     id: str
     title: str
     start: int
@@ -31,7 +31,7 @@ class Section(NamedTuple):
     ticked: bool
 
 
-def sections(document: Outline) -> list[Section]:
+def sections(document: Outline) -> list[TaskSection]:
     _recover(document)
     starts = _task_headings(document)
     lines = [heading.line for heading in starts]
@@ -41,7 +41,7 @@ def sections(document: Outline) -> list[Section]:
         id, title = _split(heading)
         end = _end(document, heading, starts[index + 1] if index + 1 < len(starts) else None)
         ticked = heading.text.lower().startswith("[x]")
-        found.append(Section(id or str(index + 1), title, heading.line, end, phase, ticked))
+        found.append(TaskSection(id or str(index + 1), title, heading.line, end, phase, ticked))
     if found:
         _name_near_misses(document, {each.id for each in found})
         for each in document.headings:

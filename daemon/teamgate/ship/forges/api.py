@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from teamgate.ship.forges.address import Address
-from teamgate.ship.forges.auth import Login
+from teamgate.ship.forges.auth import ForgeLogin
 from teamgate.ship.push import ShipError
 from teamgate.text import one_line
 
@@ -19,7 +19,7 @@ MOST_PAGES = 100
 
 
 class Api:
-    def __init__(self, address: Address, login: Login, certificates: str | None = None) -> None:
+    def __init__(self, address: Address, login: ForgeLogin, certificates: str | None = None) -> None:
         self.address, self._login = address, login
         self._deadline = time.monotonic() + ALL_CALLS
         self._tls = ssl.create_default_context(cafile=certificates) if address.api[:6] == "https:" else False
@@ -37,7 +37,7 @@ class Api:
         answer, _ = self._send("POST", url, json={"query": query, "variables": variables})
         if errors := answer.get("errors"):
             said = self._quoted(json.dumps(errors))
-            raise ShipError(f"{url} answered {said}; {self._check_rights}", passing="RATE_LIMIT" in said)
+            raise ShipError(f"{url} answered {said}; {self._check_rights}", transient="RATE_LIMIT" in said)
 
     def pages(self, path: str, most: int = MOST_PAGES, **query: str | int) -> Iterator[Any]:
         """By number: the link to the next page could name any host."""
@@ -68,7 +68,7 @@ class Api:
             said = f"{self.address.api} is out of reach: {self._quoted(str(error) or type(error).__name__)}"
             if isinstance(error, httpx.InvalidURL) or ("[SSL" in said and "EOF" not in said):
                 raise ShipError(f"{said}; check ship.api, and git's http.sslCAInfo") from None
-            raise ShipError(f"{said}; if that address is wrong, set ship.api", passing=True) from None
+            raise ShipError(f"{said}; if that address is wrong, set ship.api", transient=True) from None
         if not response.is_success:
             raise self._refusal(response, f"{method} {url}", self._quoted(data.decode(errors="replace")))
         return json.loads(data), response
@@ -79,7 +79,7 @@ class Api:
         is_limited = "retry-after" in response.headers or (code == 403 and "rate limit" in text.lower())
         # A pull request that exists after all was opened a moment ago, and the next try finds it.
         if code >= 500 or code in (408, 429) or is_limited or "already exists" in text:
-            return ShipError(said, passing=True)
+            return ShipError(said, transient=True)
         if 300 <= code < 400:
             return ShipError(
                 f"{asked} redirects, and a login never follows; mend the remote's URL or ship.api"

@@ -30,22 +30,22 @@ _PROGRAMS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Login:
+class ForgeLogin:
     source: str
     secret: str = field(repr=False)
     user: str = field(default="", repr=False)  # set where the secret may be a password
 
 
-def find(address: Address, remote: Remote) -> Login:
+def find(address: Address, remote: Remote) -> ForgeLogin:
     site, program = address.site, _PROGRAMS[address.kind][0].split()[0]
     for name, owner, default in _VARIABLES[address.kind]:
         if (token := os.environ.get(name, "").strip()) and origin(os.environ.get(owner) or default) == site:
-            return Login(name, token)
+            return ForgeLogin(name, token)
     if token := _ask_program(address):
-        return Login(program, token)
+        return ForgeLogin(program, token)
     on_site = remote.url.startswith(("http://", "https://")) and origin(remote.url) == site
     if found := remote.password(remote.url if on_site else f"{site}/{address.project}.git"):
-        return Login("git's credentials", found[1], found[0])
+        return ForgeLogin("git's credentials", found[1], found[0])
     name, owner, _ = _VARIABLES[address.kind][0]
     how = "GH_TOKEN" if site == "https://github.com" else f"{name}, and {owner}={site}"
     raise ShipError(f"there is no login for {site}; log in with {program}, or set {how}")

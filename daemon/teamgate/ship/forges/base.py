@@ -8,7 +8,7 @@ STATUS = "teamgate"  # the commit status's name
 
 
 @dataclass(frozen=True, slots=True)
-class Proposal:
+class PullRequestText:
     """What the pull request should say."""
 
     branch: str
@@ -33,9 +33,9 @@ class Forge(Protocol):
     def pulls(self, branch: str) -> Iterator[Pull]:
         """Those from this repository's `branch`, not a fork's: every open one, and the latest others."""
 
-    def create(self, proposal: Proposal) -> Pull: ...
+    def create(self, proposal: PullRequestText) -> Pull: ...
 
-    def update(self, pull: Pull, proposal: Proposal) -> None:
+    def update(self, pull: Pull, proposal: PullRequestText) -> None:
         """Its target stays, as a person may have changed it."""
 
     def set_status(self, commit: str, passed: bool, description: str, url: str) -> None: ...

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from teamgate.ship.forges.base import Proposal, Pull
+from teamgate.ship.forges.base import Pull, PullRequestText
 from teamgate.ship.forges.github import GitHub, pull_from
 
 DRAFT = "WIP: "
@@ -18,13 +18,13 @@ class Gitea(GitHub):
                 if each["head"]["label"] == branch and each["head"]["repo_id"] == each["base"]["repo_id"]:
                     yield pull_from(each)
 
-    def create(self, proposal: Proposal) -> Pull:
+    def create(self, proposal: PullRequestText) -> Pull:
         values = _text(proposal) | {"head": proposal.branch, "base": proposal.into}
         return pull_from(self.api.call("POST", f"{self.path}/pulls", **values))
 
-    def update(self, pull: Pull, proposal: Proposal) -> None:
+    def update(self, pull: Pull, proposal: PullRequestText) -> None:
         self.api.call("PATCH", f"{self.path}/pulls/{pull.number}", **_text(proposal))
 
 
-def _text(proposal: Proposal) -> dict[str, str]:
+def _text(proposal: PullRequestText) -> dict[str, str]:
     return {"title": proposal.titled(DRAFT), "body": proposal.body}

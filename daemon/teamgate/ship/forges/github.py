@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from teamgate.ship.forges.api import Api
-from teamgate.ship.forges.base import STATUS, Proposal, Pull
+from teamgate.ship.forges.base import STATUS, Pull, PullRequestText
 from teamgate.ship.push import ShipError
 
 # Some plans have no drafts in private repositories. There, only the title and the status say so.
@@ -24,7 +24,7 @@ class GitHub:
             ):
                 yield pull_from(each)
 
-    def create(self, proposal: Proposal) -> Pull:
+    def create(self, proposal: PullRequestText) -> Pull:
         values = _text(proposal) | {"head": proposal.branch, "base": proposal.into}
         try:
             return pull_from(self.api.call("POST", f"{self.path}/pulls", **values, draft=proposal.draft))
@@ -33,7 +33,7 @@ class GitHub:
                 raise
         return pull_from(self.api.call("POST", f"{self.path}/pulls", **values))
 
-    def update(self, pull: Pull, proposal: Proposal) -> None:
+    def update(self, pull: Pull, proposal: PullRequestText) -> None:
         now = self.api.call("PATCH", f"{self.path}/pulls/{pull.number}", **_text(proposal))
         if now["draft"] == proposal.draft:
             return
@@ -54,7 +54,7 @@ class GitHub:
         )
 
 
-def _text(proposal: Proposal) -> dict[str, str]:
+def _text(proposal: PullRequestText) -> dict[str, str]:
     return {"title": proposal.titled(DRAFT), "body": proposal.body}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from teamgate.ship.forges.api import Api
-from teamgate.ship.forges.base import STATUS, Proposal, Pull
+from teamgate.ship.forges.base import STATUS, Pull, PullRequestText
 
 DRAFT = "Draft: "
 
@@ -22,11 +22,11 @@ class GitLab:
             if each["source_project_id"] == each["target_project_id"]:
                 yield _pull(each)
 
-    def create(self, proposal: Proposal) -> Pull:
+    def create(self, proposal: PullRequestText) -> Pull:
         values = _text(proposal) | {"source_branch": proposal.branch, "target_branch": proposal.into}
         return _pull(self.api.call("POST", f"{self.path}/merge_requests", **values))
 
-    def update(self, pull: Pull, proposal: Proposal) -> None:
+    def update(self, pull: Pull, proposal: PullRequestText) -> None:
         self.api.call("PUT", f"{self.path}/merge_requests/{pull.number}", **_text(proposal))
 
     def set_status(self, commit: str, passed: bool, description: str, url: str) -> None:
@@ -36,7 +36,7 @@ class GitLab:
         )
 
 
-def _text(proposal: Proposal) -> dict[str, str]:
+def _text(proposal: PullRequestText) -> dict[str, str]:
     # GitLab obeys a line such as `/merge` in a description, and agents wrote parts of this one.
     body = re.sub(r"(?m)^([^\S\n]*)/", "\\1\N{ZERO WIDTH SPACE}/", proposal.body)
     return {"title": proposal.titled(DRAFT), "description": body}
