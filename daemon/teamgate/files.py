@@ -8,9 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """A crash leaves the old data or the new. A link at `path` is replaced, and not followed."""
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+def write_whole(path: Path, data: bytes, drafts: Path | None = None) -> None:
+    """A crash leaves the old data or the new. A link at `path` is replaced, and not followed.
+
+    `drafts` is a folder for the unfinished file, if a crash must not leave that beside `path`.
+    """
+    draft = (drafts or path.parent) / f".{path.name}.{os.urandom(4).hex()}"
     path.parent.mkdir(parents=True, exist_ok=True)
     with draft.open("xb") as file:
         file.write(data)

@@ -16,7 +16,8 @@ import pytest
 from pydantic import BaseModel
 
 from teamgate.config import McpServer, Sandbox
-from teamgate.sandbox.base import Mount
+from teamgate.sandbox.backends import backend_for
+from teamgate.sandbox.base import GitAccess
 from tests.support import agent_calls, clis
 from tests.support.model_server import model_server
 from tests.support.model_steps import CACHED, INPUT, OUTPUT, Hang, Refuse, Reply, Say, Shell, Tool, Write
@@ -50,6 +51,7 @@ class Conversation:
         self.env = clis.environment(self.home, model.url)
 
     def process(self, **changes):
+        changes["backend"] = backend_for(changes.get("sandbox", self.call.process.sandbox))
         self.call = replace(self.call, process=replace(self.call.process, **changes))
 
     def agent(self, **changes):
@@ -297,7 +299,7 @@ def test_without_our_sandbox_a_builder_commits_and_stays_in_its_tree(talk):
     talk.process(sandbox=Sandbox(enabled=False))
     git_dir = talk.tree.with_name("git")
     talk.git("init", "-q", f"--separate-git-dir={git_dir}")
-    talk.call = replace(talk.call, git_dir=Mount(git_dir, git_dir, writable=True))
+    talk.process(git=GitAccess(git_dir, git_dir))
     talk.done(Write("a.py", "A = 1\n"), Shell(COMMIT), Shell(f"touch {talk.home}/planted"))
     assert talk.git("ls-tree", "-r", "--name-only", "HEAD") == "a.py\n"
     assert list(talk.home.iterdir()) == []

@@ -28,7 +28,7 @@ def loan(venv, tmp_path):
 def view(loan):
     assert asyncio.run(loan().refresh())
     asyncio.run(loan().snapshot())
-    return loan().mounts()[0].source
+    return loan().copies()[0].copy
 
 
 def contents(root):
@@ -103,7 +103,7 @@ def test_the_users_changes_are_followed(venv, view, loan, write):
     shutil.rmtree(venv / "bin")
     assert asyncio.run(loan().refresh()) and contents(view) == contents(venv)
     shutil.rmtree(venv)
-    assert asyncio.run(loan().refresh()) and loan().mounts() == ()
+    assert asyncio.run(loan().refresh()) and loan().copies() == ()
 
 
 def test_a_crash_in_mid_copy(venv, view, loan, tmp_path):
@@ -116,7 +116,7 @@ def test_nothing_to_lend_costs_nothing(tmp_path):
     loan = SharedDirs(tmp_path, [], tmp_path / "loan")
     assert not asyncio.run(loan.refresh())
     asyncio.run(loan.snapshot())
-    assert loan.mounts() == () and not (tmp_path / "loan").exists()
+    assert loan.copies() == () and not (tmp_path / "loan").exists()
 
 
 def test_a_linked_and_activated_venv_and_a_file_in_the_sandbox(
@@ -130,6 +130,6 @@ def test_a_linked_and_activated_venv_and_a_file_in_the_sandbox(
     loan = SharedDirs(box.project, find_shared(box.project, [".*"], [".venv", ".env"]), tmp_path / "loan")
     asyncio.run(loan.refresh())
     assert (
-        sh(replace(box, writable=False, mounts=loan.mounts()), "tool; ls .venv").tail == "settingsbin\nused\n"
+        sh(replace(box, writable=False, shared=loan.copies()), "tool; ls .venv").tail == "settingsbin\nused\n"
     )
     assert not (real / "used").exists()

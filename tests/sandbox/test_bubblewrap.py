@@ -7,7 +7,7 @@ import pytest
 
 from teamgate.config import Sandbox
 from teamgate.sandbox import bubblewrap
-from teamgate.sandbox.base import Mount
+from teamgate.sandbox.base import SharedCopy
 
 
 def test_the_tree_stands_in_for_the_checkout(box, sh, write):
@@ -38,8 +38,8 @@ def test_a_project_in_or_at_the_home(box, sh, write, own_home, place):
 
 def test_mounts_in_a_read_only_tree(box, sh, write, tmp_path):
     lent, pointer = write(tmp_path / "lent/file", "A").parent, write(tmp_path / "pointer", "B")
-    mounts = (Mount(lent, box.project / "deep/lent", writable=True), Mount(pointer, box.project / ".git"))
-    judge = replace(box, writable=False, mounts=mounts)
+    copies = (SharedCopy(lent, box.project / "deep/lent"), SharedCopy(pointer, box.project / ".git"))
+    judge = replace(box, writable=False, shared=copies)
     assert sh(judge, "cat deep/lent/file .git; touch deep/lent/new").tail == "AB"
     assert sh(judge, "touch new").code == 1 and not (box.tree / "new").exists()
 
@@ -75,7 +75,7 @@ def test_a_link_left_on_the_way_to_a_mount_is_not_followed(box, sh, write, own_h
     for link in (box.home / ".config", box.home / "tools", box.tree / "packages"):
         link.symlink_to(outside)
     assert sh(replace(box, sandbox=Sandbox(read=(str(data),))), "ls ~/tools/data").tail == "a\n"
-    done = sh(replace(box, mounts=(Mount(data, box.project / "packages/lent"),)), "true")
+    done = sh(replace(box, shared=(SharedCopy(data, box.project / "packages/lent"),)), "true")
     assert done.code == 126 and "symbolic link" in done.tail
     assert not list(outside.iterdir())
 

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import pickle
 import select
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from teamgate.sandbox import streams
-from teamgate.sandbox.base import Mount
+from teamgate.sandbox.base import SharedCopy
 from teamgate.sandbox.run import execute, execute_as_user, spawn
 
 # Leaves a twice-forked child in a session of its own, which holds `alive` open for as long as it lives.
@@ -93,7 +94,7 @@ def test_a_deleted_checkout_and_a_bad_argument_cannot_start(any_box, sh):
 
 
 def test_a_failure_of_bubblewrap_is_not_the_commands(box, sh, tmp_path):
-    broken = replace(box, mounts=(Mount(tmp_path / "absent", Path("/run/x")),))
+    broken = replace(box, shared=(SharedCopy(tmp_path / "absent", Path("/run/x")),))
     done = sh(broken, "true")
     assert done.code == 126 and "absent" in done.tail and ".teamrc" in done.tail
 
@@ -148,12 +149,10 @@ def test_an_error_in_on_line_ends_everything(any_box, sh, stray):
 
 def test_our_own_death_ends_everything(any_box, stray):
     script = f"""
-import asyncio
-from pathlib import PosixPath
-from teamgate.config import Sandbox
-from teamgate.sandbox.base import ProcessSpec
+import asyncio, pickle
 from teamgate.sandbox.run import execute
-asyncio.run(execute({any_box!r}, ["sh", "-c", {STRAY + "; sleep 60"!r}], timeout=60))
+spec = pickle.loads({pickle.dumps(any_box)!r})
+asyncio.run(execute(spec, ["sh", "-c", {STRAY + "; sleep 60"!r}], timeout=60))
 """
     with subprocess.Popen([sys.executable, "-c", script]) as daemon:
         try:

@@ -3,8 +3,6 @@ from dataclasses import replace
 
 import pytest
 
-from teamgate.sandbox.toolchains import program_mounts
-
 
 @pytest.fixture
 def on_path(monkeypatch):
@@ -79,7 +77,7 @@ def test_a_login_inside_a_toolchain_is_covered(box, sh, write, own_home, on_path
     write(own_home / "conda/.condarc", "PRIVATE")
     conda = write(own_home / "conda/bin/conda")
     look = "cat ~/conda/conda-meta/history ~/conda/.condarc 2>/dev/null"
-    assert sh(replace(box, mounts=program_mounts(conda)), look).tail == "history"
+    assert sh(replace(box, programs=(conda,)), look).tail == "history"
     on_path(conda.parent)
     assert sh(box, look).tail == "history"
 
@@ -93,7 +91,7 @@ def test_an_npm_program_by_full_path(box, sh, write, own_home, tmp_path, under_h
     )
     write(prefix / "lib/node_modules/agent/cli.js", "#!/usr/bin/env fake-node\n")
     program = link(prefix / "bin/agent", "../lib/node_modules/agent/cli.js")
-    box = replace(box, mounts=program_mounts(program))
+    box = replace(box, programs=(program,))
     for _ in range(2):
         assert sh(box, f"PATH=$PATH:{prefix}/bin {program}").tail == "dependency"
 
@@ -101,7 +99,7 @@ def test_an_npm_program_by_full_path(box, sh, write, own_home, tmp_path, under_h
 def test_a_program_that_is_both_on_path_and_asked_for(box, sh, write, own_home, on_path):
     program = link(own_home / ".local/bin/agent", write(own_home / "versions/1", "#!/bin/sh\necho hello"))
     on_path(program.parent)
-    assert sh(replace(box, mounts=program_mounts(program)), "agent").tail == "hello\n"
+    assert sh(replace(box, programs=(program,)), "agent").tail == "hello\n"
 
 
 def test_gos_downloads_are_offered_as_a_proxy(any_box, sh, write, own_home, monkeypatch):

@@ -10,6 +10,7 @@ from uuid import uuid4
 from teamgate.agents.base import Call
 from teamgate.agents.registry import call_agent
 from teamgate.config import Agent, Sandbox
+from teamgate.sandbox.backends import backend_for
 from teamgate.sandbox.base import ProcessSpec
 from teamgate.sandbox.bubblewrap import unavailable
 
@@ -19,11 +20,10 @@ def make_call(root: Path, agent: dict[str, Any], *, sandbox: bool = True, **chan
     project, tree, home, folder = (root / name for name in ("project", "tree", "private", "folder"))
     for each in (project, tree):
         each.mkdir(parents=True, exist_ok=True)
+    settings = Sandbox(enabled=sandbox and unavailable() is None)
     fields = {
         "agent": Agent(**agent),
-        "process": ProcessSpec(
-            Sandbox(enabled=sandbox and unavailable() is None), project, tree, home, writable=True
-        ),
+        "process": ProcessSpec(backend_for(settings), settings, project, tree, home, writable=True),
         "folder": folder,
         "log": root / "log",
         "role": "teammate",

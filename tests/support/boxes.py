@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from teamgate.config import Sandbox
+from teamgate.sandbox.backends import backend_for
 from teamgate.sandbox.base import ProcessSpec
 from teamgate.sandbox.bubblewrap import unavailable
 from teamgate.sandbox.run import execute
@@ -26,8 +27,9 @@ def make_box(root, *, enabled):
         pytest.skip(reason)
     for name in ("project", "tree"):
         (root / name).mkdir()
+    sandbox = Sandbox(enabled=enabled)
     return ProcessSpec(
-        Sandbox(enabled=enabled), root / "project", root / "tree", root / "private", writable=True
+        backend_for(sandbox), sandbox, root / "project", root / "tree", root / "private", writable=True
     )
 
 

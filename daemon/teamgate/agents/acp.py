@@ -37,7 +37,7 @@ class RefusedError(Exception):
 
 
 async def run(call: Call) -> Result:
-    if not (call.process.writable or call.process.sandbox.enabled):
+    if not (call.process.writable or call.process.backend.confines):
         return Result(failure=Failure("login", NEEDS_SANDBOX))
     if cli := vendor(call.agent):
         return await with_login(cli.login, call, lambda: _run(call, cli.configure(call)))

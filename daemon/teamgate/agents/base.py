@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from teamgate.config import Agent
 from teamgate.engine.usage import Failure, Usage
-from teamgate.sandbox.base import Mount, ProcessSpec
+from teamgate.sandbox.base import ProcessSpec
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,6 @@ class Call:
     prompt: str
     brief: Mapping[str, Any]
     schema: Mapping[str, Any]  # JSON Schema of the reply
-    git_dir: Mount | None = None  # a builder's private git directory
     usd_left: float | None = None
 
 

@@ -67,7 +67,7 @@ class Claude(Cli):
             settings["sandbox"] = {
                 "enabled": True,
                 "allowUnsandboxedCommands": False,
-                "filesystem": {"allowWrite": [str(call.git_dir.source)] if call.git_dir else []},
+                "filesystem": {"allowWrite": [str(call.process.git.private)] if call.process.git else []},
                 "network": {"allowLocalBinding": True},
             }
         files.write(call.process.home, SETTINGS, json.dumps(settings))

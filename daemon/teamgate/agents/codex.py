@@ -90,8 +90,8 @@ class Codex(Cli):
         mode = "workspace-write" if program.own_sandbox(spec) else "danger-full-access"
         options = {
             "cd": spec.cwd,
-            "sandbox": mode if spec.writable or spec.sandbox.enabled else "read-only",
-            "add-dir": call.git_dir.source if call.git_dir and program.own_sandbox(spec) else None,
+            "sandbox": mode if spec.writable or spec.backend.confines else "read-only",
+            "add-dir": spec.git.private if spec.git and program.own_sandbox(spec) else None,
             "output-schema": program.write_home_file(
                 spec, "schema.json", json.dumps(output.strict(call.schema))
             ),

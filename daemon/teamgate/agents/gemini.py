@@ -64,10 +64,10 @@ class Gemini(Cli):
             "mcpServers": program.servers(call.agent),
         }
         files.write(call.process.home, ".gemini/settings.json", json.dumps(settings))
-        if program.own_sandbox(call.process) and call.git_dir:
+        if program.own_sandbox(call.process) and call.process.git:
             program.ignore(call.process, ".gitignore .geminiignore")
             # Its sandbox lets git write only to a directory that links back to the tree.
-            files.write(call.git_dir.source, "gitdir", str(call.process.tree / ".git"))
+            files.write(call.process.git.private, "gitdir", str(call.process.tree / ".git"))
         # A relaunched process would inherit the trust of --skip-trust, and load the repository's settings.
         return variables | {"GEMINI_CLI_NO_RELAUNCH": "true", "NO_BROWSER": "true"}
 

@@ -11,7 +11,6 @@ from teamgate.agents.base import Call
 from teamgate.config import Agent
 from teamgate.sandbox import bubblewrap
 from teamgate.sandbox.base import ProcessSpec
-from teamgate.sandbox.toolchains import program_mounts
 
 
 def command(agent: Agent) -> list[str]:
@@ -30,25 +29,16 @@ def missing(agent: Agent, checkout: Path) -> str | None:
 
 
 def with_agent_paths(call: Call) -> ProcessSpec:
-    """The call's process, with the agent's program and its MCP servers in sight. PATH always is."""
-    spec = call.process
+    """The call's process, with access to the agent's program and its MCP servers. PATH it always has."""
     names = (command(call.agent)[0], *(server.command for server in call.agent.mcp.values()))
-    paths = (Path(name) for name in names if name.startswith("/"))
-    mounts = (
-        mount for path in paths if not path.is_relative_to(spec.project) for mount in program_mounts(path)
-    )
-    # A mount above the checkout would cover the tree with the user's own files.
-    outside = (mount for mount in mounts if not spec.project.is_relative_to(mount.target))
-    return replace(spec, mounts=(*dict.fromkeys(outside), *spec.mounts))
+    return replace(call.process, programs=tuple(Path(name) for name in names if name.startswith("/")))
 
 
 def own_sandbox(spec: ProcessSpec) -> bool:
     """Whether a builder's CLI should confine it. On Linux they all use bubblewrap, as we do."""
-    return (
-        spec.writable
-        and not spec.sandbox.enabled
-        and (sys.platform != "linux" or not bubblewrap.unavailable())
-    )
+    if spec.backend.confines or not spec.writable:
+        return False
+    return sys.platform != "linux" or not bubblewrap.unavailable()
 
 
 def ignore(spec: ProcessSpec, names: str) -> None:

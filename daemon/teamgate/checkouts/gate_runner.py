@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Protocol
 
 from teamgate.aio import off_loop
+from teamgate.checkouts.editable import imports_checkout
 from teamgate.checkouts.pool import Pool, Slot
 from teamgate.checkouts.prepare import PreparedCheckout, Workspace, kept
 from teamgate.checkouts.private_git import PrivateGit
 from teamgate.config import Gate, Sandbox
 from teamgate.files import remove
-from teamgate.sandbox.run import CANNOT_START, KILLED_TRIES, Exit, execute
-from teamgate.sandbox.unconfined import imports_checkout
+from teamgate.sandbox.backends import backend_for
+from teamgate.sandbox.run import CANNOT_START, Exit, execute, restart_if_killed
 
 LARGEST_REPORT = 100_000_000
 
@@ -25,9 +26,7 @@ class GateRequest:
     commit: str
     sandbox: Sandbox
     setup: str = ""
-    set_up_anew: bool = (
-        False  # even if no manifest has changed: `setup` may have installed a copy of the code
-    )
+    set_up_anew: bool = False  # though no manifest has changed, as it may have installed a copy of the code
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,41 +48,28 @@ class LocalRunner:
         self.pool.warm(tree, kept(sandbox, setup))
 
     async def run(self, request: GateRequest, log: Path | None = None) -> GateOutput:
-        for kills in range(KILLED_TRIES):
+        async def start(kills: int) -> GateOutput:
             ran = await self._run_once(request, log)
-            ran = replace(ran, exit=replace(ran.exit, kills=kills))
-            if not ran.exit.killed:
-                break
-        return ran
+            return replace(ran, exit=replace(ran.exit, kills=kills))
+
+        return await restart_if_killed(start, lambda ran: ran.exit.killed)
 
     async def _run_once(self, request: GateRequest, log: Path | None) -> GateOutput:
-        repo, gate = self.workspace.repo, request.gate
-        if not request.sandbox.enabled and (
-            why := imports_checkout(repo.project, gate.run, request.sandbox.env)
-        ):
+        repo, gate, sandbox = self.workspace.repo, request.gate, request.sandbox
+        backend, tree = backend_for(sandbox), repo.tree_of(request.commit)
+        if not backend.remaps and (why := imports_checkout(repo.project, gate.run, sandbox.env)):
             return GateOutput(Exit(CANNOT_START, False, why, 0))
-        tree = repo.tree_of(request.commit)
-        async with self.pool.use(tree, kept(request.sandbox, request.setup)) as slot:
-            git = PrivateGit(slot.checkout, request.sandbox.enabled)
-            home = slot.checkout.folder / "home"
+        async with self.pool.use(tree, kept(sandbox, request.setup)) as slot:
+            git, home = PrivateGit(slot.checkout, backend), slot.checkout.folder / "home"
             await off_loop(_start_afresh, git, request.commit, home)
-            prepared = PreparedCheckout(
-                self.workspace,
-                git,
-                request.sandbox,
-                request.setup,
-                await self.workspace.shared(request.sandbox),
-            )
+            prepared = PreparedCheckout(self.workspace, git, sandbox, request.setup)
             if failed := await prepared.prepare(tree, log, anew=request.set_up_anew):
-                return GateOutput(
-                    Exit(CANNOT_START, False, f"`setup` failed:\n{failed.tail}", failed.seconds)
-                )
+                why = f"`setup` failed:\n{failed.tail}"
+                return GateOutput(Exit(CANNOT_START, False, why, failed.seconds))
             if gate.junit and (stale := _report(slot, gate)):
                 stale.unlink()
-            spec, env = (
-                replace(prepared.process_spec(home), network=gate.network),
-                {"TEAMGATE_SLOT": str(slot.number), "CI": "true"},
-            )
+            spec = replace(await prepared.process_spec(home), network=gate.network)
+            env = {"TEAMGATE_SLOT": str(slot.number), "CI": "true"}
             ended = await execute(spec, ["sh", "-c", gate.run], timeout=gate.timeout, env=env, log=log)
             report = _report(slot, gate) if gate.junit else None
             return GateOutput(ended, report.read_bytes() if report else None)

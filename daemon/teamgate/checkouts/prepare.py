@@ -2,19 +2,20 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from teamgate.aio import off_loop
 from teamgate.checkouts import checkout
-from teamgate.checkouts.private_git import INSIDE, PrivateGit
+from teamgate.checkouts.private_git import PrivateGit
 from teamgate.checkouts.shared_dirs import SharedDirs, find_shared, signature
 from teamgate.config import Sandbox
 from teamgate.files import remove
 from teamgate.git import trees
 from teamgate.git.repo import Repo
-from teamgate.sandbox.base import Mount, ProcessSpec
-from teamgate.sandbox.run import KILLED_TRIES, Exit, execute
+from teamgate.sandbox.backends import backend_for
+from teamgate.sandbox.base import ProcessSpec
+from teamgate.sandbox.run import Exit, execute, restart_if_killed
 from teamgate_gates.manifests import is_manifest
 
 SETUP_TIMEOUT = 1800  # seconds
@@ -26,24 +27,16 @@ class Workspace:
 
     repo: Repo
     folder: Path
+    secrets: tuple[Path, ...] = ()  # more to hide from every process
     _shared: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
 
-    def process_spec(
-        self, sandbox: Sandbox, tree: Path, home: Path, git: PrivateGit | None, *shared: Mount
-    ) -> ProcessSpec:
-        """Without a git directory, the tree is read-only."""
-        repo, mounts = self.repo, [*shared]
-        if git:
-            objects = repo.git_dir / "objects"
-            mounts += [Mount(objects, INSIDE / "objects"), Mount(git.path, INSIDE / "git", writable=True)]
-            mounts += [Mount(store, store) for store in repo.borrowed_stores]
-            if (repo.git_dir / "lfs").is_dir():  # git-lfs looks beside the objects that it borrows
-                mounts.append(Mount(repo.git_dir / "lfs", INSIDE / "lfs"))
-        hidden = (repo.git_dir, self.folder)
-        return ProcessSpec(sandbox, repo.project, tree, home, bool(git), mounts=tuple(mounts), hidden=hidden)
+    def process_spec(self, sandbox: Sandbox, tree: Path, home: Path) -> ProcessSpec:
+        """For a process that may read the tree, and has no git."""
+        hidden = (self.repo.git_dir, self.folder, *self.secrets)
+        return ProcessSpec(backend_for(sandbox), sandbox, self.repo.project, tree, home, False, hidden=hidden)
 
     async def shared(self, sandbox: Sandbox) -> tuple[str, ...]:
-        patterns = sandbox.share if sandbox.enabled else ()
+        patterns = sandbox.share if backend_for(sandbox).shares else ()
         if patterns and patterns not in self._shared:
             self._shared[patterns] = find_shared(
                 self.repo.project, patterns, await off_loop(checkout.ignored, self.repo)
@@ -57,35 +50,36 @@ class Workspace:
 
 
 class PreparedCheckout:
-    def __init__(
-        self, workspace: Workspace, git: PrivateGit, sandbox: Sandbox, setup: str, shared: tuple[str, ...]
-    ) -> None:
+    def __init__(self, workspace: Workspace, git: PrivateGit, sandbox: Sandbox, setup: str) -> None:
         self.workspace, self.git, self.sandbox, self.setup = workspace, git, sandbox, setup
         self.checkout = git.checkout
-        self.shared_dirs = SharedDirs(workspace.repo.project, shared, self.checkout.folder / "lent")
         self._stamp = self.checkout.folder / "setup.json"
 
-    def process_spec(self, home: Path) -> ProcessSpec:
-        return self.workspace.process_spec(
-            self.sandbox, self.checkout.tree, home, self.git, *self.shared_dirs.mounts()
-        )
+    async def _shared_dirs(self) -> SharedDirs:
+        paths = await self.workspace.shared(self.sandbox)
+        return SharedDirs(self.workspace.repo.project, paths, self.checkout.folder / "lent")
+
+    async def process_spec(self, home: Path) -> ProcessSpec:
+        spec = self.workspace.process_spec(self.sandbox, self.checkout.tree, home)
+        return replace(spec, writable=True, git=self.git.access, shared=(await self._shared_dirs()).copies())
 
     async def prepare(self, tree: str, log: Path | None, *, anew: bool = False) -> Exit | None:
         """Call on a fresh checkout of `tree`. Returns how `setup` failed, if it did."""
-        renewed = await self.shared_dirs.refresh()
+        shared_dirs = await self._shared_dirs()
+        renewed = await shared_dirs.refresh()
         if self.setup and (not await off_loop(self._is_set_up, tree) or renewed or anew):
             self._stamp.unlink(missing_ok=True)
-            spec = self.process_spec(self.checkout.folder / "setup-home")
-            for _ in range(KILLED_TRIES):
-                ended = await execute(spec, ["sh", "-c", self.setup], timeout=SETUP_TIMEOUT, log=log)
-                if not ended.killed:
-                    break
+            spec = await self.process_spec(self.checkout.folder / "setup-home")
+            ended = await restart_if_killed(
+                lambda _: execute(spec, ["sh", "-c", self.setup], timeout=SETUP_TIMEOUT, log=log),
+                lambda ended: ended.killed,
+            )
             if ended.code:
                 return ended
             await off_loop(self._after_setup, tree)
             renewed = True
         if renewed:
-            await self.shared_dirs.snapshot()
+            await shared_dirs.snapshot()
         return None
 
     def _after_setup(self, tree: str) -> None:
@@ -98,7 +92,7 @@ class PreparedCheckout:
     def _is_set_up(self, tree: str) -> bool:
         """If a process has changed what `setup` made, that is removed, so that it reaches no later gate."""
         made = self._made()
-        with suppress(OSError, ValueError):
+        with suppress(OSError, ValueError, TypeError):
             *stamp, then = json.loads(self._stamp.read_bytes())
             if stamp == [self.setup, self.checkout.identity, signature(made)]:
                 changed = trees.differences(self.workspace.repo, then, tree)

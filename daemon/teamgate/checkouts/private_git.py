@@ -16,8 +16,8 @@ from teamgate.checkouts.checkout import Checkout
 from teamgate.files import remove, write_whole
 from teamgate.git import command
 from teamgate.git.repo import HEADS
+from teamgate.sandbox.base import Backend, GitAccess
 
-INSIDE = Path("/run/teamgate")  # where the sandbox shows `git`, and the real `objects` and `lfs`
 IMPORT_PATIENCE = 600  # seconds
 MOST_REFS = 100
 _CARRIED_OVER = re.compile(r"filter\..+|merge\..+\.driver|core\.(autocrlf|eol|symlinks|filemode|ignorecase)")
@@ -26,9 +26,11 @@ _ID = re.compile(r"[0-9a-f]{40}")
 
 
 class PrivateGit:
-    def __init__(self, checkout: Checkout, sandboxed: bool) -> None:
-        self.checkout, self.repo, self.sandboxed = checkout, checkout.repo, sandboxed
+    def __init__(self, checkout: Checkout, backend: Backend) -> None:
+        self.checkout, self.repo = checkout, checkout.repo
         self.path, self.pointer = checkout.folder / "git", checkout.tree / ".git"
+        self.access = GitAccess(self.path, self.repo.git_dir, tuple(self.repo.borrowed_stores))
+        self._seen_path, self._seen_objects = backend.seen_git(self.access)
 
     def create(self, head: str, branch: str = "", merging: str = "", stages: Sequence[str] = ()) -> None:
         """Start afresh at `head`, with the checkout's index. `merging` leaves a merge in progress."""
@@ -64,10 +66,6 @@ class PrivateGit:
     def exists(self) -> bool:
         return self.ref("HEAD") is not None
 
-    @property
-    def _seen_objects(self) -> Path:
-        return (INSIDE if self.sandboxed else self.repo.git_dir) / "objects"
-
     def point(self) -> None:
         """Name this directory and the real objects by the paths at which a process would now see them."""
         if self._read(_ALTERNATES) != (wanted := f"{self._seen_objects}\n"):
@@ -78,11 +76,9 @@ class PrivateGit:
 
     def _write_pointer(self) -> None:
         """The file is never absent for a moment, as its absence means that the checkout was deleted."""
-        draft = self.checkout.folder / "pointer"
-        draft.write_bytes(b"gitdir: " + os.fsencode(INSIDE / "git" if self.sandboxed else self.path) + b"\n")
         if self.pointer.is_dir():
             remove(self.pointer)
-        draft.replace(self.pointer)
+        write_whole(self.pointer, b"gitdir: " + os.fsencode(self._seen_path) + b"\n", self.checkout.folder)
 
     def _config(self) -> str:
         name, email = self.repo.identity
@@ -170,9 +166,7 @@ class PrivateGit:
             if self._is_own_file(source) and not target.exists():
                 data = source.read_bytes()
                 if hashlib.sha256(data).hexdigest() == name:
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    target.with_suffix(".part").write_bytes(data)
-                    target.with_suffix(".part").rename(target)
+                    write_whole(target, data)
 
     def unmerged(self) -> list[str]:
         if not self._is_own_file(self.path / "index"):

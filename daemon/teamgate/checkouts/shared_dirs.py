@@ -14,7 +14,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import quote
 
-from teamgate.sandbox.base import Mount
+from teamgate.files import write_whole
+from teamgate.sandbox.base import SharedCopy
 
 CACHES = frozenset({"__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp"})
 FOLDER = ()
@@ -72,14 +73,14 @@ class SharedDirs:
         if self._originals:
             await asyncio.to_thread(self._update, self._snapshot)
 
-    def mounts(self) -> tuple[Mount, ...]:
-        mounts: list[Mount] = []
+    def copies(self) -> tuple[SharedCopy, ...]:
+        found: list[SharedCopy] = []
         for name, original in self._originals.items():
             if (copy := self._view / name).exists():
                 # The scripts of a linked venv name it by its real path.
                 places = dict.fromkeys((original, original.resolve() if original.is_symlink() else original))
-                mounts += (Mount(copy, place, writable=True) for place in places)
-        return tuple(mounts)
+                found += (SharedCopy(copy, place) for place in places)
+        return tuple(found)
 
     def _update(self, change: Callable[[_Record], bool]) -> bool:
         """Returns whether a snapshot is still to be taken."""
@@ -91,9 +92,7 @@ class SharedDirs:
             except (OSError, EOFError, ValueError, TypeError):
                 record = _Record()
             if change(record):
-                draft = self._file.with_suffix(".new")
-                draft.write_bytes(marshal.dumps((record.original, record.copied, record.after_setup)))
-                draft.replace(self._file)
+                write_whole(self._file, marshal.dumps((record.original, record.copied, record.after_setup)))
             return record.after_setup is None
 
     def _snapshot(self, record: _Record) -> bool:

@@ -11,6 +11,7 @@ from teamgate.engine.state import TaskProgress
 from teamgate.git.command import GitError
 from teamgate.git.merge import Merged, fork_point, merge
 from teamgate.git.repo import Repo
+from teamgate.sandbox.base import Backend
 from teamgate.store.records import Record
 
 
@@ -41,9 +42,9 @@ class Collected:
 
 
 class Worktree:
-    def __init__(self, repo: Repo, folder: Path, sandboxed: bool) -> None:
+    def __init__(self, repo: Repo, folder: Path, backend: Backend) -> None:
         self.repo, self.checkout = repo, Checkout(repo, folder)
-        self.git = PrivateGit(self.checkout, sandboxed)
+        self.git = PrivateGit(self.checkout, backend)
         self._record = folder / "tenancy.json"
         state = RECORD.read(self._record)
         self.state = state or WorktreeState()

@@ -7,7 +7,7 @@ from teamgate.config import Config
 from teamgate.errors import UserError
 from teamgate.git import trees
 from teamgate.git.repo import HEADS, Repo
-from teamgate.sandbox import bubblewrap
+from teamgate.sandbox.backends import backend_for
 from teamgate.setup import clone, health, teamrc, trial
 from teamgate.setup.checks import hooks
 from teamgate.setup.diagnosis import Diagnosis
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     present = _present(repo)
     data = teamrc.draft(repo, Survey.of(repo)).encode() if present is None else present
     loaded = config.load(data, own)
-    if loaded.sandbox.enabled and (trouble := bubblewrap.unavailable()):
+    if trouble := backend_for(loaded.sandbox).unavailable():
         raise UserError(trouble)
     if args.no_sandbox:
         (repo.git_dir / config.CLONE_FILE).write_bytes(own)

@@ -1,7 +1,6 @@
 """One agent call: from a brief to a validated answer, with its artifact."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,8 +18,8 @@ from teamgate.jobs.call_log import CallLog
 from teamgate.prompts import render
 from teamgate.prompts.context import Brief
 from teamgate.redaction import cleaned
-from teamgate.sandbox.base import Mount, ProcessSpec
-from teamgate.sandbox.run import KILLED_TRIES
+from teamgate.sandbox.base import ProcessSpec
+from teamgate.sandbox.run import MOST_RESTARTS, restart_if_killed
 from teamgate.store import paths
 from teamgate.text import tail
 
@@ -43,8 +42,7 @@ async def call(
     *,
     folder: Path,
     conversation: str,
-    process_spec: Callable[[Path], ProcessSpec],
-    git_dir: Mount | None = None,
+    process: ProcessSpec,
 ) -> Called:
     phase, limits, agent = PHASES[job.phase], run.config.limits, run.config.agents[job.agent]
     own, log = conversation_folder(folder, conversation), paths.task_log(folder, job.task)
@@ -52,7 +50,7 @@ async def call(
     heading(log, f"{phase.role}: {job.phase}, round {brief['round']}")
     request = Call(
         agent=agent.model_copy(update={"model": job.model}) if job.model else agent,
-        process=process_spec(own / "home"),
+        process=process,
         folder=own,
         log=log,
         role=phase.role,
@@ -64,7 +62,6 @@ async def call(
         prompt=render.render(repo, run.spec.commit, job.phase, brief),
         brief=brief,
         schema=schema(job.phase),
-        git_dir=git_dir,
         usd_left=limits.usd - run.usd if limits.usd else None,
     )
     call_log = CallLog(folder)
@@ -92,17 +89,25 @@ async def _make(
 
 
 async def _outlast_kills(request: Call, call_log: CallLog, job: Ask | Turn, blank: Answer) -> Result:
-    for tries_left in reversed(range(KILLED_TRIES)):
+    def was_killed(result: Result) -> bool:
+        return bool(result.failure and result.failure.kind == "killed")
+
+    async def start(kills: int) -> Result:
         with call_log.during(job, blank) as cut_short:
             result = await call_agent(request)
-            if not (tries_left and result.failure and result.failure.kind == "killed"):
-                break
-            cut_short(result.usage)
-    return result
+            if was_killed(result) and kills < MOST_RESTARTS:  # the last try is counted as the answer
+                cut_short(result.usage)
+        return result
+
+    return await restart_if_killed(start, was_killed)
 
 
 def conversation_folder(folder: Path, conversation: str) -> Path:
     return folder / "conversations" / conversation
+
+
+def home(folder: Path, conversation: str) -> Path:
+    return conversation_folder(folder, conversation) / "home"
 
 
 def heading(log: Path, text: str) -> None:

@@ -14,14 +14,16 @@ from teamgate.jobs import agent_call
 from teamgate.jobs.resources import Resources
 from teamgate.plan.names import plan_name
 from teamgate.prompts import context
+from teamgate.sandbox.backends import backend_for
 from teamgate.store import paths
 from teamgate_gates.protected import instruction_sources, is_instruction
 
 
 async def ask(resources: Resources, run: Run, job: Ask) -> agent_call.Called:
     repo, sandbox, folder = resources.repo, run.config.sandbox, paths.run_folder(resources.folder, run.id)
+    home = agent_call.home(folder, job.conversation)
     tree, brief = await off_loop(_prepare, repo, run, job)
-    async with resources.judges.use(tree, read_only=sandbox.enabled) as slot:
+    async with resources.judges.use(tree, read_only=backend_for(sandbox).confines) as slot:
         try:
             return await agent_call.call(
                 repo,
@@ -30,9 +32,7 @@ async def ask(resources: Resources, run: Run, job: Ask) -> agent_call.Called:
                 brief,
                 folder=folder,
                 conversation=job.conversation,
-                process_spec=lambda home: resources.workspace.process_spec(
-                    sandbox, slot.checkout.tree, home, None
-                ),
+                process=resources.workspace.process_spec(sandbox, slot.checkout.tree, home),
             )
         finally:
             if not job.standing:

@@ -9,7 +9,6 @@ from functools import partial
 
 from teamgate.aio import off_loop
 from teamgate.checkouts.prepare import PreparedCheckout, kept
-from teamgate.checkouts.private_git import INSIDE
 from teamgate.checkouts.worktree import Collected, Worktree
 from teamgate.engine.jobs import Committed, JobFailed, ProviderRefused, Turn, TurnEnded
 from teamgate.engine.replies import Status
@@ -22,7 +21,7 @@ from teamgate.jobs.resources import Resources
 from teamgate.prompts import context
 from teamgate.prompts.code_map import CHARACTERS_PER_TOKEN
 from teamgate.redaction import cleaned
-from teamgate.sandbox.base import Mount
+from teamgate.sandbox.backends import backend_for
 from teamgate.store import paths, runs
 from teamgate.text import tail
 from teamgate_gates.manifests import beside, locks
@@ -47,17 +46,13 @@ class Worktrees:
         work, config = run.tasks[job.task], run.config
         assert work.worktree is not None
         async with self._locks[work.worktree]:  # a cancelled turn may still be letting go
-            worktree = Worktree(self.repo, self.folder / "seats" / str(work.worktree), config.sandbox.enabled)
-            shared = await self.resources.workspace.shared(config.sandbox)
-            prepared = PreparedCheckout(
-                self.resources.workspace, worktree.git, config.sandbox, config.setup, shared
+            worktree = Worktree(
+                self.repo, self.folder / "seats" / str(work.worktree), backend_for(config.sandbox)
             )
+            prepared = PreparedCheckout(self.resources.workspace, worktree.git, config.sandbox, config.setup)
             if broken := await self._prepare(run, work, worktree, prepared):
                 return broken, None
             brief = await off_loop(context.for_turn, self.repo, run, job)
-            git_dir = Mount(
-                worktree.git.path, INSIDE / "git" if config.sandbox.enabled else worktree.git.path, True
-            )
             watcher = asyncio.create_task(self._watch(work, worktree, tell))
             try:
                 called = await agent_call.call(
@@ -67,8 +62,7 @@ class Worktrees:
                     brief,
                     folder=self.folder,
                     conversation=work.conversation,
-                    process_spec=prepared.process_spec,
-                    git_dir=git_dir,
+                    process=await prepared.process_spec(agent_call.home(self.folder, work.conversation)),
                 )
             finally:
                 watcher.cancel()
@@ -170,7 +164,7 @@ class Worktrees:
         unseen = {}
         for folder in self.folder.glob("seats/*"):
             async with self._locks[int(folder.name)]:
-                worktree = Worktree(self.repo, folder, run.config.sandbox.enabled)
+                worktree = Worktree(self.repo, folder, backend_for(run.config.sandbox))
                 if worktree.state.unsaved:
                     head, work = (await self._save_uncommitted(worktree)).head, run.tasks[worktree.state.task]
                     if work.state == "working" and head != work.head and worktree.holds(work):

@@ -1,40 +1,86 @@
-"""Where a process runs, and what it may see."""
+"""What a process is to be given, and the interface of the back ends that give it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from teamgate.config import Sandbox
 
 
 @dataclass(frozen=True, slots=True)
-class Mount:
-    source: Path
-    target: Path
-    writable: bool = False
-    link: bool = False  # `source` is a symlink: make the same link, rather than show what it leads to
+class GitAccess:
+    private: Path  # a git directory that the process may write
+    real: Path  # the user's, of which it may read the objects
+    borrowed: tuple[Path, ...] = ()  # other repositories' objects, which those depend on
+
+
+@dataclass(frozen=True, slots=True)
+class SharedCopy:
+    copy: Path
+    place: Path  # in the user's checkout, where the process is to find the copy
 
 
 @dataclass(frozen=True, slots=True)
 class ProcessSpec:
+    backend: "Backend"
     sandbox: Sandbox
-    project: Path  # the user's checkout; in the sandbox, `tree` appears here
-    tree: Path
+    project: Path  # the user's checkout
+    tree: Path  # the files to work on
     home: Path  # private to one conversation or one gate
     writable: bool  # whether the tree can be changed
     network: bool = True
-    mounts: tuple[Mount, ...] = ()  # applied last, in order
+    git: GitAccess | None = None
+    shared: tuple[SharedCopy, ...] = ()
+    programs: tuple[Path, ...] = ()  # that must work though they are not on PATH
     hidden: tuple[Path, ...] = ()  # the real git directory, the state directory, other checkouts
 
     @property
     def cwd(self) -> Path:
         """The tree's path as the process sees it."""
-        return self.project if self.sandbox.enabled else self.tree
+        return self.project if self.backend.remaps else self.tree
 
     @property
     def seen_home(self) -> Path:
-        """`home` as the process sees it: in the user's place, so that tools find their files under ~."""
-        if not self.sandbox.enabled:
-            return self.home
-        real = Path.home()
-        usable = real != real.parent and not real.is_relative_to(self.project) and real.is_dir()
-        return real if usable else Path("/run/home")
+        return self.backend.seen_home(self)
+
+
+class Supervisor(Protocol):
+    """The process that stands between us and a command. When it has exited, so has all that was started.
+
+    It holds one end of a lifeline whose other end only we hold, so it learns of our death too.
+    """
+
+    argv: list[str]
+    lifeline: int  # the descriptor that it inherits
+
+    def stop(self, pid: int) -> None:
+        """Hasten its exit. Called again and again until it has exited."""
+
+    def started(self) -> bool:
+        """Whether it has come as far as the command, so that its exit code is the command's."""
+
+    def why_not_started(self) -> str: ...
+
+    def sweep(self) -> None:
+        """It was killed itself: end what can still be found."""
+
+    def close(self) -> None: ...
+
+
+class Backend(Protocol):
+    """One way to start processes. Its three properties are separate, as some systems offer only the first."""
+
+    confines: bool  # a process reaches only what its spec names
+    remaps: bool  # the tree appears at the path of the user's checkout
+    shares: bool  # `ProcessSpec.shared` has an effect
+
+    def unavailable(self) -> str | None:
+        """Why it cannot work here, with the remedy."""
+
+    def seen_home(self, spec: ProcessSpec) -> Path: ...
+
+    def seen_git(self, git: GitAccess) -> tuple[Path, Path]:
+        """The private git directory and the real objects, by the paths that a process sees."""
+
+    def supervisor(self, spec: ProcessSpec, argv: Sequence[str]) -> Supervisor: ...

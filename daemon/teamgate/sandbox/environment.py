@@ -25,8 +25,8 @@ CREDENTIAL_IN_ADDRESS = re.compile(r"[@?]|/t/|token", re.IGNORECASE)
 def environment(spec: ProcessSpec) -> dict[str, str]:
     env = {"PATH": os.defpath, "TERM": "dumb"}
     env |= {name: os.environ[name] for name in os.environ if _allowed(name)}
-    env |= toolchains.variables(env, sandboxed=spec.sandbox.enabled)
-    if not spec.sandbox.enabled:
+    env |= toolchains.variables(env, remapped=spec.backend.remaps)
+    if not spec.backend.confines:
         # If the checkout's .git went missing, git would otherwise work on a repository above it.
         env["GIT_CEILING_DIRECTORIES"] = str(spec.tree.resolve().parent)
     named = (name for name in spec.sandbox.env if name in os.environ and not NEVER.fullmatch(name))

@@ -2,17 +2,18 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
 from teamgate.sandbox import toolchains
-from teamgate.sandbox.base import Mount, ProcessSpec
+from teamgate.sandbox.base import ProcessSpec
 from teamgate.sandbox.home import make_folders
-from teamgate.sandbox.toolchains import NOTHING
+from teamgate.sandbox.toolchains import NOTHING, Mount
 
 EMPTY = Path("/dev/empty")  # No such file: as a source, it stands for an empty folder.
+INSIDE = Path("/run/teamgate")  # where the private `git`, and the real `objects` and `lfs`, appear
 PROCESSORS = Path("/sys/devices/system")
 
 
@@ -25,12 +26,37 @@ def options(spec: ProcessSpec) -> list[str]:
     present = tuple(secret for secret in secrets if os.access(secret, os.F_OK))
     around = _surroundings(tools, tuple(_granted(spec)), present, spec.hidden)
     own = (Mount(spec.home, spec.seen_home, writable=True), Mount(spec.tree, spec.project, spec.writable))
-    mounts = [*sorted((*around, *own), key=lambda mount: len(mount.target.parts)), *spec.mounts]
+    mounts = [
+        *sorted((*around, *own), key=lambda mount: len(mount.target.parts)),
+        *_programs(spec),
+        *_shared(spec),
+        *_git(spec),
+    ]
     words = [*_skeleton()]
     for index, mount in enumerate(mounts):
         if _make_point(spec, mount, mounts[:index]):
             words += _option(mount)
     return words
+
+
+def _programs(spec: ProcessSpec) -> Iterable[Mount]:
+    outside = (path for path in spec.programs if not path.is_relative_to(spec.project))
+    found = (mount for path in outside for mount in toolchains.program_mounts(path))
+    # A mount above the checkout would cover the tree with the user's own files.
+    return dict.fromkeys(mount for mount in found if not spec.project.is_relative_to(mount.target))
+
+
+def _shared(spec: ProcessSpec) -> list[Mount]:
+    return [Mount(each.copy, each.place, writable=True) for each in spec.shared]
+
+
+def _git(spec: ProcessSpec) -> Iterator[Mount]:
+    if git := spec.git:
+        yield Mount(git.real / "objects", INSIDE / "objects")
+        yield Mount(git.private, INSIDE / "git", writable=True)
+        yield from (Mount(store, store) for store in git.borrowed)
+        if (git.real / "lfs").is_dir():  # git-lfs looks beside the objects that it borrows
+            yield Mount(git.real / "lfs", INSIDE / "lfs")
 
 
 def _granted(spec: ProcessSpec) -> Iterator[Mount]:
@@ -115,7 +141,7 @@ def _make_point(spec: ProcessSpec, mount: Mount, earlier: Sequence[Mount]) -> bo
         _clear_way(spec.home, inner, mount)
     elif mount.link or (mount.writable, mount.source) == (under.writable, under.source.joinpath(*inner)):
         return False  # It shows already.
-    elif under.source == spec.tree or (under.writable and under in spec.mounts):
+    elif under.source == spec.tree or under in _shared(spec):
         _make_plain_path(under.source, inner, mount)
     return True
 

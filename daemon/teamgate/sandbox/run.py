@@ -5,21 +5,23 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
+from typing import TypeVar
 
-from teamgate.sandbox import bubblewrap, home
-from teamgate.sandbox.base import ProcessSpec
+from teamgate.sandbox import home
+from teamgate.sandbox.base import ProcessSpec, Supervisor
 from teamgate.sandbox.environment import environment
 from teamgate.sandbox.streams import LINE_BYTES, Lines, Pipes, Tail
-from teamgate.sandbox.supervisors import Bubblewrap, Reaper, Supervisor
+from teamgate.sandbox.unconfined import Reaper
 
-BWRAP_FAILED, TIMED_OUT, CANNOT_START = 1, 124, 126
-KILLED_TRIES = 3  # how often in all a command is started, if it keeps being killed
+SET_UP_FAILED, TIMED_OUT, CANNOT_START = 1, 124, 126
+MOST_RESTARTS = 2
 POLL_SECONDS = 0.005
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +58,14 @@ async def execute(
         return await _run(supervisor, {**environment(spec), **env}, timeout, tail, stdin, on_line)
 
 
+async def restart_if_killed(start: Callable[[int], Awaitable[T]], was_killed: Callable[[T], bool]) -> T:
+    """`start` is told how often it has been killed so far."""
+    for kills in range(MOST_RESTARTS):
+        if not was_killed(ended := await start(kills)):
+            return ended
+    return await start(MOST_RESTARTS)
+
+
 async def execute_as_user(command: str, *, cwd: Path, env: Mapping[str, str], timeout: float) -> Exit:
     """For a command that the user wrote: no sandbox, and their own environment."""
     with closing(Reaper(cwd, ["/bin/sh", "-c", command])) as supervisor:
@@ -83,7 +93,7 @@ async def spawn(
                     await asyncio.sleep(POLL_SECONDS)
                 if process.stderr and not supervisor.started():
                     raise OSError(
-                        (await process.stderr.read()).decode(errors="replace") + bubblewrap.failure()
+                        (await process.stderr.read()).decode(errors="replace") + supervisor.why_not_started()
                     )
                 yield process
             finally:
@@ -94,7 +104,7 @@ async def _supervisor(spec: ProcessSpec, argv: Sequence[str]) -> Supervisor:
     if not spec.tree.is_dir():
         raise FileNotFoundError(f"the checkout {spec.tree} is gone")
     await home.prepare(spec)
-    return Bubblewrap(bubblewrap.command(spec), argv) if spec.sandbox.enabled else Reaper(spec.tree, argv)
+    return spec.backend.supervisor(spec, argv)
 
 
 async def _run(
@@ -133,9 +143,9 @@ async def _run(
             code = await _end(supervisor, process.pid, process.poll)
     if timed_out:
         code = TIMED_OUT
-    elif code == BWRAP_FAILED and not supervisor.started():
+    elif code == SET_UP_FAILED and not supervisor.started():
         code = CANNOT_START
-        tail.note(bubblewrap.failure())
+        tail.note(supervisor.why_not_started())
     return Exit(code if code >= 0 else 128 - code, timed_out, tail.finish(), time.monotonic() - began)
 
 

@@ -5,10 +5,9 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-
-from teamgate.sandbox.base import Mount
 
 SYSTEM = tuple(
     Path("/", name)
@@ -48,6 +47,14 @@ GO_MODULES = Path("/run/go-modules")
 MOST_LINKS = 16
 
 
+@dataclass(frozen=True, slots=True)
+class Mount:
+    source: Path
+    target: Path
+    writable: bool = False
+    link: bool = False  # `source` is a symlink: make the same link, rather than show what it leads to
+
+
 def mounts(project: Path) -> tuple[Mount, ...]:
     """The toolchains behind PATH and behind the project's own .venv."""
     entries = [Path(entry) for entry in os.get_exec_path() if SEARCHED.match(entry)]
@@ -68,13 +75,13 @@ def program_mounts(program: Path) -> tuple[Mount, ...]:
     return (*shown, *(Mount(NOTHING, login) for login in logins(shown) if login.is_file()))
 
 
-def variables(env: Mapping[str, str], *, sandboxed: bool) -> dict[str, str]:
+def variables(env: Mapping[str, str], *, remapped: bool) -> dict[str, str]:
     """What lets the toolchains find their files although HOME is another."""
     found = {name: str(folder) for name, folder in _managers().items()}
     found["GOFLAGS"] = "-modcacherw"  # Go's read-only folders would make the private HOME hard to delete.
     if modules := _go_modules():
         onward = env.get("GOPROXY") or _usual_go_proxy()
-        found["GOPROXY"] = f"{(GO_MODULES if sandboxed else modules).as_uri()},{onward}"
+        found["GOPROXY"] = f"{(GO_MODULES if remapped else modules).as_uri()},{onward}"
     return found
 
 

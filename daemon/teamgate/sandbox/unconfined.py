@@ -1,84 +1,53 @@
-"""Without the sandbox, a gate may import the user's checkout, and so never see the tree under test."""
+"""The back end without a sandbox. It confines nothing, but leaves no process behind."""
 
 import os
-import re
-from collections.abc import Collection, Iterator
+import socket
+import sys
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
-SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB", "CLASSPATH")
-EDITABLE = ("*.pth", "*.egg-link", "__editable__*.py", "_editable_impl_*.py", "*_editable*loader.py")
-ABSOLUTE_PATH = re.compile(r"""(?<=["'])/[^"':]+|(?<![\w./}-])/[^\s"':;&|()]+""")
+from teamgate.sandbox import reaper
+from teamgate.sandbox.base import GitAccess, ProcessSpec, Supervisor
 
 
-def imports_checkout(project: Path, command: str, passed: Collection[str] = SEARCH_PATHS) -> str | None:
-    """Why `command` would import the checkout, with the remedy. `passed` is `sandbox.env`, if known."""
-    checkout = project.resolve()
-    for name in SEARCH_PATHS:
-        values = re.findall(rf"""\b{name}=("[^"]*"|'[^']*'|\S*)""", command)
-        values += [f'"{entry}"' for entry in os.environ.get(name, "").split(":") if name in passed]
-        if any(_within(path, checkout) for value in values for path in _paths(_expand(value))):
-            return _refusal(f"{name} points into {project}", "Make it relative to the checkout's root")
-    for prefix in dict.fromkeys(_prefixes(checkout, command)):
-        for packages in prefix.glob("lib*/python*/*-packages"):
-            if file := _editable_install(packages, checkout, packages.stat().st_mtime_ns):
-                return _refusal(
-                    f"{file} installs {project} in editable mode",
-                    "Start teamgate with that environment off PATH and let `setup` make one in each checkout",
-                )
-    return None
+class Unconfined:
+    confines = remaps = shares = False
+
+    def unavailable(self) -> str | None:
+        return None
+
+    def seen_home(self, spec: ProcessSpec) -> Path:
+        return spec.home
+
+    def seen_git(self, git: GitAccess) -> tuple[Path, Path]:
+        return git.private, git.real / "objects"
+
+    def supervisor(self, spec: ProcessSpec, argv: Sequence[str]) -> Supervisor:
+        return Reaper(spec.tree, argv)
 
 
-def _refusal(cause: str, remedy: str) -> str:
-    return f"{cause}, so the gate would test your files and not the task's. {remedy}, or turn the sandbox on"
+class Reaper:
+    def __init__(self, cwd: Path, argv: Sequence[str]) -> None:
+        self._ours, theirs = socket.socketpair()
+        self._ours.setblocking(False)
+        self.lifeline = theirs.detach()
+        self.argv = [sys.executable, "-I", "-S", reaper.__file__, str(self.lifeline), str(cwd), *argv]
 
-
-def _expand(text: str) -> str:
-    """$PWD is left alone: in a gate, it is the tree under test."""
-    text = re.sub(r"\$\{?PWD\}?", ".", text)
-    return os.path.expandvars(re.sub(r"(?<![\w/])~(?=/)", "$HOME", text))
-
-
-def _paths(text: str) -> list[Path]:
-    return [Path(found) for found in ABSOLUTE_PATH.findall(text)]
-
-
-def _within(path: Path, folder: Path) -> bool:
-    return Path(os.path.realpath(path)).is_relative_to(folder)
-
-
-def _prefixes(checkout: Path, command: str) -> Iterator[Path]:
-    """The Python installations that PATH or the command can reach."""
-    for named in _paths(_expand(command)):
-        yield from (named, named.parent, named.parent.parent)
-    for folder in (Path(entry) for entry in os.get_exec_path() if entry.startswith("/")):
-        yield folder.parent
-        if folder.name == "shims":
-            yield from (
-                folder.parent / "versions" / name for name in _pyenv_versions(folder.parent, checkout)
-            )
-
-
-def _pyenv_versions(root: Path, checkout: Path) -> list[str]:
-    if chosen := os.environ.get("PYENV_VERSION"):
-        return chosen.split(":")
-    for file in (checkout / ".python-version", root / "version"):
+    def stop(self, pid: int) -> None:
         with suppress(OSError):
-            wanted = tuple(file.read_text(errors="replace").split())
-            return [each.name for each in root.glob("versions/*") if each.name.startswith(wanted)]
-    return []
+            self._ours.shutdown(socket.SHUT_WR)
 
+    def started(self) -> bool:
+        return True  # It exits with 126 or 127 by itself.
 
-@lru_cache(maxsize=64)
-def _editable_install(packages: Path, checkout: Path, _changed: int) -> Path | None:
-    environment = packages.parents[2].resolve()
-    for file in (file for pattern in EDITABLE for file in packages.glob(pattern)):
-        with suppress(OSError):
-            text = file.read_text(errors="replace")
-            lines = [packages / line.strip() for line in text.splitlines() if line.startswith(("/", "."))]
-            if any(
-                _within(path, checkout) and not _within(path, environment) for path in (*lines, *_paths(text))
-            ):
-                return file
-    return None
+    def why_not_started(self) -> str:
+        return ""
+
+    def sweep(self) -> None:
+        with suppress(OSError, ValueError):
+            reaper.kill_group(int(self._ours.recv(32)))
+
+    def close(self) -> None:
+        self._ours.close()
+        os.close(self.lifeline)

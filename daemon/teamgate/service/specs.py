@@ -14,7 +14,7 @@ from teamgate.plan.model import Plan, Task
 from teamgate.plan.names import fingerprint
 from teamgate.plan.read import read_plan
 from teamgate.prompts import render
-from teamgate.sandbox import bubblewrap
+from teamgate.sandbox.backends import backend_for
 from teamgate.store.config_source import config_at
 from teamgate_gates.paths import is_glob, is_test_path
 from teamgate_gates.protected import is_forbidden
@@ -83,5 +83,5 @@ def _claude_roles(repo: Repo, commit: str, settings: Config) -> dict[str, Role]:
 def require_sandbox(spec: Spec, accepted: Trusted | None) -> None:
     """Settings that are not accepted pause the run anyway, and that is said first."""
     is_accepted = accepted and not accepted.differences(spec.config)
-    if is_accepted and spec.config.sandbox.enabled and (trouble := bubblewrap.unavailable()):
+    if is_accepted and (trouble := backend_for(spec.config.sandbox).unavailable()):
         raise ConfigError(trouble)

@@ -10,7 +10,7 @@ from teamgate.errors import UserError
 from teamgate.evidence import signing
 from teamgate.git import trees
 from teamgate.git.repo import Repo
-from teamgate.sandbox import bubblewrap
+from teamgate.sandbox.backends import backend_for
 from teamgate.service.seen_plans import SeenPlans
 from teamgate.setup.diagnosis import Diagnosis
 from teamgate.ship.forges import auth
@@ -76,7 +76,7 @@ def of_config(repo: Repo, loaded: Config) -> Iterator[Diagnosis]:
 def of_sandbox(loaded: Config) -> Diagnosis:
     if not loaded.sandbox.enabled:
         return Diagnosis("note", "sandbox", UNSANDBOXED)
-    trouble = bubblewrap.unavailable()
+    trouble = backend_for(loaded.sandbox).unavailable()
     return Diagnosis("FAIL" if trouble else "ok", "sandbox", trouble or "bubblewrap starts")
 
 

@@ -1,1 +1,1 @@
-"""Gates on other machines. Dask gives each gate a slot; a connection through the scheduler carries the rest."""
+"""Gates on other machines. Dask gives each a slot; a connection through the scheduler carries the rest."""

@@ -5,7 +5,7 @@ import hashlib
 import socket
 import tempfile
 from collections import defaultdict
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,25 +14,12 @@ from distributed.comm.core import Comm
 from teamgate.aio import off_loop
 from teamgate.checkouts.gate_runner import GateOutput, GateRequest, LocalRunner
 from teamgate.checkouts.prepare import Workspace
-from teamgate.checkouts.private_git import PrivateGit
 from teamgate.config import Gate, Sandbox
 from teamgate.errors import UserError
 from teamgate.git.command import GitError
-from teamgate.sandbox.base import Mount, ProcessSpec
 from teamgate.workers.transfer import ObjectStore
 
 BEAT = 0.2  # seconds between two messages with output
-
-
-@dataclass
-class WorkerWorkspace(Workspace):
-    secrets: tuple[Path, ...] = ()
-
-    def process_spec(
-        self, sandbox: Sandbox, tree: Path, home: Path, git: PrivateGit | None, *shared: Mount
-    ) -> ProcessSpec:
-        spec = super().process_spec(sandbox, tree, home, git, *shared)
-        return replace(spec, hidden=(*spec.hidden, *self.secrets))
 
 
 class WorkerState:
@@ -81,7 +68,7 @@ class WorkerState:
             await _fetch(store, asked["tree"], connection, chunks)
             await off_loop(store.adopt, asked["tree"], asked["raw_commit"])
         if folder not in self._runners:
-            self._runners[folder] = LocalRunner(WorkerWorkspace(repo, folder, secrets=self._secrets))
+            self._runners[folder] = LocalRunner(Workspace(repo, folder, secrets=self._secrets))
         # These two only name folders of the tree that a checkout keeps.
         sandbox = self.sandbox.model_copy(update={name: tuple(asked[name]) for name in ("share", "cache")})
         request = GateRequest(

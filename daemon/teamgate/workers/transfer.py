@@ -7,6 +7,7 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import IO
 
+from teamgate.files import write_whole
 from teamgate.git import command, trees
 from teamgate.git.repo import Repo
 
@@ -84,8 +85,7 @@ class ObjectStore:
 
     def _put_last(self, name: str, id: str) -> None:
         ids = [*(other for other in self._ids(name) if other != id), id]
-        (draft := self.path / f"{name}.draft").write_text("\n".join([*ids, ""]))
-        draft.replace(self.path / name)
+        write_whole(self.path / name, "\n".join([*ids, ""]).encode())
 
 
 def raw_commit(repo: Repo, commit: str) -> bytes:

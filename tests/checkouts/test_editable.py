@@ -1,6 +1,6 @@
 import pytest
 
-from teamgate.sandbox.unconfined import imports_checkout
+from teamgate.checkouts.editable import imports_checkout
 
 PACKAGES = "lib/python3.11/site-packages"
 
