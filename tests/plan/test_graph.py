@@ -2,7 +2,7 @@ import time
 from itertools import combinations
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from teamgate.plan.graph import groups, priorities, team_size, turns, waves
@@ -85,6 +85,7 @@ FILES = [pattern for pattern in PATTERNS if "." in pattern and "*" not in patter
         st.tuples(st.sets(st.integers(0, 6), max_size=2), st.sampled_from([*PATTERNS, *[""] * 9])), max_size=8
     )
 )
+@example([(set(), pattern) for pattern in ("s/*a.py", "s/*.py") * 2])
 def test_order_and_width_agree_with_brute_force(rows):
     found = graph(
         *(

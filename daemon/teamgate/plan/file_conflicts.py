@@ -51,6 +51,7 @@ class Owners:
             if pattern in (other, "**") or (not is_glob(other) and matches([pattern], other)):
                 self._forget(other)
         for pattern, shape in shapes.items():
+            self._forget(pattern)  # so that it is filed as the newest
             self.latest[pattern] = id
             for shelf in self._shelves(shape):
                 shelf[pattern] = shape
