@@ -20,21 +20,12 @@ from pydantic import (
 )
 
 from teamgate.errors import ConfigError
+from teamgate_gates import built_in
 
 FILE = ".teamrc"
 CLONE_FILE = "teamgate.toml"
 MAX_BYTES = 1_000_000
 DEFAULT_TEAM, LARGE_TEAM, MAX_TEAM = 4, 5, 8
-BUILT_IN_GATES = (
-    "changed",
-    "ownership",
-    "protected",
-    "tests-kept",
-    "secrets",
-    "markers",
-    "verify",
-    "benchmark",
-)
 Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Strings = Annotated[tuple[str, ...], Listed]
@@ -214,6 +205,11 @@ class Trusted(Table):
     ship: Ship
     workers: Workers
 
+    @property
+    def variables(self) -> list[str]:
+        """Those that are passed to agents or gates."""
+        return [*self.sandbox.env, *(name for agent in self.agents.values() for name in agent.env)]
+
     def differences(self, config: "Config") -> list[str]:
         return [key for key, value in self if value != getattr(config, key)]
 
@@ -250,7 +246,12 @@ class Config(Table):
         for place, agent in uses.items():
             if agent and agent not in self.agents:
                 raise ValueError(f"{place} names the agent {agent!r}; use one of {', '.join(self.agents)}")
-        gates = [*BUILT_IN_GATES, *(gate.name.lower() for gate in self.gate)]
+        gates = [
+            *built_in.SINCE_FORMAT,
+            built_in.VERIFY,
+            built_in.BENCHMARK,
+            *(gate.name.lower() for gate in self.gate),
+        ]
         for table, names in (("gate", gates), ("review", [review.name for review in self.review])):
             for name in (name for name in names if names.count(name) > 1):
                 raise ValueError(f"the {table} name {name!r} is already taken; give each [[{table}]] its own")

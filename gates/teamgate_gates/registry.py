@@ -6,23 +6,16 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from types import MappingProxyType
 
-from teamgate_gates import changed, markers, ownership, protected, secret_rules, secrets, syntax, tests_kept
+from teamgate_gates import built_in, secret_rules, syntax
 from teamgate_gates.change import Change, Finding, Gate
 
 GROUP = "teamgate.gates"
-BUILT_IN: Mapping[str, Gate] = {
-    "changed": changed.check,
-    "ownership": ownership.check,
-    "protected": protected.check,
-    "markers": markers.check,
-    "secrets": secrets.check,
-    "tests-kept": tests_kept.check,
-}
 
 
 @cache
 def gates() -> Mapping[str, Gate]:
-    found = dict(BUILT_IN)
+    modules = {name: f"teamgate_gates.{name.replace('-', '_')}" for name in built_in.SINCE_FORMAT}
+    found: dict[str, Gate] = {name: importlib.import_module(module).check for name, module in modules.items()}
     for point in sorted(entry_points(group=GROUP), key=lambda point: (point.name, point.value)):
         found[f"{point.name} ({point.value})" if point.name in found else point.name] = _deferred(point)
     return MappingProxyType(found)

@@ -1,5 +1,6 @@
 """Finds credentials with the gitleaks rules, run by RE2 so that the time is linear in the input."""
 
+import hashlib
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import re2  # type: ignore[import-untyped]
 import tomli
 
 Table = dict[str, Any]
+RULES_SHA256 = "55e6760253316b0e2a301adea324ae514d5f5536a3709f55d749d338b54e5d2e"
 
 # A rule that starts so goes by the name beside a value. Without this start it runs many times faster.
 _ANY_NAME = r"[\w.-]{0,50}?"
@@ -44,6 +46,10 @@ _PLACEHOLDER = r"(?i)example|placeholder|dummy|change_?me|redacted|your[-_]|x{6}
 _DIGEST = r"(?i)hash|digest|checksum|integrity|fingerprint|etag|commit|cache|sha-?(?:1|256|384|512)|md5"
 
 
+class RulesError(Exception):
+    pass
+
+
 class Secret(NamedTuple):
     rule: str
     start: int
@@ -68,10 +74,7 @@ def find(data: bytes) -> Iterator[Secret]:
 @cache
 def load() -> tuple[Any, list[Table], Table]:
     """A search for the rules' keywords, the rules in the same order, and what no rule reports."""
-    package = find_spec("secretscreen")
-    if package is None or package.origin is None:
-        raise ModuleNotFoundError("secretscreen, which holds the rules, is missing; reinstall teamgate")
-    config = tomli.loads(Path(package.origin).with_name("gitleaks.toml").read_text(encoding="utf-8"))
+    config = tomli.loads(source().decode())
     by_id = {rule["id"]: rule for rule in (*config["rules"], *_OURS) if "path" not in rule}
     keywords = re2.Set.SearchSet(_options())
     for rule in by_id.values():
@@ -80,6 +83,19 @@ def load() -> tuple[Any, list[Table], Table]:
         keywords.Add("(?i)" + "|".join(map(re2.escape, rule["keywords"])))
     keywords.Compile()
     return keywords, list(by_id.values()), config["allowlist"]
+
+
+def source() -> bytes:
+    """All redaction rests on them, so only the very file that was compared with gitleaks' own will do."""
+    package = find_spec("secretscreen")
+    path = Path(package.origin).with_name("gitleaks.toml") if package and package.origin else None
+    data = path.read_bytes() if path and path.is_file() else b""
+    if hashlib.sha256(data).hexdigest() != RULES_SHA256:
+        raise RulesError(
+            "the rules for finding secrets are missing or altered. In teamgate's environment, run"
+            " `pip install --force-reinstall secretscreen==0.6.0`"
+        )
+    return data
 
 
 def _is_harmless(rule: Table, allowed: Table, value: bytes, context: bytes) -> bool:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from teamgate.prompts import symbols
-from teamgate_gates import markers, registry, secret_rules, secrets
+from teamgate_gates import built_in, markers, registry, secret_rules, secrets
 from tests.gates.changes import Link, change, flagged
 
 
@@ -88,7 +88,7 @@ def test_another_packages_gate_neither_goes_missing_nor_replaces_ours(monkeypatc
     monkeypatch.setattr(registry, "entry_points", lambda group: points)
     gates = registry.gates.__wrapped__()
     assert gates["secrets"] is secrets.check
-    assert len(gates) == len(registry.BUILT_IN) + 2
+    assert len(gates) == len(built_in.SINCE_FORMAT) + 2
     with pytest.raises(ModuleNotFoundError):
         gates["licence"](change({}, {}))
 
@@ -124,10 +124,10 @@ def test_no_bytes_crash_a_gate(old, new):
     edit = change(
         dict.fromkeys(PATHS, old), dict.fromkeys(PATHS, old + new), commands=(repr(new), "npm test")
     )
-    assert all(finding.message for gate in registry.BUILT_IN.values() for finding in gate(edit))
+    assert all(finding.message for gate in registry.gates().values() for finding in gate(edit))
     assert all(symbol.name for path in PATHS for symbol in symbols.definitions(path, new))
 
 
 def test_deep_nesting_fails_closed():
     deep = f"def test_a():\n    assert {'f(' * 3000}{')' * 3000}\n"
-    assert list(registry.BUILT_IN["tests-kept"](change({PATHS[0]: "def test_a(): f()"}, {PATHS[0]: deep})))
+    assert list(registry.gates()["tests-kept"](change({PATHS[0]: "def test_a(): f()"}, {PATHS[0]: deep})))

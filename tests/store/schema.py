@@ -8,6 +8,7 @@ import json
 from teamgate.agents import session
 from teamgate.checkouts import worktree
 from teamgate.engine.state import Run
+from teamgate.evidence.proof import LandedRecord
 from teamgate.jobs import call_log
 from teamgate.service import requests, seen_plans, trust
 from teamgate.store.format import FORMAT, adapter
@@ -25,7 +26,11 @@ RECORDS = (
 
 def schema():
     seen, lines = {}, [f"format {FORMAT}"]
-    for kind, shape in (("run", Run), *((each.kind, each.shape) for each in RECORDS)):
+    for kind, shape in (
+        ("run", Run),
+        ("landed", LandedRecord),
+        *((each.kind, each.shape) for each in RECORDS),
+    ):
         whole = adapter(shape).json_schema(mode="serialization")
         lines += _lines(kind, whole, whole.get("$defs", {}), seen)
     return "\n".join(lines) + "\n"

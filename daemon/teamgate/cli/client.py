@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from teamgate import redaction
 from teamgate.cli.terminal import say
 from teamgate.errors import UserError
 from teamgate.git.repo import Repo
@@ -56,6 +57,7 @@ def accepted_config(repo: Repo) -> dict[str, object]:
     from teamgate.store.config_source import users_config
 
     repo.require_support()
+    redaction.require_rules()
     config = users_config(repo)
     if config.team.size > LARGE_TEAM:
         say(f"team.size is {config.team.size}. Above {LARGE_TEAM}, more teammates tend to do worse.")

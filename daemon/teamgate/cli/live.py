@@ -19,14 +19,13 @@ def following(repo: Repo, name: str, since: str | None) -> Iterator[None]:
     over = threading.Event()
 
     def follow() -> None:
-        own = Repo(repo.git_dir)
         with suppress(BrokenPipeError):  # the run does not depend on its audience
             if has_screen():
                 from teamgate.cli import table
 
-                table.show(own, lambda: [name], over.wait)
+                table.show(repo, lambda: [name], over.wait)
             else:
-                follower = summary.Follower(own, name, since)
+                follower = summary.Follower(repo, name, since)
                 repeat(lambda: say_entries(follower.news()), over.wait)
 
     thread = threading.Thread(target=follow, daemon=True)

@@ -9,8 +9,9 @@ from teamgate.engine.state import OPEN, PLAN, Run, TaskProgress
 from teamgate.errors import UserError
 from teamgate.git.repo import Repo
 from teamgate.plan.names import safe_name
+from teamgate.redaction import redact
 from teamgate.report import history, logs, status
-from teamgate.report.text import clip, clock, count, duration, safe
+from teamgate.report.text import clip, clock, count, duration
 from teamgate.store import lock, paths, runs, summary
 from teamgate.text import one_line
 
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     follower = summary.Follower(repo, name)
     entries = follower.news()
     if follower.commit is None:
-        say(safe(f"{name} could not start: {status.invalid(repo)[name]['reason']}"))
+        say(redact(f"{name} could not start: {status.invalid(repo)[name]['reason']}"))
         return 0
     with summary.reading(name):
         stored = runs.load(summary.StoredRun(repo, follower.commit))
@@ -47,8 +48,8 @@ def _find(run: Run, id: str) -> TaskProgress:
 
 def _task(follower: summary.Follower, run: Run, work: TaskProgress, follow: bool) -> None:
     repo, state = follower.repo, summary.shown_state(work.state, run.state)
-    say(safe(one_line(f"Task {work.id}: {work.group.title}")))
-    say(safe(f"{state} after {count(work.rounds, 'round')}" + f": {work.reason}" * bool(work.reason)), "")
+    say(redact(one_line(f"Task {work.id}: {work.group.title}")))
+    say(redact(f"{state} after {count(work.rounds, 'round')}" + f": {work.reason}" * bool(work.reason)), "")
     say(*_activities(work), "Activity")
     tail = logs.LogReader(paths.task_log(paths.run_folder(paths.state(repo), run.id), work.id), RAW)
     print(tail.read(), end="", flush=True)
@@ -87,7 +88,7 @@ def _checkpoints(repo: Repo, commit: str, run: Run) -> Iterator[str]:
     for name in run.checkpoints:
         path = runs.artifact_path(PLAN, f"checkpoint-{name.replace(' ', '-')}.json")
         lines = history.readable(summary.StoredRun(repo, commit).file(path) or {})
-        yield _block(safe(f"Checkpoint {name}"), safe("\n".join(lines)))
+        yield _block(redact(f"Checkpoint {name}"), redact("\n".join(lines)))
 
 
 def _block(title: str, body: str) -> str:

@@ -9,14 +9,16 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
+from teamgate import redaction
 from teamgate.cli.terminal import repeat
 from teamgate.engine.usage import Usage
 from teamgate.git import trees
 from teamgate.git.repo import Repo
+from teamgate.redaction import redact
 from teamgate.report import logs, status
 from teamgate.report.spending import Spend
 from teamgate.report.status import most_urgent, tally
-from teamgate.report.text import duration, safe
+from teamgate.report.text import duration
 from teamgate.store import lock, paths, summary
 from teamgate.text import one_line
 
@@ -64,7 +66,7 @@ def _screen(repo: Repo, runs: list["Watched"], width: int, height: int) -> Itera
 
 def _line(text: str, style: str = "") -> Text:
     """Text, never a string: Rich would read markup in that."""
-    return Text(one_line(safe(text)), style, no_wrap=True, overflow="ellipsis")
+    return Text(one_line(redact(text)), style, no_wrap=True, overflow="ellipsis")
 
 
 class Watched:
@@ -90,6 +92,10 @@ class Watched:
             stored = summary.StoredRun(repo, new)
             self.header, self._order = stored.header, stored.file("order.json")["tasks"]
             for path, _, entry in trees.differences(repo, old, new):
+                if path == "spec.json":
+                    config = stored.file(path)["config"]
+                    tables = (config["sandbox"], *config["agents"].values())
+                    redaction.hide(name for table in tables for name in table["env"])
                 if entry and path.startswith(("tasks/", "whole.json")):
                     work = stored.file(path)
                     work["calls"] = [

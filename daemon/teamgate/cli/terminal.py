@@ -4,7 +4,8 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 
-from teamgate.report.text import clock, safe
+from teamgate.redaction import redact
+from teamgate.report.text import clock
 from teamgate.text import plain
 
 GLANCE = 0.25  # seconds
@@ -28,4 +29,4 @@ def repeat(look: Callable[[], None], is_over: Callable[[float], bool]) -> None:
 
 def say_entries(entries: Iterable[tuple[int, str]], prefix: str = "") -> None:
     if lines := [f"{clock(when)} {prefix}{line}" for when, line in entries]:
-        say(safe("\n".join(lines)))
+        say(redact("\n".join(lines)))

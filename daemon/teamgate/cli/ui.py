@@ -3,7 +3,6 @@
 import argparse
 import hashlib
 import secrets
-import threading
 import time
 from contextlib import suppress
 from http import HTTPStatus
@@ -40,7 +39,6 @@ class Server(ThreadingHTTPServer):
     def __init__(self, repo: Repo, port: int) -> None:
         super().__init__((HOST, port), Handler)
         self.repo, self.token = repo, secrets.token_urlsafe(24)
-        self.reading = threading.Lock()  # a Repo is for one thread at a time
 
     def answer(self, wanted: str | None, has: str | None) -> tuple[HTTPStatus, str, str]:
         """The status, the page and its version. With no run named, it is the newest."""
@@ -84,9 +82,7 @@ class Handler(BaseHTTPRequestHandler):
         elif path != "/":
             self._send(HTTPStatus.NOT_FOUND, "There is no such page.")
         else:
-            with self.server.reading:
-                answer = self.server.answer(query.get("run"), self.headers.get("If-None-Match"))
-            self._send(*answer)
+            self._send(*self.server.answer(query.get("run"), self.headers.get("If-None-Match")))
 
     def _send(self, status: HTTPStatus, text: str, version: str = "") -> None:
         body = text.encode()

@@ -24,7 +24,7 @@ def adopt(update: Update, plan: Plan) -> None:
             replace(group, needs=needs, follows=follows),
             _task_hash(plan, group),
             priority[group.id],
-            _idle(group),
+            state=_idle(group),
         )
         tasks[group.id] = _carry_over(run.tasks.get(group.id), new, known)
     for id, work in run.tasks.items():

@@ -66,8 +66,8 @@ def _gate(update: Update, whole: Candidate) -> list[GateResult] | None:
 
 def _add_fix(update: Update, faults: list[str]) -> tuple[Outcome, str] | None:
     run = update.run
-    last = run.tasks.get(f"fix-{run.fixes}")
-    if run.fixes - run.fixes_before >= MOST_FIXES or (last and last.state == "blocked"):
+    one_failed = any(work.is_fix and work.state == "blocked" for work in run.tasks.values())
+    if run.fixes - run.fixes_before >= MOST_FIXES or one_failed:
         return "partial", rounds.shorten(f"the final stage fails. {faults[0]}")
     id, title, text = f"fix-{run.fixes + 1}", "Mend what the final stage found", "\n\n".join(faults)
     merged = [run.tasks[id] for id in run.landed]
@@ -86,5 +86,5 @@ def _add_fix(update: Update, faults: list[str]) -> tuple[Outcome, str] | None:
         id, (Task(id, title, text, files),), title, files, restricted, verify=(), needs=(), follows=()
     )
     update.run = replace(run, fixes=run.fixes + 1)
-    update.put(TaskProgress(group, task_hash=digest(text), granted=granted, frozen=frozen))
+    update.put(TaskProgress(group, task_hash=digest(text), is_fix=True, granted=granted, frozen=frozen))
     return None

@@ -8,8 +8,7 @@ from teamgate.engine.jobs import MakeCandidate, RunGate
 from teamgate.engine.state import PLAN, Candidate, GateResult, Stage, TaskProgress
 from teamgate.engine.update import Update
 from teamgate.plan.model import TaskGroup
-
-VERIFY, BENCHMARK = "verify", "benchmark"
+from teamgate_gates.built_in import BENCHMARK, VERIFY
 
 
 @lru_cache(maxsize=4096)

@@ -8,6 +8,7 @@ from teamgate.engine.jobs import Land
 from teamgate.engine.state import Candidate, Feedback, GateResult, ReviewResult, TaskProgress, TaskState
 from teamgate.engine.task import unlanded_needs
 from teamgate.engine.update import Update
+from teamgate_gates.built_in import VERIFY
 from teamgate_gates.paths import matches
 from teamgate_gates.scripts import run_by
 
@@ -111,7 +112,7 @@ def reject(update: Update, work: TaskProgress, candidate: Candidate) -> None:
 def _fail(update: Update, work: TaskProgress, candidate: Candidate, gate: Gate, result: GateResult) -> None:
     """Send a red command back to the author, unless no change of theirs could mend it."""
     why, is_projects = gating.describe(result), gate in update.config.gate
-    meant_to_be_red = update.run.spec.written.red_base or work.id == f"fix-{update.run.fixes}"
+    meant_to_be_red = update.run.spec.written.red_base or work.is_fix
     if result.result == "fail":
         theirs = meant_to_be_red or not is_projects
     else:
@@ -144,7 +145,7 @@ def _runs_own_file(work: TaskProgress, gate: Gate) -> bool:
 
 def _is_the_leads(work: TaskProgress, gate: Gate) -> bool:
     steps = work.group.steps
-    return gate.name == gating.VERIFY and not any(gate.run in step.verify for step in steps)
+    return gate.name == VERIFY and not any(gate.run in step.verify for step in steps)
 
 
 def _drop(update: Update, work: TaskProgress, gate: Gate) -> None:

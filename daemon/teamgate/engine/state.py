@@ -37,6 +37,7 @@ class Answer:
     usage: Usage = field(default_factory=Usage)
     started: float = 0
     seconds: float = 0
+    review: str = ""  # which one, if a reviewer answered
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +127,7 @@ class TaskProgress:
     group: TaskGroup
     task_hash: str = ""  # hash of what it was asked to do
     priority: int = 0
+    is_fix: bool = False  # the final stage added it
     state: TaskState = "waiting"
     reason: str | None = None
     cause: Cause = "work"
@@ -162,6 +164,10 @@ class TaskProgress:
     @property
     def id(self) -> str:
         return self.group.id
+
+    def turn_key(self, attempt: int | None = None) -> str:
+        """Under which the answer of a turn in its present phase is filed."""
+        return f"{self.phase}.{self.attempt if attempt is None else attempt}"
 
 
 @dataclass(frozen=True, slots=True)

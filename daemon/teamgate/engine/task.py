@@ -34,16 +34,12 @@ def start(update: Update, work: TaskProgress) -> None:
 def advance(update: Update, work: TaskProgress) -> None:
     if work.phase == "approach":
         _agree_on_approach(update, work)
-    elif (turn := work.answers.get(turn_key(work))) is None:
+    elif (turn := work.answers.get(work.turn_key())) is None:
         _take_turn(update, work)
     elif turn.reply is None:
         rounds.send_back(update, work, f"the turn failed: {turn.error}", Feedback("crash", turn.error))
     else:
         _follow_status(update, work, Status.model_validate(turn.reply))
-
-
-def turn_key(work: TaskProgress) -> str:
-    return f"{work.phase}.{work.attempt}"
 
 
 def unlanded_needs(update: Update, work: TaskProgress) -> list[TaskProgress]:
@@ -64,7 +60,7 @@ def _take_turn(update: Update, work: TaskProgress) -> None:
                 return
     specialist = work.group.steps[work.step].role if work.phase == "build" else ""
     agent, model = update.agent_for(PHASES[work.phase].role, specialist)
-    key, extra, speculative = turn_key(work), {"reframing": reframing}, bool(unlanded_needs(update, work))
+    key, extra, speculative = work.turn_key(), {"reframing": reframing}, bool(unlanded_needs(update, work))
     update.jobs.append(Turn(work.id, key, work.phase, update.access(agent), agent, model, extra, speculative))
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from teamgate.engine import gating, merge_queue, rounds
 from teamgate.engine.state import Feedback, TaskProgress
 from teamgate.engine.update import Update
+from teamgate_gates.built_in import BENCHMARK
 
 
 def advance(update: Update, work: TaskProgress) -> None:
@@ -15,7 +16,7 @@ def advance(update: Update, work: TaskProgress) -> None:
         return
     faults = []
     for gate in gating.task_gates(update.config, work.group):
-        if gate.name == gating.BENCHMARK:
+        if gate.name == BENCHMARK:
             continue
         if (result := gating.outcome(update, work, gate, candidate)) is None:
             return

@@ -1,7 +1,6 @@
 """The one place where `team/<plan>` moves."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 from teamgate.engine.gating import task_gates
@@ -44,6 +43,7 @@ def record_for(repo: Repo, run: Run, job: Land) -> proof.LandedRecord:
         gates=[*registry.gates(), *commands],
         reviews=[review.name for review in reviewers_for(run.config, "task", paths) if review.required],
         sandbox=run.config.sandbox.enabled,
+        format=notes.FORMAT,
         removes_tests=any(step.removes_tests for step in work.group.steps),
     )
 
@@ -93,5 +93,5 @@ def note_items(run: Run, job: Land, record: proof.LandedRecord, signature: str) 
     return [
         *(proof.gate_item(result, record.sandbox) for result in (*earlier, *job.gates)),
         *(proof.review_item(review) for review in job.reviews),
-        ("landed", asdict(record) | ({"signature": signature} if signature else {})),
+        ("landed", record.entry() | ({"signature": signature} if signature else {})),
     ]

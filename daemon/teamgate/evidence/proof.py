@@ -10,8 +10,8 @@ from teamgate.engine.state import GateResult, ReviewResult
 from teamgate.evidence import notes
 from teamgate.git import trees
 from teamgate.git.repo import Repo
+from teamgate.redaction import by_rules
 from teamgate.text import one_line, plain, tail
-from teamgate_gates.secrets import redact
 
 NOTE_OUTPUT = 1500  # characters of a red gate's output; the run's ref has more
 
@@ -29,30 +29,36 @@ class LandedRecord:
     reviews: list[str]
     sandbox: bool
     removes_tests: bool
+    format: int = 1  # of the entry itself, as its note may have been started by an older teamgate
+
+    def entry(self) -> dict[str, Any]:
+        """Without the keys that have their default, so that a new key voids no older signature."""
+        values = asdict(self)
+        return {each.name: values[each.name] for each in fields(self) if values[each.name] != each.default}
 
     def statement(self, commit: str) -> str:
         """What a signature covers. The commit's id fixes its tree, its parent and so its change."""
-        return json.dumps({"teamgate": notes.FORMAT, "commit": commit, **asdict(self)}, sort_keys=True) + "\n"
+        return json.dumps({"teamgate": self.format, "commit": commit, **self.entry()}, sort_keys=True) + "\n"
 
 
 def record_in(note: Mapping[str, Any]) -> LandedRecord | None:
     """Raises one of MALFORMED if someone else wrote the entry, and wrote it badly."""
     if not note.get("landed"):
         return None
-    record = LandedRecord(**{each.name: note["landed"][-1][each.name] for each in fields(LandedRecord)})
+    record = LandedRecord(**{key: value for key, value in note["landed"][-1].items() if key != "signature"})
     if not all(re.fullmatch("[0-9a-f]{40}", id) for id in (record.base, record.spec)):
         raise ValueError("`base` and `spec` must be full commit ids")
     return replace(record, plan=str(record.plan))
 
 
 def gate_label(name: str, command: str) -> str:
-    return f"{name}: {redact(plain(command))}" if command else name
+    return f"{name}: {by_rules(command)}" if command else name
 
 
 def gate_item(result: GateResult, sandbox: bool) -> notes.Item:
     values = {
         "name": result.name,
-        "run": redact(plain(result.command)),
+        "run": by_rules(result.command),
         "result": result.result,
         "tree": result.tree,
         "stage": "" if result.stage == "task" else result.stage,

@@ -14,8 +14,7 @@ from teamgate.evidence.proof import LandedRecord
 from teamgate.git import trees
 from teamgate.git.repo import Repo
 from teamgate.store import config_source
-
-ALWAYS = ("changed", "ownership", "protected", "tests-kept", "secrets", "markers")
+from teamgate_gates import built_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +57,11 @@ class Requirements:
     def _lacks(self, settings: Config, commit: str, record: LandedRecord) -> Iterator[str]:
         paths = [each.path for each in trees.differences(self.repo, self.repo.parents(commit)[0], commit)]
         commands = (proof.gate_label(gate.name, gate.run) for gate in settings.gate if gate.stage == "task")
-        yield from (f"the gate `{label}`" for label in (*ALWAYS, *commands) if label not in record.gates)
+        yield from (
+            f"the gate `{label}`"
+            for label in (*built_in.required_in(record.format), *commands)
+            if label not in record.gates
+        )
         for review in reviewers_for(settings, "task", paths):
             if review.required and review.name not in record.reviews:
                 yield f"the {review.name} review"

@@ -67,7 +67,7 @@ def verify(
 def _check(repo: Repo, commit: str, requirements: Requirements, signers: Path | None) -> Checked:
     try:
         note = _note(repo, commit)
-        if note.get("format", notes.FORMAT) != notes.FORMAT:
+        if any(part.get("format", 1) > notes.FORMAT for part in (note, *note.get("landed", ())[-1:])):
             return Checked(commit, "its note is of a newer format; upgrade teamgate")
         if not (record := proof.record_in(note)):
             return Checked(commit, UNLANDED)

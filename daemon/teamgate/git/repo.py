@@ -1,7 +1,7 @@
 """The user's repository: its objects, its settings and its refs."""
 
 import os
-import time
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -9,10 +9,10 @@ from pathlib import Path
 import pygit2
 
 from teamgate.errors import UserError
+from teamgate.git import ref_locks
 from teamgate.git.command import PATIENCE, GitError, fields, git
 
 REFUSALS = (pygit2.GitError, OSError, ValueError)  # how libgit2 fails
-STALE_LOCK = 2  # seconds
 MOST_MISSES = 10  # tries to lock a ref that fail though nobody holds it
 HEADS = "refs/heads/"
 OURS = ("team/", "teammate/")  # the branches that teamgate makes
@@ -29,7 +29,17 @@ class Repo:
         self.own_git_dir = own_git_dir or git_dir  # the one that knows this checkout's HEAD
         self.project = project or git_dir
         self.bare = project is None
-        self.objects = pygit2.Repository(str(git_dir), pygit2.enums.RepositoryOpenFlag.NO_SEARCH)
+        self._of_thread = threading.local()
+        _ = self.objects  # a repository that cannot be opened fails here
+
+    @property
+    def objects(self) -> pygit2.Repository:
+        """libgit2's handle is for one thread at a time, so each has its own."""
+        if not hasattr(self._of_thread, "handle"):
+            flags = pygit2.enums.RepositoryOpenFlag.NO_SEARCH
+            self._of_thread.handle = pygit2.Repository(str(self.git_dir), flags)
+        handle: pygit2.Repository = self._of_thread.handle
+        return handle
 
     @classmethod
     def find(cls, start: Path | None = None) -> "Repo":
@@ -173,7 +183,9 @@ class Repo:
                 try:
                     transaction.lock_ref(name)
                 except REFUSALS:
-                    misses += not self._outwait(self.git_dir / f"{name}.lock")
+                    misses += not ref_locks.wait_for(
+                        self.git_dir / f"{name}.lock", (self.project, self.git_dir)
+                    )
                     if misses > MOST_MISSES:
                         raise
                     continue
@@ -183,16 +195,6 @@ class Repo:
                 if target and target != old:
                     transaction.set_target(name, target, message="teamgate")
             return
-
-    def _outwait(self, lock: Path) -> bool:
-        """Whether there was a lock. A live git soon lets go, so an old one is a killed process's."""
-        try:
-            if abs(time.time() - lock.stat().st_mtime) > STALE_LOCK:
-                lock.unlink()
-        except (FileNotFoundError, NotADirectoryError):
-            return False
-        time.sleep(0.01)
-        return True
 
     def swap(self, name: str, old: str | None, new: str) -> None:
         def checked(actual: str | None) -> str | None:

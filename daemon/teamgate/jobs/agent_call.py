@@ -9,7 +9,6 @@ from pydantic import BaseModel, ValidationError
 
 from teamgate.agents.base import Call, Result
 from teamgate.agents.registry import call_agent
-from teamgate.config import Config
 from teamgate.engine.jobs import Ask, ProviderRefused, Turn
 from teamgate.engine.phases import PHASES, schema
 from teamgate.engine.state import Answer, Run
@@ -17,7 +16,7 @@ from teamgate.git.repo import Repo
 from teamgate.jobs.call_log import CallLog
 from teamgate.prompts import render
 from teamgate.prompts.context import Brief
-from teamgate.redaction import cleaned
+from teamgate.redaction import redact
 from teamgate.sandbox.base import ProcessSpec
 from teamgate.sandbox.run import MOST_RESTARTS, restart_if_killed
 from teamgate.store import paths
@@ -65,20 +64,20 @@ async def call(
         usd_left=limits.usd - run.usd if limits.usd else None,
     )
     call_log = CallLog(folder)
-    event = call_log.kept(job) or await _make(run.config, request, call_log, job)
+    event = call_log.kept(job) or await _make(request, call_log, job)
     answer = event.answer if isinstance(event, ProviderRefused) else event
     told = {key: value for key, value in brief.items() if key != "diff"}  # git has the diff
     return Called(event, {"brief": told, "reply": answer.reply, "error": answer.error}, len(request.prompt))
 
 
-async def _make(
-    config: Config, request: Call, call_log: CallLog, job: Ask | Turn
-) -> Answer | ProviderRefused:
-    blank = Answer(job.phase, job.agent, request.round, None, started=time.time())
+async def _make(request: Call, call_log: CallLog, job: Ask | Turn) -> Answer | ProviderRefused:
+    blank = Answer(
+        job.phase, job.agent, request.round, None, started=time.time(), review=job.extra.get("review", "")
+    )
     result = await _outlast_kills(request, call_log, job, blank)
     # A builder's silence is a claim of DONE, which the gates then judge.
     default = {"status": "DONE"} if isinstance(job, Turn) else None
-    reply, error = _validate(config, result, PHASES[job.phase].reply, default)
+    reply, error = _validate(result, PHASES[job.phase].reply, default)
     answer = replace(blank, reply=reply, error=error, usage=result.usage, seconds=time.time() - blank.started)
     if (failure := result.failure) and failure.kind in ("limit", "outage", "login"):
         when = f" (until {time.ctime(min(failure.until, LAST_DATE))})" if failure.until else ""
@@ -116,15 +115,13 @@ def heading(log: Path, text: str) -> None:
         file.write(f"== {time.strftime('%H:%M:%S')} {text}\n")
 
 
-def _validate(
-    config: Config, result: Result, shape: type[BaseModel], default: object
-) -> tuple[dict[str, Any] | None, str]:
+def _validate(result: Result, shape: type[BaseModel], default: object) -> tuple[dict[str, Any] | None, str]:
     if result.failure:
-        return None, tail(cleaned(config, result.failure.message), LONGEST_ERROR)
+        return None, tail(redact(result.failure.message), LONGEST_ERROR)
     if (reply := default if result.reply in (None, {}) else result.reply) is None:
         return None, "it gave no reply in the form that was asked for"
     try:
-        return shape.model_validate(_cleaned(config, reply)).model_dump(mode="json", exclude_unset=True), ""
+        return shape.model_validate(_redacted(reply)).model_dump(mode="json", exclude_unset=True), ""
     except ValidationError as error:
         faults = (
             f"{'.'.join(map(str, each['loc'])) or 'reply'}: {each['msg']}" for each in error.errors()[:5]
@@ -134,9 +131,9 @@ def _validate(
         return None, "its reply is nested too deeply"
 
 
-def _cleaned(config: Config, value: Any) -> Any:
+def _redacted(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _cleaned(config, each) for key, each in value.items()}
+        return {key: _redacted(each) for key, each in value.items()}
     if isinstance(value, list):
-        return [_cleaned(config, each) for each in value]
-    return cleaned(config, value)[:LONGEST_TEXT] if isinstance(value, str) else value
+        return [_redacted(each) for each in value]
+    return redact(value)[:LONGEST_TEXT] if isinstance(value, str) else value

@@ -20,13 +20,11 @@ from teamgate.jobs import agent_call
 from teamgate.jobs.resources import Resources
 from teamgate.prompts import context
 from teamgate.prompts.code_map import CHARACTERS_PER_TOKEN
-from teamgate.redaction import cleaned
+from teamgate.redaction import redact
 from teamgate.sandbox.backends import backend_for
 from teamgate.store import paths, runs
 from teamgate.text import tail
-from teamgate_gates.manifests import beside, locks
-from teamgate_gates.paths import matches
-from teamgate_gates.secrets import redact
+from teamgate_gates import ownership
 
 GLANCE = 0.25  # seconds between looks for a new commit
 MOST_NAMED = 200
@@ -94,9 +92,7 @@ class Worktrees:
         # If the task's own work broke it, the teammate has been told so, and needs the turn to mend it.
         if failed and not any(each.kind == "gate" for each in work.feedback):
             self.resources.require_room()
-            return JobFailed(
-                f"`setup` fails; mend it in .teamrc: {tail(cleaned(run.config, failed.tail), 2000)}"
-            )
+            return JobFailed(f"`setup` fails; mend it in .teamrc: {tail(redact(failed.tail), 2000)}")
         worktree.resume(branch)
         return None
 
@@ -132,14 +128,14 @@ class Worktrees:
         self, run: Run, work: TaskProgress, worktree: Worktree, asked: tuple[str, ...]
     ) -> tuple[Collected, str]:
         """What is in the worktree, committed or saved; and what git refused of it, if anything."""
-        owns = partial(_owns, (*work.group.files, *work.granted, *asked))
+        owns = partial(ownership.owns, (*work.group.files, *work.granted, *asked))
         try:
             collected = await off_loop(worktree.collect, runs.task_branch(run.name, work.id), owns)
         except GitError as error:
             self.resources.require_room()
             collected = await self._save_uncommitted(worktree)
             worktree.reset_state()
-            return collected, f"git refuses what it left: {tail(cleaned(run.config, str(error)), 1000)}"
+            return collected, f"git refuses what it left: {tail(redact(str(error)), 1000)}"
         self._keep(work.id, collected)
         worktree.mark_saved(collected)
         return collected, ""
@@ -170,9 +166,3 @@ class Worktrees:
                     if work.state == "working" and head != work.head and worktree.holds(work):
                         unseen[work.id] = Committed(head, self._base(work, head))
         return unseen
-
-
-def _owns(owned: tuple[str, ...], path: str) -> bool:
-    return matches(owned, path) or any(
-        locks(path, manifest) for manifest in (*owned, *filter(partial(matches, owned), beside(path)))
-    )

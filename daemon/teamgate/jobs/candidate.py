@@ -12,11 +12,11 @@ from teamgate.evidence import notes, signing
 from teamgate.git import changes, merge, patches, trees
 from teamgate.git.plan_files import is_plan
 from teamgate.git.repo import Repo
+from teamgate.redaction import redact
 from teamgate.text import one_line
 from teamgate_gates import registry
 from teamgate_gates.change import Change, Gate, Permissions
 from teamgate_gates.paths import matches
-from teamgate_gates.secrets import redact
 
 MOST_FINDINGS, MOST_REWRITTEN = 30, 500
 

@@ -10,7 +10,6 @@ from functools import partial
 
 from teamgate.aio import off_loop
 from teamgate.checkouts.pool import VanishedError
-from teamgate.engine.gating import BENCHMARK
 from teamgate.engine.jobs import (
     Ask,
     Deferred,
@@ -39,6 +38,7 @@ from teamgate.jobs.gate import GateChecker
 from teamgate.jobs.resources import Resources
 from teamgate.store import paths, runs
 from teamgate.text import plain
+from teamgate_gates.built_in import BENCHMARK
 
 Artifacts = dict[str, trees.Entry]
 # What `git gc` or a deleted folder can cause. The job is then simply done again.

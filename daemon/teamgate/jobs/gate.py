@@ -8,11 +8,11 @@ from typing import Literal
 
 from teamgate.checkouts.gate_runner import GateOutput, GateRequest, GateRunner
 from teamgate.config import Config
-from teamgate.engine.gating import BENCHMARK
 from teamgate.engine.jobs import RunGate
 from teamgate.engine.state import GateResult
-from teamgate.redaction import cleaned
+from teamgate.redaction import redact
 from teamgate.text import tail
+from teamgate_gates.built_in import BENCHMARK
 from teamgate_gates.results import benchmark, junit
 from teamgate_gates.results.assertion import failed_by_assertion
 
@@ -68,7 +68,7 @@ class GateChecker:
             subject=job.subject,
             command=job.gate.run,
             against=job.against,
-            output=tail(cleaned(config, judged.output), FEEDBACK),
+            output=tail(redact(judged.output), FEEDBACK),
             by_assertion=judged.by_assertion,
             stage=job.stage,
             attempt=job.attempt,

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
 
+from teamgate import redaction
 from teamgate.config import Config, Gate, Sandbox
 from teamgate.engine import gating
 from teamgate.engine.jobs import RunGate
@@ -13,11 +14,13 @@ from teamgate.git.repo import Repo
 from teamgate.jobs.gate import GateChecker
 from teamgate.jobs.resources import Resources, temporary_resources
 from teamgate.store import config_source
+from teamgate_gates.built_in import BENCHMARK, VERIFY
 
 
 def rerun(repo: Repo, checked: list[Checked]) -> list[Checked]:
     # A note cannot choose the sandbox that its commands run in.
     sandbox = config_source.users_config(repo).sandbox
+    redaction.hide(sandbox.env)
 
     async def all_commits() -> list[Checked]:
         async with temporary_resources(repo) as resources:
@@ -56,6 +59,4 @@ def _commands(config: Config, labels: list[str]) -> Iterator[Gate]:
     for label in labels:
         name, _, command = label.partition(": ")
         if command.strip():
-            yield known.get(label) or gating.plan_gate(
-                name if name == gating.BENCHMARK else gating.VERIFY, command
-            )
+            yield known.get(label) or gating.plan_gate(name if name == BENCHMARK else VERIFY, command)

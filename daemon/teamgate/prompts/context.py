@@ -14,6 +14,7 @@ from teamgate.plan.model import Task
 from teamgate.prompts import code_map, render
 from teamgate.store import memory
 from teamgate.text import tail
+from teamgate_gates.built_in import BENCHMARK
 
 Brief = dict[str, Any]
 OLD_FEEDBACK = 1000  # characters of each earlier round's
@@ -22,10 +23,7 @@ OLD_FEEDBACK = 1000  # characters of each earlier round's
 def for_turn(repo: Repo, run: Run, job: Turn) -> Brief:
     work = run.tasks[job.task]
     steps = work.group.steps
-    answered = [
-        int(key.split(".")[1]) for key in work.answers if key.count(".") == 1 and key.startswith(job.phase)
-    ]
-    last = max(answered, default=0)
+    last = max((n for n in range(work.attempt + 1) if work.turn_key(n) in work.answers), default=0)
     specialist = work.group.steps[work.step].role if job.phase == "build" else ""
     role = specialist or PHASES[job.phase].role
     return _common(repo, run, work, job.phase, specialist) | {
@@ -124,9 +122,7 @@ def _task(run: Run, work: TaskProgress) -> Brief:
         "restricted": group.restricted,
         "frozen": list(work.frozen),
         "protected": run.config.protected,
-        "checks": [
-            gate.run for gate in gating.task_gates(run.config, group) if gate.name != gating.BENCHMARK
-        ],
+        "checks": [gate.run for gate in gating.task_gates(run.config, group) if gate.name != BENCHMARK],
         "benchmarks": [step.benchmark for step in group.steps if step.benchmark],
         "may_be_empty": all(step.kind == "check" for step in group.steps),
         "removes_tests": any(step.removes_tests for step in group.steps),

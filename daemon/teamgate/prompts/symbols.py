@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from teamgate_gates.secrets import redact
+from teamgate.redaction import redact
 from teamgate_gates.syntax import field, language_of, line, parse, parts, text
 
 MAX_SIGNATURE = 160

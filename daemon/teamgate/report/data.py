@@ -11,10 +11,10 @@ from teamgate.engine.phases import PHASES
 from teamgate.engine.state import Answer, GateResult, Run, TaskProgress
 from teamgate.git import merge, patches, trees
 from teamgate.git.repo import HEADS, Repo
+from teamgate.redaction import redact
 from teamgate.report import next_steps
 from teamgate.report.remarks import Remark, remarks
 from teamgate.report.spending import Spend
-from teamgate.report.text import safe
 from teamgate.store import runs, summary
 
 _SCHEDULING = re.compile(r"(?im)^[-*+ ]*(?:kind|depends on)\**:.*\n?")
@@ -155,7 +155,7 @@ def of_unreadable(name: str, reason: str) -> Report:
 def _made_safe(value: Any) -> Any:
     """In this one place, so that no form of the report can forget it."""
     if isinstance(value, str):
-        return value and safe(value)
+        return value and redact(value)
     if isinstance(value, list):
         return [_made_safe(each) for each in value]
     if is_dataclass(value) and not isinstance(value, type):

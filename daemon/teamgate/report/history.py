@@ -7,7 +7,7 @@ from typing import Any, Literal
 from teamgate.engine.phases import PHASES
 from teamgate.engine.replies import ReviewFinding
 from teamgate.engine.state import Answer, GateResult, TaskProgress
-from teamgate.report.text import safe
+from teamgate.redaction import redact
 
 Kind = Literal["turn", "gate", "review", "lead", "now"]
 KINDS: dict[str, Kind] = {"teammate": "turn", "tester": "turn", "reviewer": "review", "skeptic": "review"}
@@ -31,15 +31,15 @@ class Activity:
 
 
 def activities(work: TaskProgress) -> list[Activity]:
-    calls = (_call(work, key, answer) for key, answer in work.answers.items())
+    calls = (_call(work, answer) for answer in work.answers.values())
     gates = (_gate(work, result) for result in work.results if result.command or result.result != "pass")
     return sorted([*calls, *gates], key=lambda activity: activity.started)
 
 
-def _call(work: TaskProgress, key: str, answer: Answer) -> Activity:
+def _call(work: TaskProgress, answer: Answer) -> Activity:
     role, reply = PHASES[answer.phase].role, dict(answer.reply or {})
     said = reply.pop("status", None) or reply.pop("verdict", "done" if answer.reply is not None else "failed")
-    what = f"{key.split('.')[1]} review" if answer.phase == "review" else answer.phase
+    what = f"{answer.review} review" if answer.review else answer.phase
     title = (
         (role if what == role else f"{role}: {what}")
         + f", round {answer.round}" * bool(work.id)
@@ -47,24 +47,22 @@ def _call(work: TaskProgress, key: str, answer: Answer) -> Activity:
     )
     body, good = answer.error or "\n".join(readable(reply)), not answer.error and said not in BAD
     return Activity(
-        work.id, KINDS.get(role, "lead"), safe(title), safe(body), good, answer.started, answer.seconds
+        work.id, KINDS.get(role, "lead"), redact(title), redact(body), good, answer.started, answer.seconds
     )
 
 
 def _gate(work: TaskProgress, result: GateResult) -> Activity:
     title = f"{'final ' * (result.stage == 'final')}gate {result.name}: {result.result}"
     body = "\n".join(filter(None, [result.command and f"$ {result.command}", result.output]))
-    started = result.started or _end_of_turn(work, result.attempt)
     return Activity(
-        safe(work.id), "gate", safe(title), safe(body), result.result == "pass", started, result.seconds
+        redact(work.id),
+        "gate",
+        redact(title),
+        redact(body),
+        result.result == "pass",
+        result.started,
+        result.seconds,
     )
-
-
-def _end_of_turn(work: TaskProgress, attempt: int) -> float:
-    """Built-in gates keep no time. They run as a turn ends."""
-    turn = work.answers.get(f"build.{attempt}") or work.answers.get(f"tests.{attempt}")
-    known = [turn] if turn else work.answers.values()
-    return max((answer.started + answer.seconds for answer in known), default=0)
 
 
 def readable(record: dict[str, Any]) -> Iterator[str]:

@@ -13,11 +13,12 @@ from markupsafe import Markup, escape
 from teamgate.engine.state import IN_FLIGHT, Run, TaskProgress
 from teamgate.git import patches, trees
 from teamgate.git.repo import Repo
+from teamgate.redaction import redact
 from teamgate.report import charts, history, sections
 from teamgate.report import text as report_text
 from teamgate.report.data import Report
 from teamgate.report.history import Activity
-from teamgate.report.text import clip, duration, safe
+from teamgate.report.text import clip, duration
 from teamgate.store import summary
 from teamgate_templates import FOLDER
 
@@ -31,7 +32,7 @@ def render(
     """A `live` page links to these (name, address) of runs, and keeps itself up to date."""
     works = [*run.tasks.values(), run.plan_level] if run else []
     tasks = [task for task in report.tasks if task.state != "withdrawn"] if report else []
-    activities = {safe(work.id): history.activities(work) for work in works}
+    activities = {redact(work.id): history.activities(work) for work in works}
     drawn = [
         *(activity for told in activities.values() for activity in told),
         *(_under_way(repo, run) if run else ()),
@@ -47,7 +48,7 @@ def render(
         lanes=lanes,
         length=length,
         activities=activities,
-        diffs={safe(work.id): _diff(repo, *ends, most) for work in works if (ends := _ends(repo, work))},
+        diffs={redact(work.id): _diff(repo, *ends, most) for work in works if (ends := _ends(repo, work))},
     )
 
 
@@ -96,7 +97,7 @@ def _under_way(repo: Repo, run: Run) -> Iterator[Activity]:
         began = max(
             [heard.get(f"task {id}", run.started), *(activity.ended for activity in history.activities(work))]
         )
-        yield Activity(safe(id), "now", work.state, "", True, began, max(0, time.time() - began))
+        yield Activity(redact(id), "now", work.state, "", True, began, max(0, time.time() - began))
 
 
 def _ends(repo: Repo, work: TaskProgress) -> tuple[str, str] | None:
@@ -109,6 +110,8 @@ def _ends(repo: Repo, work: TaskProgress) -> tuple[str, str] | None:
 @lru_cache(maxsize=2048)
 def _diff(repo: Repo, old: str, new: str, most: int) -> list[tuple[str, str]]:
     """(kind, line). It is redacted before it is cut, as half a secret would not be recognised."""
-    text = safe("".join(patch for _, patch in patches.by_file(repo, list(trees.differences(repo, old, new)))))
+    text = redact(
+        "".join(patch for _, patch in patches.by_file(repo, list(trees.differences(repo, old, new))))
+    )
     lines = [(LINE_KINDS.get(line[:1], "same"), line) for line in text[:most].splitlines()]
     return lines + [("hunk", f"The rest: git diff {old[:12]} {new[:12]}")] * (len(text) > most)

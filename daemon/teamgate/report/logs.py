@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from teamgate.report.text import safe
+from teamgate.redaction import redact
 
 LONGEST_KEY = 16_384  # bytes of a private key
 
@@ -27,7 +27,9 @@ class LogReader:
             self._within_a_line = not found
         end = len(self._held) if last else _whole(self._held)
         ready, self._held = self._held[:end], self._held[end:]
-        return safe(ready.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")) if ready else ""
+        return (
+            redact(ready.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")) if ready else ""
+        )
 
 
 def latest(path: Path) -> str:

@@ -10,6 +10,7 @@ from teamgate.report.next_steps import Blocker
 from teamgate.report.remarks import Kind, Remark
 from teamgate.report.spending import Spend
 from teamgate.report.text import clip, count, duration, who
+from teamgate_gates.built_in import BENCHMARK, VERIFY
 
 LONGEST = 1200  # characters of one remark; --json has the rest
 OUTCOMES = {
@@ -182,7 +183,7 @@ def _remark(remark: Remark) -> Item:
 
 
 def _gate_name(gate: GateRow) -> str:
-    return f"{gate.name} `{clip(gate.command, 80)}`" if gate.name in ("verify", "benchmark") else gate.name
+    return f"{gate.name} `{clip(gate.command, 80)}`" if gate.name in (VERIFY, BENCHMARK) else gate.name
 
 
 def _gates(report: Report) -> Iterator[tuple[str, ...]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from teamgate.git import trees
 from teamgate.git.repo import Repo
-from teamgate.report.text import safe
+from teamgate.redaction import redact
 from teamgate.store import lock, summary
 from teamgate.store.paths import seen_plans
 from teamgate.store.records import read_json
@@ -24,7 +24,7 @@ def overview(repo: Repo) -> dict[str, Any]:
     ]
     left += _uncommitted(repo)
     for record in (*runs, *left, *(task for run in runs for task in run["tasks"])):
-        record |= {key: safe(record[key]) for key in ("title", "reason", "warning") if record.get(key)}
+        record |= {key: redact(record[key]) for key in ("title", "reason", "warning") if record.get(key)}
     holder = lock.holder(repo)
     if holder and lock.is_flagged(repo, lock.DISK_FULL):  # which is why the runs could not say so themselves
         for run in (run for run in runs if run["state"] == "running"):

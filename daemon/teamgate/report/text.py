@@ -2,14 +2,6 @@
 
 import time
 
-from teamgate.text import plain
-from teamgate_gates.secrets import redact
-
-
-def safe(text: str) -> str:
-    """Fit to show. Escape sequences go first, as one could split a secret in two."""
-    return redact(plain(text))
-
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -4,14 +4,15 @@ import asyncio
 from collections.abc import Callable
 from textwrap import indent
 
+from teamgate import redaction
 from teamgate.checkouts.gate_runner import GateOutput, GateRequest
 from teamgate.config import Config
 from teamgate.git.repo import Repo
 from teamgate.jobs.gate import judge
 from teamgate.jobs.resources import temporary_resources
+from teamgate.redaction import redact
 from teamgate.setup.diagnosis import Diagnosis
 from teamgate_gates.results import junit
-from teamgate_gates.secrets import redact
 
 LINES = 12
 NO_GATE = (
@@ -30,6 +31,7 @@ UNSTARTED = (
 
 
 def try_gates(repo: Repo, config: Config, commit: str | None, tell: Callable[[Diagnosis], None]) -> None:
+    redaction.hide(config.trusted().variables)
     if not config.gate:
         tell(Diagnosis("note", "gates", NO_GATE))
     elif commit is None:

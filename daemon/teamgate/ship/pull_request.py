@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from teamgate.engine.state import Run
 from teamgate.git.repo import HEADS
+from teamgate.redaction import redact
 from teamgate.report import formats
 from teamgate.ship.forges.base import Forge, PullRequestText
 from teamgate.ship.push import Remote, ShipError
 from teamgate.text import one_line
-from teamgate_gates.secrets import redact
 
 # GitHub's limits are the tightest: 65,536 and 256 characters.
 BODY, REPORT, TITLE = 65_000, 60_000, 200

@@ -7,6 +7,7 @@ from teamgate.engine.jobs import Ask, Committed, Event, Finished, Job, ProviderR
 from teamgate.engine.phases import PHASES
 from teamgate.engine.state import PLAN, Answer, Candidate, GateResult, ReviewResult, Run, TaskProgress
 from teamgate.text import one_line
+from teamgate_gates.built_in import VERIFY
 
 VERBS = {"pass": "passed", "fail": "failed", "error": "could not run"}
 DETAIL = 300  # characters
@@ -107,6 +108,6 @@ def _review(review: ReviewResult) -> str:
 
 
 def _gate(result: GateResult, when: str) -> str:
-    name = f"{result.name} `{result.command[:80]}`" if result.name == "verify" else result.name
+    name = f"{result.name} `{result.command[:80]}`" if result.name == VERIFY else result.name
     detail = f" ({result.seconds:.1f} s)" if result.command else f": {result.output[:DETAIL]}"
     return f"gate {name} {VERBS[result.result]}{when}{detail}"

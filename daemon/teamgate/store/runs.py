@@ -6,6 +6,7 @@ from dataclasses import fields
 
 import tomli_w
 
+from teamgate import redaction
 from teamgate.engine.state import Run, Spec, TaskProgress
 from teamgate.git import trees
 from teamgate.git.repo import Repo
@@ -28,7 +29,9 @@ def artifact_path(task: str, name: str) -> str:
 def load(stored: summary.StoredRun) -> Run:
     parts = {"spec": stored.file("spec.json"), "plan_level": stored.file("whole.json")}
     tasks = {work["group"]["id"]: work for work in stored.tasks()}
-    return validated(Run, stored.header | stored.file("order.json") | parts | {"tasks": tasks})
+    run = validated(Run, stored.header | stored.file("order.json") | parts | {"tasks": tasks})
+    redaction.hide(run.config.trusted().variables)  # whoever reads a run may show its logs
+    return run
 
 
 def read(repo: Repo, name: str) -> Run | None:

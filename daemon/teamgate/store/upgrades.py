@@ -1,5 +1,6 @@
 """The steps from each stored format to the next. They work on plain JSON and use none of today's classes."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -26,6 +27,9 @@ def _run_from_1(files: Json) -> Json:
 def _task_from_1(work: Json) -> None:
     _rename(work, unit="group", intent="task_hash", rulings="reviews", seat="worktree", tips="past_heads")
     _rename(work, cleared="gated_candidate", built="skip_turn", draft="restart_count")
+    work["is_fix"] = bool(re.fullmatch(r"fix-\d+", work["group"]["id"]))
+    for key, answer in work["answers"].items():
+        answer["review"] = key.split(".")[1] if answer["phase"] == "review" else ""
     for review in work["reviews"]:
         _rename(review, intent="task_hash")
     candidates = filter(None, (work["candidate"], work["gated_candidate"]))
