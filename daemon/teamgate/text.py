@@ -19,3 +19,7 @@ def tail(text: str, most: int) -> str:
     """The end, where a command says what went wrong."""
     text = text.strip()
     return text if len(text) <= most else f"[{len(text) - most:,} characters left out]\n{text[-most:]}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

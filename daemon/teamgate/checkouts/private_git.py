@@ -89,9 +89,8 @@ class PrivateGit:
         for key, value in settings.items():
             section, _, rest = key.partition(".")
             subsection, _, variable = rest.rpartition(".")
-            lines.append(
-                f"[{section}{f' {_quoted(subsection)}' * bool(subsection)}]\n{variable} = {_quoted(value)}"
-            )
+            heading = f"{section} {_quoted(subsection)}" if subsection else section
+            lines.append(f"[{heading}]\n{variable} = {_quoted(value)}")
         return "\n".join(lines)
 
     def _rules(self) -> dict[str, bytes]:

@@ -10,7 +10,7 @@ from teamgate.plan import graph
 from teamgate.plan.file_conflicts import shared
 from teamgate.plan.model import EVERYTHING, Plan, Task, TaskGroup
 from teamgate.plan.read import MAX_BYTES, read_plan
-from teamgate.text import plain
+from teamgate.text import count, plain
 
 COLD_START = 15_000  # tokens that an agent spends before its first useful step
 WORTH_A_TEAM = 0.8  # a team should take at most this share of one teammate's steps
@@ -50,7 +50,7 @@ def _data(plan: Plan, groups: Sequence[TaskGroup]) -> dict[str, object]:
 
 
 def _report(plan: Plan, groups: Sequence[TaskGroup]) -> Iterator[str]:
-    yield f"{plan.title} ({plan.dialect}, {_count(len(plan.tasks), 'task')})"
+    yield f"{plan.title} ({plan.dialect}, {count(len(plan.tasks), 'task')})"
     if plan.draft:
         yield "This is a draft: committing it starts nothing."
     waves = graph.waves(groups)
@@ -102,7 +102,7 @@ def _outlook(plan: Plan, groups: Sequence[TaskGroup], waves: Sequence[Sequence[T
         yield "Nothing is left for an agent to do."
         return
     size = graph.team_size(groups)
-    yield f"Team size: {size}, for {_count(len(waves), 'wave')}."
+    yield f"Team size: {size}, for {count(len(waves), 'wave')}."
     yield _calls(plan, [group for wave in waves for group in wave])
     if plan.complete:
         yield "The plan is complete, so it runs as written."
@@ -131,7 +131,7 @@ def _worth(groups: Sequence[TaskGroup], size: int) -> str:
     extra = max(size, _cold_starts(groups)) - 1
     cost = (
         f"about {extra * COLD_START // 1000:,}k more tokens than one agent, "
-        f"for {_count(extra, 'more cold start')}, and takes {together} tasks' time instead of {steps}"
+        f"for {count(extra, 'more cold start')}, and takes {together} tasks' time instead of {steps}"
     )
     if together > WORTH_A_TEAM * steps:
         return f"a team is hardly worth it: it costs {cost}. Consider size = 1 under [team]."
@@ -161,7 +161,3 @@ def _name(task: Task) -> str:
 def _some(items: Sequence[str]) -> str:
     more = len(items) - MOST_NAMED
     return ", ".join(items[:MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -6,9 +6,8 @@ from contextlib import contextmanager, suppress
 
 from teamgate.cli.terminal import has_screen, repeat, say, say_entries
 from teamgate.git.repo import Repo
-from teamgate.report.text import count
 from teamgate.store import summary
-from teamgate.text import one_line
+from teamgate.text import count, one_line
 
 MOST_BLOCKERS = 10
 

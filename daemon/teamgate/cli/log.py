@@ -11,9 +11,9 @@ from teamgate.git.repo import Repo
 from teamgate.plan.names import safe_name
 from teamgate.redaction import redact
 from teamgate.report import history, logs, status
-from teamgate.report.text import clip, clock, count, duration
+from teamgate.report.text import clip, clock, duration
 from teamgate.store import lock, paths, runs, summary
-from teamgate.text import one_line
+from teamgate.text import count, one_line
 
 RAW = 32_000  # bytes of a task's own log to show
 
@@ -49,7 +49,10 @@ def _find(run: Run, id: str) -> TaskProgress:
 def _task(follower: summary.Follower, run: Run, work: TaskProgress, follow: bool) -> None:
     repo, state = follower.repo, summary.shown_state(work.state, run.state)
     say(redact(one_line(f"Task {work.id}: {work.group.title}")))
-    say(redact(f"{state} after {count(work.rounds, 'round')}" + f": {work.reason}" * bool(work.reason)), "")
+    say(
+        redact(f"{state} after {count(work.rounds, 'round')}" + (f": {work.reason}" if work.reason else "")),
+        "",
+    )
     say(*_activities(work), "Activity")
     tail = logs.LogReader(paths.task_log(paths.run_folder(paths.state(repo), run.id), work.id), RAW)
     print(tail.read(), end="", flush=True)

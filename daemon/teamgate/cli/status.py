@@ -49,7 +49,7 @@ def _lines(seen: dict[str, Any]) -> Iterator[str]:
 
 def _run(run: dict[str, Any], attended: bool) -> Iterator[str]:
     counts = tally([task["state"] for task in run["tasks"]])
-    yield f"{run['plan']}: {run['state']}" + f" on {run['branch']} ({counts})" * bool(counts)
+    yield f"{run['plan']}: {run['state']}" + (f" on {run['branch']} ({counts})" if counts else "")
     if run["state"] == "running" and not attended:
         yield f"  Nothing is working on it. `teamgate run {run['plan']}` goes on."
     if run["reason"] and run["reason"] not in (run["warning"] or ""):
@@ -64,7 +64,7 @@ def _tasks(tasks: list[dict[str, Any]]) -> Iterator[str]:
     shown = [tasks[index] for index in most_urgent([task["state"] for task in tasks], MOST_TASKS)]
     width = max((len(task["id"]) for task in shown), default=0)
     for task in shown:
-        note = (task["commit"] or "")[:8] or f"round {task['rounds']}" * bool(task["rounds"])
+        note = (task["commit"] or "")[:8] or (f"round {task['rounds']}" if task["rounds"] else "")
         yield f"  {task['id']:<{width}}  {task['state']:<9}  {note:<8}  {clip(one_line(task['title']), 80)}"
         if task["reason"]:
             yield f"  {'':<{width}}  {clip(one_line(task['reason']), 300)}"

@@ -119,7 +119,7 @@ class Watched:
         line = _line(self._follower.name, "bold")
         line.append(f"  {state}  ", f"not bold {COLOURS.get(state, 'dim')}")
         line.append("━" * filled, "green").append("─" * (bar - filled), "dim")
-        line.append(f" {merged}/{total} merged" + f", cost {spend.cost}" * bool(spend.calls), "not bold")
+        line.append(f" {merged}/{total} merged" + (f", cost {spend.cost}" if spend.calls else ""), "not bold")
         yield line
         if state != "running":
             return
@@ -144,7 +144,9 @@ class Watched:
         for cells in (self._row(*states[index]) for index in chosen):
             table.add_row(*(cells[n] for n in fit))
         hidden = [states[index][1] for index in sorted(set(range(len(states))).difference(chosen))]
-        return Group(*[table] * bool(chosen), *[_line(f"and {tally(hidden)}", "dim")] * bool(hidden))
+        return Group(
+            *([table] if chosen else []), *([_line(f"and {tally(hidden)}", "dim")] if hidden else [])
+        )
 
     def _row(self, id: str, state: str) -> list[Text]:
         work, at_work, who = self._works[id], state in summary.AT_WORK, f"task {id}"

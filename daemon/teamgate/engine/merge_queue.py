@@ -23,11 +23,12 @@ def advance(update: Update) -> dict[str, Candidate]:
         candidate = None
         if parent and _fits_on(update, work, stack):
             candidate = gating.candidate_on(update, work, parent)
-            parent = parent if candidate else None  # those behind wait to learn their parent
+            parent = parent if candidate else None  # until it has a candidate, those behind have no parent
         if _judge(update, work, candidate, may_land) and candidate:
             stack[id], parent = candidate, candidate.commit
         elif candidate and candidate.parent == update.run.tip:
-            may_land = False  # it is about to be sent back, and each landing would have it gated anew first
+            # It is red, and waits to learn whose fault that is. A landing now would restart that wait.
+            may_land = False
         if update.run is not before:
             return stack
     for work in update.run.tasks.values():

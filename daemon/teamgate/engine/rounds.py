@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from teamgate.engine.state import Cause, Feedback, TaskProgress
 from teamgate.engine.update import Update
+from teamgate.text import count
 
 REASON_LENGTH = 600
 
@@ -43,7 +44,7 @@ def send_back(update: Update, work: TaskProgress, why: str, *news: Feedback, mer
     if work.by_person:
         block(update, work, f"your commit did not pass: {why}")
     elif used(work) >= update.config.team.rounds:
-        block(update, work, f"after {used(work)} round{'s' * (used(work) > 1)}, {why}")
+        block(update, work, f"after {count(used(work), 'round')}, {why}")
     else:
         begin_turn(update, work, merge)
 

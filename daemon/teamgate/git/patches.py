@@ -34,7 +34,7 @@ def parts(repo: Repo, changed: list[Difference]) -> list[str]:
     pieces = [""]
     for path, patch in by_file(repo, changed):
         for start in range(0, len(patch), PART):
-            slice = f"diff {one_line(path)} (continued)\n" * bool(start) + patch[start : start + PART]
+            slice = (f"diff {one_line(path)} (continued)\n" if start else "") + patch[start : start + PART]
             if pieces[-1] and len(pieces[-1]) + len(slice) > PART:
                 pieces.append("")
             pieces[-1] += slice

@@ -56,7 +56,7 @@ class Repo:
         except FileNotFoundError as error:
             raise UserError("git is not on PATH; install git 2.39 or later") from error
         except GitError as error:
-            remedy = "\nRun teamgate inside a git repository." * ("not a git repository" in str(error))
+            remedy = "\nRun teamgate inside a git repository." if "not a git repository" in str(error) else ""
             raise UserError(f"{error}{remedy}") from error
         try:
             return cls(Path(common), (start / up[0]).resolve() if inside == "true" else None, Path(own))

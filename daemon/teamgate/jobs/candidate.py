@@ -124,6 +124,7 @@ def _run(name: str, gate: Gate, change: Change, tree: str, subject: str, attempt
         ": ".join(filter(None, (f"{each.path}:{each.line}" if each.line else each.path, each.message)))
         for each in findings[:MOST_FINDINGS]
     ]
-    lines += [f"and {len(findings) - MOST_FINDINGS} more"] * (len(findings) > MOST_FINDINGS)
+    if len(findings) > MOST_FINDINGS:
+        lines.append(f"and {len(findings) - MOST_FINDINGS} more")
     output, seconds = redact("\n".join(lines)), time.time() - blank.started
     return replace(blank, result="fail" if findings else "pass", output=output, seconds=seconds)

@@ -38,7 +38,9 @@ def judge(request: GateRequest, ran: GateOutput) -> GateVerdict:
         return GateVerdict(
             "fail", ended.tail.strip() or f"exit {ended.code}", failed_by_assertion(ended.tail)
         )
-    return GateVerdict("pass", f"it passed after it was killed {ended.kills} time(s)" * bool(ended.kills))
+    return GateVerdict(
+        "pass", (f"it passed after it was killed {ended.kills} time(s)" if ended.kills else "")
+    )
 
 
 @dataclass

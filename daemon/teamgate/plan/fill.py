@@ -231,7 +231,7 @@ def _text(entry: FilledTask, parts: list[Task]) -> str:
     alone = len(parts) == 1 and entry.title in ("", parts[0].title)
     texts = [part.text if alone else f"### Task {part.id}: {part.title}\n\n{part.text}" for part in parts]
     added = entry.description and entry.description not in texts[0]
-    return "\n\n".join(texts + [f"From the lead: {entry.description}"] * bool(added)).strip()
+    return "\n\n".join(texts + ([f"From the lead: {entry.description}"] if added else [])).strip()
 
 
 def _in_order(plan: Plan, tasks: list[Task], entries: list[FilledTask]) -> list[Task]:

@@ -56,4 +56,4 @@ def _normal(path: str) -> str:
     inner = "/".join(part for part in path.split("/") if part not in ("", "."))
     if path.startswith("/"):
         return "/" + inner
-    return inner + "/" * path.endswith("/") if inner else "**"
+    return inner + ("/" if path.endswith("/") else "") if inner else "**"

@@ -41,7 +41,7 @@ def _bad_ids(tasks: Sequence[Task]) -> Iterator[Problem]:
 
 def _bad_references(tasks: Sequence[Task]) -> Iterator[Problem]:
     ids = {task.id for task in tasks}
-    some = ", ".join(task.id for task in tasks[:12]) + ", …" * (len(tasks) > 12)
+    some = ", ".join(task.id for task in tasks[:12]) + (", …" if len(tasks) > 12 else "")
     for task in tasks:
         links = [("depends on", id) for id in task.depends_on if id not in ids]
         if task.lands_with and task.lands_with not in ids:

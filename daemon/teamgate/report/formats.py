@@ -66,11 +66,11 @@ def _apology(report: Report, dropped: list[str]) -> str:
 def _section(section: Section) -> Iterator[str]:
     for item in section.items:
         command = markup.code(item.command) if item.command else ""
-        first = f"- {'[ ] ' * section.checklist}{markup.text(item.text)}"
+        first = f"- {'[ ] ' if section.checklist else ''}{markup.text(item.text)}"
         if item.detail:
-            yield f"{first}\n  - {markup.text(item.detail)}" + f"\n  - Then: {command}" * bool(command)
+            yield f"{first}\n  - {markup.text(item.detail)}" + (f"\n  - Then: {command}" if command else "")
         else:
-            yield first + f": {command}" * bool(command)
+            yield first + (f": {command}" if command else "")
     if section.rows:
         yield f"| {' | '.join(section.head)} |\n|{'---|' * len(section.head)}"
         yield from (f"| {' | '.join(map(markup.cell, row))} |" for row in section.rows)
@@ -84,7 +84,7 @@ def _graph(report: Report) -> str:
         return "It is too large to draw here. `teamgate ui` shows it."
     boxes = (
         f'  {nodes[task.id]}["{markup.label(task.id)}: {clip(markup.label(task.title), 40)} ({task.state})"]'
-        + f":::{task.state}" * (task.state in FILLS)
+        + (f":::{task.state}" if task.state in FILLS else "")
         for task in tasks
     )
     styles = (f"  classDef {state} fill:{fill},color:black" for state, fill in FILLS.items())

@@ -42,7 +42,7 @@ def _call(work: TaskProgress, answer: Answer) -> Activity:
     what = f"{answer.review} review" if answer.review else answer.phase
     title = (
         (role if what == role else f"{role}: {what}")
-        + f", round {answer.round}" * bool(work.id)
+        + (f", round {answer.round}" if work.id else "")
         + f": {said}"
     )
     body, good = answer.error or "\n".join(readable(reply)), not answer.error and said not in BAD
@@ -52,7 +52,7 @@ def _call(work: TaskProgress, answer: Answer) -> Activity:
 
 
 def _gate(work: TaskProgress, result: GateResult) -> Activity:
-    title = f"{'final ' * (result.stage == 'final')}gate {result.name}: {result.result}"
+    title = f"{'final ' if result.stage == 'final' else ''}gate {result.name}: {result.result}"
     body = "\n".join(filter(None, [result.command and f"$ {result.command}", result.output]))
     return Activity(
         redact(work.id),

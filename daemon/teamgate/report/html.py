@@ -20,6 +20,7 @@ from teamgate.report.data import Report
 from teamgate.report.history import Activity
 from teamgate.report.text import clip, duration
 from teamgate.store import summary
+from teamgate.text import count
 from teamgate_templates import FOLDER
 
 ALL_DIFFS, SHORTEST_DIFF, LONGEST_DIFF = 3_000_000, 5_000, 200_000  # characters
@@ -75,7 +76,14 @@ def _template() -> jinja2.Template:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"prose": _prose, "clip": clip, "duration": duration}
-    shared = {"sections": sections, "charts": charts, "text": report_text, "asset": _asset, "policy": policy}
+    shared = {
+        "sections": sections,
+        "charts": charts,
+        "text": report_text,
+        "count": count,
+        "asset": _asset,
+        "policy": policy,
+    }
     return environment.from_string(str(_asset("page.html")), shared)
 
 
@@ -114,4 +122,4 @@ def _diff(repo: Repo, old: str, new: str, most: int) -> list[tuple[str, str]]:
         "".join(patch for _, patch in patches.by_file(repo, list(trees.differences(repo, old, new))))
     )
     lines = [(LINE_KINDS.get(line[:1], "same"), line) for line in text[:most].splitlines()]
-    return lines + [("hunk", f"The rest: git diff {old[:12]} {new[:12]}")] * (len(text) > most)
+    return lines + ([("hunk", f"The rest: git diff {old[:12]} {new[:12]}")] if len(text) > most else [])

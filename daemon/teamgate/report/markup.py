@@ -31,7 +31,7 @@ def _word(token: str) -> str:
 
 def code(words: str) -> str:
     longest = max(map(len, re.findall("`+", words)), default=0)
-    fence, pad = "`" * (longest + 1), " " * bool(longest)
+    fence, pad = "`" * (longest + 1), (" " if longest else "")
     return f"{fence}{pad}{one_line(words)}{pad}{fence}"
 
 

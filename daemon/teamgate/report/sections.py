@@ -9,7 +9,8 @@ from teamgate.report.data import Drift, GateRow, Report
 from teamgate.report.next_steps import Blocker
 from teamgate.report.remarks import Kind, Remark
 from teamgate.report.spending import Spend
-from teamgate.report.text import clip, count, duration, who
+from teamgate.report.text import clip, duration, who
+from teamgate.text import count
 from teamgate_gates.built_in import BENCHMARK, VERIFY
 
 LONGEST = 1200  # characters of one remark; --json has the rest
@@ -190,8 +191,8 @@ def _gates(report: Report) -> Iterator[tuple[str, ...]]:
     quiet = []
     for gate in report.gates:
         if gate.command or gate.failed or gate.errors:
-            failed = str(gate.failed) + f", and {gate.errors} could not run" * bool(gate.errors)
-            name = _gate_name(gate) + " (flaky)" * gate.flaky
+            failed = str(gate.failed) + (f", and {gate.errors} could not run" if gate.errors else "")
+            name = _gate_name(gate) + (" (flaky)" if gate.flaky else "")
             yield (
                 name,
                 gate.final or "",

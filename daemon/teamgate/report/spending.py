@@ -36,10 +36,10 @@ class Spend:
         if self.usd is None:
             return "unknown" if self.calls else ""
         digits = 4 if 0 < self.usd < 0.01 else 2
-        return "at least " * bool(self.calls_without_usd) + f"${self.usd:,.{digits}f}"
+        return ("at least " if self.calls_without_usd else "") + f"${self.usd:,.{digits}f}"
 
     @property
     def size(self) -> str:
         if self.tokens is None:
             return "unknown" if self.calls else ""
-        return "at least " * bool(self.calls_without_tokens) + f"{self.tokens:,}"
+        return ("at least " if self.calls_without_tokens else "") + f"{self.tokens:,}"

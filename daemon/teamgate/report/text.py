@@ -3,10 +3,6 @@
 import time
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def duration(seconds: float) -> str:
     if seconds < 10:
         return f"{seconds:.1f} s"

@@ -75,10 +75,12 @@ def _of_work(before: TaskProgress, work: TaskProgress) -> Iterator[str]:
     if before.rounds and (granted := work.granted[len(before.granted) :]):
         yield f"the lead grants {', '.join(granted)}"
     if work.id == PLAN:
-        yield from ["the final stage starts"] * (work.attempt != before.attempt)
+        if work.attempt != before.attempt:
+            yield "the final stage starts"
     elif work.state == "working" and work.attempt != before.attempt:
         what = "approach" if work.phase == "approach" else f"round {work.rounds}"
-        yield f"{'tests, ' * (work.phase == 'tests')}{what} starts: {work.group.steps[work.step].title}"
+        what = f"tests, {what}" if work.phase == "tests" else what
+        yield f"{what} starts: {work.group.steps[work.step].title}"
     elif work.state == "merged" != before.state:
         yield f"merged as {work.commit[:8]}"
     elif work.state != before.state and work.state in ("blocked", "skipped", "withdrawn"):

@@ -9,6 +9,7 @@ import dask
 from distributed import Worker, get_worker
 from distributed.security import Security
 
+from teamgate.text import count
 from teamgate.workers.job import WorkerState
 from teamgate.workers.protocol import SILENCE, open_connection
 
@@ -54,7 +55,7 @@ async def work(
             )
             worker.worker_state = worker_state
             async with worker:
-                say(f"Joined {address}, with {slots} slot{'s' * (slots != 1)}.")
+                say(f"Joined {address}, with {count(slots, 'slot')}.")
                 await worker.finished()  # type: ignore[no-untyped-call]
             say("Lost the scheduler; looking for it again.")
         await asyncio.sleep(PAUSE)

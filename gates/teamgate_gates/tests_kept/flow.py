@@ -88,7 +88,7 @@ def callee(call: Node) -> str:
     if function and function.end_byte - function.start_byte < 200:
         name = "".join(text(function).split()).replace("::", ".").replace("?.", ".")
         if name.replace(".", "_").replace("$", "_").isidentifier():
-            return name + "!" * (call.type == "macro_invocation")
+            return name + ("!" if call.type == "macro_invocation" else "")
     return "." + text(field(function, "attribute", "property", "field"))
 
 

@@ -42,7 +42,9 @@ def read(suite: Suite, side: Side) -> None:
     collected = (_FOUND_BY_NODE if "--test" in side.runner.words else _NAMED).search(suite.path)
     by_folder = {"mocha", "tape", "tap", "ava"} & side.runner.words
     hidden = not (collected or by_folder) or re.search(r"(^|/)(\.[^/]+|node_modules|dist)/", suite.path)
-    _read_block(suite, suite.root, (), ["is in a file that the runner does not collect"] * bool(hidden), [])
+    _read_block(
+        suite, suite.root, (), (["is in a file that the runner does not collect"] if hidden else []), []
+    )
 
 
 def _read_block(
@@ -76,7 +78,8 @@ def _read_block(
                 *_obstacles(suite, node, names),
                 *(f"exists only if `{c}`" for c in reach.conditions),
             ]
-            obstacles += [f"is in code that {reach.barrier}"] * (reach.barrier in (flow.DEAD, flow.NO_CASES))
+            if reach.barrier in (flow.DEAD, flow.NO_CASES):
+                obstacles.append(f"is in code that {reach.barrier}")
             _declare(suite, node, names, scope, obstacles, hooks)
 
 
@@ -137,7 +140,7 @@ def _is_declaration(call: Node, names: list[str]) -> bool:
 def _obstacles(suite: Suite, call: Node, names: list[str]) -> Iterator[str]:
     inner = field(call, "function")
     condition = flow.compact(field(inner, "arguments")) if names[-1] in ("skipIf", "runIf") else ""
-    if off := sorted(_OFF & {*names}) + ["skip"] * names[0].startswith("x"):
+    if off := sorted(_OFF & {*names}) + (["skip"] if names[0].startswith("x") else []):
         yield f"is marked `{off[0]}{condition}`"
     for option, value in _options(call).items():
         if option in _OFF and value != "false":

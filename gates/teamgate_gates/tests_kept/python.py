@@ -83,7 +83,9 @@ class _Module:
         for node, reach in flow.walk(block, {}, lambda node: node.type in leaves):
             conditions = [f"exists only if `{each}`" for each in reach.conditions]
             if node.type in definitions:
-                self._define(scope, node, path, conditions + [reach.barrier] * (reach.barrier == flow.DEAD))
+                self._define(
+                    scope, node, path, conditions + ([reach.barrier] if reach.barrier == flow.DEAD else [])
+                )
             elif node.type in ("import_from_statement", "import_statement"):
                 self._import(node)
             elif not any(map(_MAIN.search, reach.conditions)):
@@ -243,7 +245,7 @@ class _Module:
                         row for row in rows if not re.search(r"marks ?=.*(skip|xfail)", flow.compact(row))
                     ]
                     test.cases = (test.cases or []) + live
-                    test.obstacles += ["has no cases"] * (not live)
+                    test.obstacles += [] if live else ["has no cases"]
         self.suite.tests.append(test)
 
     def _lineage(self, scope: _Scope) -> list[_Scope]:

@@ -80,7 +80,8 @@ def _read_module(suite: Suite, block: Node, scope: tuple[str, ...], outer: list[
             _read_module(suite, body, (*scope, name), obstacles, for_tests)
         elif item.type == "function_item" and any(map(_TEST.match, attributes)):
             panics = any(each.startswith("should_panic") for each in attributes)
-            obstacles += ["is expected to panic"] * panics
+            if panics:
+                obstacles.append("is expected to panic")
             suite.tests.append(Test(scope, name, item, body, obstacles, expects_panic=panics))
             suite.spoilers += (("This ends the whole test run", line(each)) for each in _exits(body))
         elif item.type == "function_item" and body and for_tests:

@@ -17,7 +17,7 @@ MANAGED = re.compile(r"git.lfs|pre-commit\.com|lefthook|husky")
 def find(survey: Survey, folder: Path, enter: str) -> Checks:
     gates, share, cache = {}, list[str](), list[str]()
     if settings := survey.text(".pre-commit-config.yaml"):
-        skip = "SKIP=no-commit-to-branch " * ("no-commit-to-branch" in settings)
+        skip = "SKIP=no-commit-to-branch " if "no-commit-to-branch" in settings else ""
         gates["pre-commit"] = f'PRE_COMMIT_HOME="$PWD/.pre-commit-cache" {skip}{enter}pre-commit run'
         cache.append(".pre-commit-cache")
     if re.search(r"^\W?pre-commit\b", survey.text(*survey.named("lefthook.*", ".lefthook.*")), re.MULTILINE):

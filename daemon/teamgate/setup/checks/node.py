@@ -36,7 +36,11 @@ def _manager(survey: Survey) -> tuple[str, str, str]:
     if "yarn.lock" in survey.files:
         return "yarn install", "yarn run", NPM_IN_EACH  # Yarn 1 fails on a workspace that lacks the script
     is_locked = survey.named("package-lock.json", "npm-shrinkwrap.json")
-    return "npm install --no-audit --no-fund" + " --no-package-lock" * (not is_locked), "npm run", NPM_IN_EACH
+    return (
+        "npm install --no-audit --no-fund" + (" --no-package-lock" if not is_locked else ""),
+        "npm run",
+        NPM_IN_EACH,
+    )
 
 
 def _scripts(survey: Survey, manifests: list[str]) -> set[str]:

@@ -55,7 +55,7 @@ def _tools(survey: Survey, venv: str) -> dict[str, str]:
         tools["tests"] = "pytest -q"
     elif tests:
         loose = survey.named("tests/test_*.py") and "tests/__init__.py" not in survey.files
-        tools["tests"] = "unittest discover" + " -s tests" * bool(loose)
+        tools["tests"] = "unittest discover" + (" -s tests" if loose else "")
     return tools
 
 
