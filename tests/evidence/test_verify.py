@@ -1,3 +1,4 @@
+import re
 import shutil
 import tempfile
 
@@ -236,7 +237,12 @@ def test_signers_accept_only_their_own_unaltered_notes(signer, verify, format, p
         ('verdict = "approve"', 'verdict = "approve"\nrefuted = ["made up"]'),
         ("[[landed]]", '[[objection]]\nname = "made up"\n\n[[landed]]'),
         ('run = "sh check.sh"', 'run = "sh check.sh"\noutput = "made up"'),
-        ("signature = ", "unsigned = "),
+        (
+            re.search(r'signature = """.*"""', signer.git("notes", "--ref=team", "show", "team/work"), re.S)[
+                0
+            ],
+            "",
+        ),
     ):
         signer.edit_note("team/work", old, new)
         verify(signer)
