@@ -14,7 +14,8 @@ def write_whole(path: Path, data: bytes, drafts: Path | None = None) -> None:
     `drafts` is a folder for the unfinished file, if a crash must not leave that beside `path`.
     """
     draft = (drafts or path.parent) / f".{path.name}.{os.urandom(4).hex()}"
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
     with draft.open("xb") as file:
         file.write(data)
     draft.replace(path)

@@ -75,6 +75,9 @@ class Worktree:
             self.git.create(self.state.heads[-1], branch)
         self.git.clear_locks()
         self.git.point()  # the sandbox may have been turned on or off since
+        self.begin_turn()
+
+    def begin_turn(self) -> None:
         self._remember(replace(self.state, prepared=True, unsaved=True, exact=""))
 
     def reset_state(self) -> None:

@@ -93,7 +93,7 @@ class Worktrees:
         if failed and not any(each.kind == "gate" for each in work.feedback):
             self.resources.require_room()
             return JobFailed(f"`setup` fails; mend it in .teamrc: {tail(redact(failed.tail), 2000)}")
-        worktree.resume(branch)
+        worktree.begin_turn()
         return None
 
     async def _watch(self, work: TaskProgress, worktree: Worktree, tell: Callable[[Committed], None]) -> None:

@@ -14,6 +14,7 @@ from teamgate.sandbox.toolchains import NOTHING, Mount
 
 EMPTY = Path("/dev/empty")  # No such file: as a source, it stands for an empty folder.
 INSIDE = Path("/run/teamgate")  # where the private `git`, and the real `objects` and `lfs`, appear
+_SYSTEM_PREFIXES = tuple(f"{folder}/" for folder in toolchains.SYSTEM)
 PROCESSORS = Path("/sys/devices/system")
 
 
@@ -65,7 +66,7 @@ def _granted(spec: ProcessSpec) -> Iterator[Mount]:
             path = Path(os.path.normpath(spec.project / os.path.expanduser(name)))  # noqa: PTH111
             if os.access(path, os.F_OK):
                 real = path.resolve()
-                through_system = any(map(path.is_relative_to, toolchains.SYSTEM))
+                through_system = f"{path}/".startswith(_SYSTEM_PREFIXES)
                 yield Mount(real, real if through_system else path, writable)
 
 
