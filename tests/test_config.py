@@ -67,3 +67,9 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(start, length, junk
         assert str(error).startswith(".teamrc: ")
     else:
         assert loaded.agents
+
+
+def test_the_order_of_agents_is_a_setting_to_accept():
+    agents = {"one": {"kind": "claude"}, "two": {"kind": "codex"}}
+    first, second = (config.validate({"agents": dict(each)}) for each in (agents, reversed(agents.items())))
+    assert first.trusted().differences(second) == ["agents"]

@@ -211,7 +211,10 @@ class Trusted(Table):
         return [*self.sandbox.env, *(name for agent in self.agents.values() for name in agent.env)]
 
     def differences(self, config: "Config") -> list[str]:
-        return [key for key, value in self if value != getattr(config, key)]
+        is_reordered = list(self.agents) != list(config.agents)  # the first is the default
+        return [
+            key for key, value in self if value != getattr(config, key) or (key == "agents" and is_reordered)
+        ]
 
 
 class Config(Table):

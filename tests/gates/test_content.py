@@ -85,7 +85,7 @@ def test_a_link_must_stay_inside(target):
 
 def test_another_packages_gate_neither_goes_missing_nor_replaces_ours(monkeypatch):
     points = [EntryPoint(name, "absent:gate", registry.GROUP) for name in ("licence", "secrets")]
-    monkeypatch.setattr(registry, "entry_points", lambda group: points)
+    monkeypatch.setattr(registry, "_points", lambda: points)
     gates = registry.gates.__wrapped__()
     assert gates["secrets"] is secrets.check
     assert len(gates) == len(built_in.SINCE_FORMAT) + 2

@@ -1,6 +1,8 @@
 """Settings count as the user last accepted them, on every way into a run."""
 
 import json
+import os
+import signal
 
 import pytest
 
@@ -95,3 +97,59 @@ def test_a_gate_that_is_installed_in_mid_run_judges_what_has_not_landed(project,
     assert {"first", "second"} <= set(project.note("team/work")["landed"][0]["gates"])
     report = json.loads(project.teamgate("report", "work", "--json"))
     assert report["spend_by_role"]["teammate"]["calls"] == 1
+
+
+def test_a_request_that_was_left_behind_accepts_nothing(project):
+    project.configure(notify="true")
+    project.teamgate("up")
+    os.kill(project.status()["daemon"]["pid"], signal.SIGSTOP)
+    with project.start("up", "--foreground") as asking:
+        wait_for(lambda: list(project.path.glob(".git/teamgate/requests/*.request")))
+        asking.kill()
+    project.kill_daemon()
+    project.configure()
+    project.teamgate("up")
+    project.teamgate("clean")
+    assert json.loads((project.path / ".git/teamgate/accepted.json").read_text())["notify"] == ""
+
+
+def test_shipping_stops_before_its_next_step_once_it_is_off(project):
+    project.git("init", "--quiet", "--bare", origin := str(project.root / "origin"))
+    project.git("remote", "add", "origin", origin)
+    signals = project.stage / "signals"
+    wait = f"#!/bin/sh\ntouch {signals}/at-push; until test -e {signals}/push; do sleep 0.02; done\n"
+    (project.root / "origin/hooks/pre-receive").write_text(wait)
+    (project.root / "origin/hooks/pre-receive").chmod(0o755)
+    project.configure(ship={"push": True})
+    project.teamgate("up")
+    project.plan(part(1))
+    project.wait_at("push")
+    project.configure()
+    project.teamgate("up")
+    project.release("push")
+    assert project.outcome() == "ready"
+    assert "team/work" not in project.git("ls-remote", origin)
+
+
+def test_what_setup_made_with_a_variable_goes_when_that_is_revoked(project):
+    project.env["OUR_KEY"] = "revoked"
+    setup = 'mkdir -p .venv; test -e .venv/key || echo "$OUR_KEY" >.venv/key'
+    project.configure("true", setup=setup, sandbox={"env": ["OUR_KEY"]})
+    project.plan(part(1))
+    project.run()
+    project.configure("! grep revoked .venv/key", setup=setup)
+    project.plan(part(2), name="next")
+    project.run(plan="next")
+
+
+def test_a_gate_that_is_mended_works_after_a_retry(project):
+    install_gate(project, "mine")
+    project.env["PYTHONPATH"] = str(project.root / "site")
+    sound = (source := project.root / "site/mine.py").read_text()
+    source.write_text("def check(change):\n    raise ValueError('a slip')\n")
+    project.teamgate("up")
+    project.plan(part(1))
+    assert project.outcome() == "blocked"
+    source.write_text(sound)
+    project.teamgate("retry", "work")
+    assert project.outcome() == "ready"

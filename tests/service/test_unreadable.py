@@ -89,6 +89,32 @@ def test_an_unreadable_record_of_plans_starts_nothing(project):
     assert [each["path"] for each in project.status()["ignored"]] == ["plans/work.toml"]
 
 
+def test_a_run_follows_its_plan_though_that_record_is_lost(project):
+    project.cast("build", "hold never")
+    project.teamgate("up")
+    project.plan(part(1))
+    project.wait_at("never")
+    project.teamgate("down")
+    (project.path / ".git/teamgate/intake.json").write_text("")
+    project.git("rm", "--quiet", "plans/work.toml")
+    project.git("commit", "--quiet", "--message=Withdraw it")
+    project.teamgate("up")
+    assert project.outcome() == "cancelled"
+
+
+def test_emptied_branches_and_a_copy_of_the_run_stop_nothing(project):
+    project.cast("build", """once first && say '{"status": "BLOCKED", "blocker": "safety"}' || build""")
+    project.plan(part(1))
+    project.run(code=1)
+    project.git("update-ref", "refs/teamgate/runs/copy", REF)
+    for ref in ("heads/teammate/work/1", "heads/team/work", "teamgate/memory"):
+        (project.path / ".git/refs" / ref).write_text("")
+    project.teamgate("retry", "work")
+    project.run()
+    assert project.summary("copy")["state"] == "unreadable"
+    assert project.teamgate("clean").count("Cleaned") == 2
+
+
 def test_files_in_a_worktree_whose_record_is_lost_are_saved(project):
     project.cast("build", "once first && { echo precious >lib/draft.py; hold never; }; build; save")
     project.teamgate("up")

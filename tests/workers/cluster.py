@@ -71,5 +71,5 @@ class Cluster:
         signal.unlink()
         return signal.name.removeprefix("on-")
 
-    def is_backed_off(self):
+    def is_held(self):
         return subprocess.run(["flock", "--nonblock", self.signals / "lock", "true"]).returncode != 0

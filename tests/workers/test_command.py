@@ -23,9 +23,9 @@ def test_killing_the_daemon_stops_the_gate(cluster, project):
     project.teamgate("up")
     project.plan(part(1))
     cluster.holder()
-    assert cluster.is_backed_off()
+    assert cluster.is_held()
     project.kill_daemon()
-    wait_for(lambda: not cluster.is_backed_off(), 10)
+    wait_for(lambda: not cluster.is_held(), 10)
 
 
 def test_nothing_lands_without_keys(own_cluster, project):

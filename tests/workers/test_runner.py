@@ -79,13 +79,13 @@ def test_output_arrives_as_it_comes_and_cancelling_stops_the_process(cluster, pr
         task = asyncio.create_task(gate(project, cluster.table, f"echo so-far; {cluster.holding()}"))
         await asyncio.to_thread(cluster.holder)
         await asyncio.to_thread(wait_for, lambda: "so-far" in log(project))
-        assert cluster.is_backed_off()
+        assert cluster.is_held()
         task.cancel()
         with pytest.raises(asyncio.CancelledError):
             await task
 
     asyncio.run(cancelled())
-    wait_for(lambda: not cluster.is_backed_off(), 10)
+    wait_for(lambda: not cluster.is_held(), 10)
     assert "Traceback" not in "".join(machine.output for machine in cluster.machines.values())
 
 
@@ -101,7 +101,7 @@ def test_a_killed_workers_gate_stops_and_runs_on_the_other(cluster, project):
     victim, ran = asyncio.run(interrupted())
     assert (ran.exit.code, {victim, ran.exit.tail}) == (0, {"a", "b"})
     assert "lost the worker" in log(project)
-    wait_for(lambda: not cluster.is_backed_off(), 10)
+    wait_for(lambda: not cluster.is_held(), 10)
 
 
 def test_a_gate_that_keeps_losing_workers_is_an_error(cluster, project, monkeypatch):
@@ -183,7 +183,7 @@ def test_without_a_worker_or_a_scheduler_it_is_an_error_until_they_are_back(own_
 
     ended = asyncio.run(orphaned()).exit
     assert (ended.code, "no scheduler answered" in ended.tail) == (126, True)
-    assert not own_cluster.is_backed_off()
+    assert not own_cluster.is_held()
 
     own_cluster.start_scheduler()
     assert run(project, own_cluster.table, "true").exit.code == 0

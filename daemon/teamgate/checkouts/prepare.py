@@ -54,6 +54,7 @@ class PreparedCheckout:
         self.workspace, self.git, self.sandbox, self.setup = workspace, git, sandbox, setup
         self.checkout = git.checkout
         self._stamp = self.checkout.folder / "setup.json"
+        self._settings = self.checkout.folder / "sandbox-settings"
 
     async def _shared_dirs(self) -> SharedDirs:
         paths = await self.workspace.shared(self.sandbox)
@@ -65,6 +66,8 @@ class PreparedCheckout:
 
     async def prepare(self, tree: str, log: Path | None, *, anew: bool = False) -> Exit | None:
         """Call on a fresh checkout of `tree`. Returns how `setup` failed, if it did."""
+        if self.has_other_settings():
+            await off_loop(self._discard_what_was_made)
         shared_dirs = await self._shared_dirs()
         renewed = await shared_dirs.refresh()
         if self.setup and (not await off_loop(self._is_set_up, tree) or renewed or anew):
@@ -81,6 +84,19 @@ class PreparedCheckout:
         if renewed:
             await shared_dirs.snapshot()
         return None
+
+    def has_other_settings(self) -> bool:
+        """Whether what it keeps was made under another `[sandbox]`, with other paths or access."""
+        if not (self.setup or self.sandbox.cache):
+            return False
+        return not self._settings.is_file() or self._settings.read_text() != self.sandbox.model_dump_json()
+
+    def _discard_what_was_made(self) -> None:
+        folder = self.checkout.folder
+        made = (self.checkout.tree / path for path in self.checkout.strays(()))
+        for path in (self._stamp, *made, folder / "setup-home", folder / "lent"):
+            remove(path)
+        self._settings.write_text(self.sandbox.model_dump_json())
 
     def _after_setup(self, tree: str) -> None:
         self.checkout.reset(tree, clean=False)  # a rewritten lock file is not part of the tree under test

@@ -31,8 +31,12 @@ def adopt(update: Update, plan: Plan) -> None:
         if id not in tasks:
             tasks[id] = replace(work, state="withdrawn", reason=None)
     queue = tuple(id for id in run.queue if tasks[id].state in IN_FLIGHT)
-    whole = replace(run.plan_level, task_hash=digest(plan.text, [work.task_hash for work in tasks.values()]))
-    update.run = replace(run, spec=replace(run.spec, plan=plan), tasks=tasks, queue=queue, plan_level=whole)
+    plan_level = replace(
+        run.plan_level, task_hash=digest(plan.text, [work.task_hash for work in tasks.values()])
+    )
+    update.run = replace(
+        run, spec=replace(run.spec, plan=plan), tasks=tasks, queue=queue, plan_level=plan_level
+    )
 
 
 def _idle(group: TaskGroup) -> TaskState:
@@ -66,7 +70,7 @@ def _carry_over(old: TaskProgress | None, new: TaskProgress, unlanded: set[str])
     if old.task_hash != new.task_hash:
         work = replace(rounds.reset_rounds(work), step=0, approach="", frozen={})
         if old.frozen and any(step.test_first for step in new.group.steps):
-            # New tests must fail first, so the code is set aside. It stays in `tips`.
+            # New tests must fail first, so the code is set aside. It stays in `past_heads`.
             past_heads = (*old.past_heads, old.base)
             return replace(
                 work, head=old.base, past_heads=past_heads, restart_count=old.restart_count + 1, feedback=()

@@ -153,8 +153,8 @@ def apply(run: Run, command: Command, accepted: Trusted | None) -> Run:
 def _reopen(run: Run) -> Run:
     """Let an ended or paused run go on. The final stage runs anew."""
     if run.ended or run.outcome:
-        whole = replace(run.plan_level, head="", attempt_before=run.plan_level.attempt)
-        run = replace(run, plan_level=whole, fixes_before=run.fixes, ship_after=None, ship_tries=0)
+        plan_level = replace(run.plan_level, head="", attempt_before=run.plan_level.attempt)
+        run = replace(run, plan_level=plan_level, fixes_before=run.fixes, ship_after=None, ship_tries=0)
     return replace(run, state="running", reason=None, pause=None, outcome=None, backoffs={})
 
 

@@ -142,6 +142,7 @@ class Finished:
     pull_request: str = ""
     error: str = ""
     transient: bool = False  # the error may go away by itself
+    pushed: bool = field(default=False, compare=False)  # only for the journal
 
 
 @dataclass(frozen=True, slots=True)

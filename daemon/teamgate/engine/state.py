@@ -52,7 +52,7 @@ class GateResult:
     by_assertion: bool = False
     stage: Stage = "task"
     attempt: int = 0
-    gate_config_version: int = 0  # Spec.settings when it ran
+    gate_config_version: int = 0  # the spec's, when it ran
     not_found: bool = False  # the shell ran, and has no such program
     mid_turn: bool = False  # it began in mid-turn, beside the teammate's own processes
     started: float = 0
@@ -124,10 +124,13 @@ class Feedback:
 class TaskProgress:
     """How far one task, or one group that lands together, has come."""
 
+    # What it is to do
     group: TaskGroup
     task_hash: str = ""  # hash of what it was asked to do
     priority: int = 0
     is_fix: bool = False  # the final stage added it
+
+    # Where it stands
     state: TaskState = "waiting"
     reason: str | None = None
     cause: Cause = "work"
@@ -138,7 +141,9 @@ class TaskProgress:
     attempt: int = 0  # counts every turn and every fresh judgment; never goes back
     attempt_before: int = 0  # its value at the last retry or amendment; earlier rejections are forgiven
     restart_count: int = 0  # counts the times that its work was set aside, to start over
-    worktree: int | None = None  # which worktree
+
+    # Its teammate and its commits
+    worktree: int | None = None
     conversation: str = ""
     context: int = 0  # tokens in that conversation
     base: str = ""  # where its diff starts
@@ -150,12 +155,18 @@ class TaskProgress:
     unmerged: tuple[str, ...] = ()
     by_person: bool = False  # the head is a person's commit, which no teammate reworks unasked
     skip_turn: bool = False  # when it next starts, its head is judged with no new turn
+
+    # What it may do
     approach: str = ""
     granted: tuple[str, ...] = ()
     frozen: dict[str, str] = field(default_factory=dict)
+
+    # What is being judged
     candidate: Candidate | None = None
     gated_candidate: Candidate | None = None  # one that passed the gates, and so is worth a review
     commit: str = ""  # as it landed; kept while it is replayed on a new base, unless that fails
+
+    # All that has happened to it
     feedback: tuple[Feedback, ...] = ()
     answers: dict[str, Answer] = field(default_factory=dict)
     results: tuple[GateResult, ...] = ()

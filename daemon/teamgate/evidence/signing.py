@@ -26,7 +26,7 @@ def signs_evidence(repo: Repo) -> bool:
 
 
 def _statement(repo: Repo, commit: str, record: LandedRecord, items: Iterable[notes.Item]) -> str:
-    """The claim, and a hash of each entry behind it. Other stages and replays add theirs later."""
+    """The landed record, and a hash of each entry behind it. Other stages and replays add theirs later."""
     tree = repo.tree_of(commit)
     covered = {
         _hash((table, values))

@@ -15,7 +15,12 @@ from teamgate.git.command import PATIENCE, GitError, fields, git
 REFUSALS = (pygit2.GitError, OSError, ValueError)  # how libgit2 fails
 MOST_MISSES = 10  # tries to lock a ref that fail though nobody holds it
 HEADS = "refs/heads/"
-OURS = ("team/", "teammate/")  # the branches that teamgate makes
+OURS = (
+    "team/",
+    "teammate/",
+)  # the branches that teamgate makes
+_REPLACEABLE = (*(HEADS + prefix for prefix in OURS), "refs/teamgate/memory")
+
 pygit2.settings.cache_max_size(100_000)  # by default libgit2 keeps 256 MB of the objects that it has read
 
 
@@ -167,7 +172,14 @@ class Repo:
     # Refs
 
     def ref(self, name: str) -> str | None:
-        found = self.objects.references.get(name) if pygit2.reference_is_valid_name(name) else None
+        try:
+            found = self.objects.references.get(name) if pygit2.reference_is_valid_name(name) else None
+        except REFUSALS:
+            # A power cut can leave a ref's file empty. These refs say nothing that the runs do not.
+            if not name.startswith(_REPLACEABLE) or (self.git_dir / name).read_bytes().strip(b"\0\n"):
+                raise
+            (self.git_dir / name).unlink(missing_ok=True)
+            return self.ref(name)
         return str(found.resolve().target) if found else None
 
     def refs(self, *patterns: str) -> dict[str, str]:

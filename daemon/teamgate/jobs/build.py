@@ -80,7 +80,8 @@ class Worktrees:
         branch = runs.task_branch(run.name, work.id)
         if not work.past_heads and self.repo.ref(HEADS + branch):
             return JobFailed(f"the branch {branch} is in the way; rename it with `git branch -m`")
-        if is_ours and worktree.intact and state.prepared and work.merge in ("", state.merged):
+        is_prepared = state.prepared and not prepared.has_other_settings()
+        if is_ours and worktree.intact and is_prepared and work.merge in ("", state.merged):
             worktree.resume(branch)
             return None
         if is_ours and state.unsaved:
@@ -158,7 +159,7 @@ class Worktrees:
     async def save_all(self, run: Run) -> dict[str, Committed]:
         """Put what unfinished turns left into the run's ref. Returns commits that the run has not seen."""
         unseen = {}
-        for folder in self.folder.glob("seats/*"):
+        for folder in (each for each in self.folder.glob("seats/*") if each.name.isdecimal()):
             async with self._locks[int(folder.name)]:
                 worktree = Worktree(self.repo, folder, backend_for(run.config.sandbox))
                 if worktree.state.unsaved:

@@ -163,6 +163,8 @@ class JobRunner:
         from teamgate.ship import ship
 
         await self.worktrees.save_all(run)
-        finished, report = await off_loop(ship.finish, self.repo, run)
+        finished, report = await off_loop(
+            ship.finish, self.repo, run, lambda: self._current().config.ship != run.config.ship
+        )
         path = runs.artifact_path(PLAN, f"report-{run.plan_level.attempt}-{job.outcome}.md")
         return finished, {path: trees.file(self.repo, report)}

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from teamgate.git import trees
 from teamgate.git.repo import Repo
 from teamgate.redaction import redact
 from teamgate.store import lock, summary
+from teamgate.store.format import MALFORMED
 from teamgate.store.paths import seen_plans
 from teamgate.store.records import read_json
 
@@ -91,7 +93,12 @@ def name_of(repo: Repo, plan: str) -> str:
 
 def _seen_plans(repo: Repo) -> dict[str, Any]:
     stored = read_json("plans", seen_plans(repo))
-    return stored if isinstance(stored, dict) else {}
+    with suppress(*MALFORMED):  # as the service does, take a record of the wrong shape for none
+        texts = [*stored["globs"], *stored["ignored"].values(), *stored["runs"].values()]
+        texts += [plan[key] for plan in stored["invalid"].values() for key in ("path", "reason")]
+        if all(isinstance(text, str) for text in (*texts, *stored.get("unreadable", {}).values())):
+            return dict(stored)
+    return {}
 
 
 def tally(states: Sequence[str]) -> str:

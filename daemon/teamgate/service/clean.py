@@ -1,9 +1,12 @@
 """`teamgate clean`: archives ended runs, and those that cannot be read, and removes their folders."""
 
+from contextlib import suppress
+
 from teamgate.aio import off_loop
 from teamgate.engine.state import Run
 from teamgate.errors import UserError
 from teamgate.files import remove_large
+from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS, Repo
 from teamgate.service.runs import Runs
 from teamgate.store import archive, paths, summary
@@ -20,7 +23,7 @@ async def clean(runs: Runs, plan: str) -> str:
     for name in summary.names(runs.repo):
         try:
             lines.append(await _clean(runs, name, named=False))
-        except UserError as error:
+        except (UserError, GitError) as error:
             lines.append(f"Left as it is: {error}.")
     if not runs.unfinished():
         await runs.resources.remove_checkouts()
@@ -40,7 +43,8 @@ async def _clean(runs: Runs, plan: str, *, named: bool) -> str:
         _require_ended(driver.run)
         _require_switched_away(repo, driver.run.name)
         await runs.release(driver)
-        await driver.save_unfinished()
+        with suppress(KeyError):  # the commit that those files were changed from is lost
+            await driver.save_unfinished()
         run = driver.run
         name, id = run.name, run.id
     place, left = await off_loop(archive.archive, repo, name, id, run)

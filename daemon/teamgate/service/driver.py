@@ -13,7 +13,7 @@ from teamgate.engine.commands import Command
 from teamgate.engine.decide import decide
 from teamgate.engine.jobs import Ask, Event, Job, Land, Landed, MakeCandidate, RunGate, Turn
 from teamgate.engine.record import elapsed, interrupted, record
-from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Run
+from teamgate.engine.state import IN_FLIGHT, OPEN, PLAN, STUCK, Run
 from teamgate.evidence import land
 from teamgate.git import trees
 from teamgate.git.command import GitError
@@ -123,7 +123,8 @@ class Driver:
     def _with_interrupted_calls(self, *, after_crash: bool = False) -> Run:
         run = self._run
         for call in self._call_log.cut_short(after_crash=after_crash):
-            run = interrupted(run, call.task, call.key, call.answer)
+            if call.task in (PLAN, *run.tasks):
+                run = interrupted(run, call.task, call.key, call.answer)
         return run
 
     def _advance(

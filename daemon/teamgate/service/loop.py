@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 def serve(repo: Repo, kind: lock.Kind, first: Request, on_reply: Callable[[str], None]) -> str:
     """Call only while holding the lock. Returns the reply to `first`, once there is nothing more to do."""
+    requests.discard_all(repo)
     service = Service(repo, kind)
     reply = asyncio.run(service.serve(first, on_reply))
     if kind == "daemon":

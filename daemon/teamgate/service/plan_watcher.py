@@ -47,7 +47,7 @@ class PlanWatcher:
         return own
 
     def _changes(self, seen_plans: SeenPlans, branch: str, tip: str) -> list[PlanChange]:
-        self.runs.resources.workspace.refresh()
+        self.runs.refresh()
         authors = accepted.authors if (accepted := self.runs.trust.accepted) else ()
         return seen_plans.changes(self.repo, branch, tip, self.runs.config, authors)
 

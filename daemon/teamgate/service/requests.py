@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from teamgate.errors import UserError
-from teamgate.files import write_whole
+from teamgate.files import remove, write_whole
 from teamgate.git.repo import Repo
 from teamgate.store import lock, paths
 from teamgate.store.format import FORMAT
@@ -44,7 +44,7 @@ def send(repo: Repo, request: Request) -> str | None:
     RECORD.write(path, request)
     try:
         while not answered.exists():
-            if not lock.holder(repo) and not answered.exists():
+            if not (lock.holder(repo) and path.exists()) and not answered.exists():
                 return None
             time.sleep(0.005)
         reply = json.loads(answered.read_bytes())
@@ -54,6 +54,13 @@ def send(repo: Repo, request: Request) -> str | None:
     if reply["refused"]:
         raise UserError(reply["text"])
     return str(reply["text"])
+
+
+def discard_all(repo: Repo) -> None:
+    """For a service that starts. What was asked of an earlier one may be out of date, such as settings that
+    have since been revoked. A sender that still waits sends again."""
+    for path in inbox(repo).glob("*.request"):
+        remove(path)
 
 
 def pending(repo: Repo) -> Iterator[tuple[Path, Request]]:
@@ -67,5 +74,5 @@ def pending(repo: Repo) -> Iterator[tuple[Path, Request]]:
 
 def answer(path: Path, text: str, *, refused: bool = False) -> None:
     """A reply has the same two keys in every version, so that any version can be told to restart."""
-    path.unlink(missing_ok=True)
     write_whole(path.with_suffix(".reply"), json.dumps({"text": text, "refused": refused}).encode())
+    remove(path)

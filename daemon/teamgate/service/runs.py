@@ -63,14 +63,19 @@ class Runs:
         if name not in self.drivers:
             try:
                 store = runs.RunStore(self.repo, name)
+                with summary.reading(name):  # recovery reads its branches and notes too
+                    driver = self._add(store, store.run) if store.run else None
             except UnreadableRunError as error:
-                self.failures.pop(name, None)
-                self.seen_plans.unreadable[name] = str(error)
-                self.seen_plans.save(self.repo)
+                self._set_aside(error)
                 raise
-            if store.run:
-                self._add(store, store.run).observe()
+            if driver:
+                driver.observe()
         return self.drivers.get(name)
+
+    def _set_aside(self, error: UnreadableRunError) -> None:
+        self.failures.pop(error.name, None)
+        self.seen_plans.unreadable[error.name] = str(error)
+        self.seen_plans.save(self.repo)
 
     def find(self, plan: str) -> Driver:
         """By its name, or its plan's path."""
@@ -201,12 +206,16 @@ class Runs:
         """After a full disk it simply goes on. Any other failure that recurs ends the run."""
         if name in self.drivers:  # its jobs are still ending
             return
-        if self._failures_in_a_row[name] >= MOST_FAILURES:
+        if self._failures_in_a_row[name] < MOST_FAILURES:
+            self.open(name)
+            return
+        try:
             # Only the state is written, with no driver: it may be the notes that cannot be.
-            with suppress(UnreadableRunError):
-                self._stop(runs.RunStore(self.repo, name), self.failures[name])
-            del self._failures_in_a_row[name]
-        self.open(name)
+            self._stop(runs.RunStore(self.repo, name), self.failures[name])
+        except UnreadableRunError as error:
+            self._set_aside(error)
+        self.failures.pop(name, None)
+        del self._failures_in_a_row[name]
 
     def _stop(self, store: runs.RunStore, error: Exception) -> None:
         if store.run and not store.run.ended:

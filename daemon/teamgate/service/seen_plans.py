@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Literal
@@ -13,7 +14,7 @@ from teamgate.git import trees
 from teamgate.git.plan_files import plans_at
 from teamgate.git.repo import HEADS, OURS, Repo
 from teamgate.plan.names import fingerprint, plan_name
-from teamgate.store import config_source, paths
+from teamgate.store import config_source, paths, runs, summary
 from teamgate.store.records import Record
 
 OLD = "it was here before teamgate was"
@@ -61,8 +62,18 @@ class SeenPlans:
             for branch, tip in seen_plans.watched(repo, config.watch).items():
                 seen_plans.tips[branch], seen_plans.plans[branch] = tip, plans_at(repo, config, tip)
                 seen_plans.ignored |= dict.fromkeys(seen_plans.plans[branch], OLD)
+            seen_plans._follow_stored_runs(repo)
             seen_plans.save(repo)
         return seen_plans
+
+    def _follow_stored_runs(self, repo: Repo) -> None:
+        """So that their plans can still be amended and withdrawn, also by commits that were missed."""
+        for name in summary.names(repo):
+            with suppress(summary.UnreadableRunError):
+                if run := runs.read(repo, name):
+                    self.started(name, spec := run.spec)
+                    if spec.branch in self.plans and not run.ended:
+                        self.tips[spec.branch], self.plans[spec.branch][spec.path] = spec.commit, UNKNOWN_BLOB
 
     @classmethod
     def of_run(cls, run: Run) -> "SeenPlans":

@@ -45,6 +45,7 @@ def _proposal(remote: Remote, run: Run, into: str, target: str | None) -> PullRe
     unlinked = replace(run, pull_request="")  # a pull request need not name itself
     there = (into, target) if target else None
     parts = [_mark(run), formats.markdown(remote.repo, unlinked, graph=True, most=REPORT, target=there)]
+    remote.go_on()
     if target and not remote.repo.contains(target, run.base):
         parts.insert(
             1,

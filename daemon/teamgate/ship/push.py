@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from urllib.parse import unquote
 
 from teamgate.evidence import notes
@@ -35,8 +36,9 @@ class ShipError(Exception):
 
 
 class Remote:
-    def __init__(self, repo: Repo, name: str) -> None:
-        self.repo, self.name = repo, name
+    def __init__(self, repo: Repo, name: str, go_on: Callable[[], None] = lambda: None) -> None:
+        """`go_on` is called before each step that sends something, and may raise."""
+        self.repo, self.name, self.go_on = repo, name, go_on
         try:
             self.url = os.fsdecode(repo.git("remote", "get-url", "--push", name)).strip()
         except GitError as error:
@@ -115,6 +117,7 @@ class Remote:
         self._git(f"push {ref}", "push", "--quiet", *only, _ALIAS, f"{commit}:{ref}")
 
     def _git(self, purpose: str, *args: str, timeout: float = SENDING) -> str:
+        self.go_on()
         try:
             return os.fsdecode(self.repo.git(*args, env=self._env, timeout=timeout))
         except GitError as error:

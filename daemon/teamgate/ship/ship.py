@@ -1,5 +1,6 @@
 """What happens when a run ends: the push, the pull request and the report. Safe to do again."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from teamgate.engine.jobs import Finished
@@ -9,21 +10,29 @@ from teamgate.report import formats
 from teamgate.ship.push import Remote, ShipError
 
 
-def finish(repo: Repo, run: Run) -> tuple[Finished, str]:
+def finish(repo: Repo, run: Run, is_revoked: Callable[[], bool] = bool) -> tuple[Finished, str]:
+    """`is_revoked` says whether the user has accepted other settings since. No further step is then taken."""
     run = replace(run, ship_error="")
-    finished = _ship(repo, run) if run.config.ship.push and run.landed else Finished()
+    finished = _ship(repo, run, is_revoked) if run.config.ship.push and run.landed else Finished()
     run = replace(run, pull_request=finished.pull_request or run.pull_request, ship_error=finished.error)
     return finished, formats.markdown(repo, run)
 
 
-def _ship(repo: Repo, run: Run) -> Finished:
+def _ship(repo: Repo, run: Run, is_revoked: Callable[[], bool]) -> Finished:
+    def go_on() -> None:
+        if is_revoked():
+            raise ShipError("[ship] was changed while it was at work", transient=True)
+
+    pushed = False
     try:
-        remote = Remote(repo, run.config.ship.remote)
+        remote = Remote(repo, run.config.ship.remote, go_on)
         remote.push_notes()  # first, so that a check which the branch sets off finds them
         remote.push_branch(run.branch, run.tip)
+        pushed = True
+        finished = _propose(remote, run) if run.config.ship.pull_request else Finished()
     except ShipError as error:
-        return _failed(run, error)
-    return _propose(remote, run) if run.config.ship.pull_request else Finished()
+        finished = _failed(run, error)
+    return replace(finished, pushed=pushed)
 
 
 def _propose(remote: Remote, run: Run) -> Finished:

@@ -19,34 +19,35 @@ def archive(repo: Repo, name: str, id: str, run: Run | None) -> tuple[str, list[
     `run` is None if it cannot be read. Whose commits are whose is then unknown, and all are archived.
     """
     place, left, ours = f"{ARCHIVE}{name}/{id[:8]}", [], None
+    base = run.base if run and repo.has(run.base) else ""
     if run:
         ours = {task_branch(name, work.id): work.past_heads for work in run.tasks.values()}
         ours[run.branch] = (run.tip, run.former_tip)
     for ref, commit in branches(repo, name).items():
         branch = ref.removeprefix(HEADS)
         if ours is None or commit in ours.get(branch, ()):
-            _move(repo, ref, f"{place}/{branch.replace(f'/{name}', '', 1)}", commit, check=not run)
+            _move(repo, ref, f"{place}/{branch.replace(f'/{name}', '', 1)}", commit, base=base)
         else:
             left.append(branch)
     # The run's own ref goes last, so that an interrupted `clean` can be run again.
     if own := repo.refs(summary.RUNS + name):
-        _move(repo, summary.RUNS + name, f"{place}/run", own[summary.RUNS + name], check=not run)
+        _move(repo, summary.RUNS + name, f"{place}/run", own[summary.RUNS + name], base=base)
     else:  # git neither lists nor deletes a ref whose file a power cut has emptied
         (repo.git_dir / summary.RUNS / name).unlink(missing_ok=True)
     return place, left
 
 
-def _move(repo: Repo, old: str, new: str, commit: str, *, check: bool) -> None:
+def _move(repo: Repo, old: str, new: str, commit: str, *, base: str) -> None:
     # A ref to a history that has lost objects would make the user's own `git gc` fail.
-    if not check or _is_whole(repo, commit):
+    if _is_whole(repo, commit, base):
         repo.update(new, lambda _: commit)
     repo.update(old, lambda _: None)  # clears a stale lock, on which the git program would fail
     repo.git("update-ref", "-d", old, commit)
 
 
-def _is_whole(repo: Repo, commit: str) -> bool:
+def _is_whole(repo: Repo, commit: str, base: str) -> bool:
     try:
-        repo.git("rev-list", "--objects", "--quiet", commit)
+        repo.git("rev-list", "--objects", "--quiet", commit, *([f"^{base}"] if base else []))
     except GitError:
         return False
     return True

@@ -51,7 +51,7 @@ def of_event(run: Run, job: Job, event: Event) -> Iterator[str]:
         case GateResult():
             yield f"{who}: {_gate(event, ' without its change' if event.stage == 'before' else aside)}"
         case Finished():
-            pushed = run.config.ship.push and run.landed and not event.error and f"pushed {run.branch}"
+            pushed = f"pushed {run.branch}" if event.pushed else ""
             yield from (f"run: {text}" for text in (pushed, event.pull_request, event.error) if text)
 
 

@@ -1,9 +1,10 @@
 """What each role's builders have learnt about this repository, kept across runs."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from teamgate.git import trees
-from teamgate.git.repo import Repo
+from teamgate.git.repo import REFUSALS, Repo
 from teamgate.plan.names import safe_name
 from teamgate.text import one_line
 
@@ -12,9 +13,10 @@ MOST_LINES, LONGEST_LINE = 30, 300
 
 
 def recall(repo: Repo, role: str) -> list[str]:
-    tip = repo.ref(REF)
-    data = trees.read(repo, tip, _path(role)) if tip else None
-    return (data or b"").decode(errors="replace").splitlines()
+    with suppress(KeyError, *REFUSALS):  # it is only a help, so its loss stops nothing
+        if tip := repo.ref(REF):
+            return (trees.read(repo, tip, _path(role)) or b"").decode(errors="replace").splitlines()
+    return []
 
 
 def remember(repo: Repo, role: str, facts: Iterable[str]) -> None:
@@ -27,7 +29,8 @@ def remember(repo: Repo, role: str, facts: Iterable[str]) -> None:
         tree = trees.edit(repo, tip, {_path(role): trees.file(repo, "\n".join(lines) + "\n")})
         return repo.write_commit(tree, [tip] if tip else [], f"Remember for {one_line(role)}\n")
 
-    repo.update(REF, rewritten)
+    with suppress(KeyError, *REFUSALS):
+        repo.update(REF, rewritten)
 
 
 def _path(role: str) -> str:

@@ -37,5 +37,5 @@ def read_json(kind: Kind, path: Path) -> Any:
         data = json.loads(path.read_bytes())
         version = data.pop("format", 1) if isinstance(data, dict) else 1  # format 1 did not name itself
         return upgraded(kind, data, version)
-    except (FileNotFoundError, *MALFORMED):
+    except (OSError, *MALFORMED):
         return None

@@ -36,8 +36,7 @@ def load(stored: summary.StoredRun) -> Run:
 
 def read(repo: Repo, name: str) -> Run | None:
     with summary.reading(name):
-        commit = repo.ref(summary.RUNS + name)
-        return load(summary.StoredRun(repo, commit)) if commit else None
+        return load(stored) if (stored := summary.stored_run(repo, name)) else None
 
 
 class RunStore:
@@ -46,8 +45,8 @@ class RunStore:
     def __init__(self, repo: Repo, name: str) -> None:
         self.repo, self.ref = repo, summary.RUNS + name
         with summary.reading(name):
-            self.commit = repo.ref(self.ref)
-            stored = summary.StoredRun(repo, self.commit) if self.commit else None
+            stored = summary.stored_run(repo, name)
+            self.commit = stored.commit if stored else None
             self.run = load(stored) if stored else None
         self._is_upgraded = bool(stored and stored.is_upgraded)
 

@@ -97,11 +97,18 @@ class StoredRun:
         return [by_id[id] for id in self.file("order.json")["tasks"]]
 
 
+def stored_run(repo: Repo, name: str) -> StoredRun | None:
+    """Call while `reading`."""
+    stored = StoredRun(repo, commit) if (commit := repo.ref(RUNS + name)) else None
+    if stored and stored.header["name"] != name:  # two drivers would then move one branch
+        raise ValueError(f"it is a copy of the run {stored.header['name']}")
+    return stored
+
+
 def header(repo: Repo, name: str) -> dict[str, Any] | None:
     """The run's `run.toml`, if there is such a run."""
     with reading(name):
-        commit = repo.ref(RUNS + name)
-        return StoredRun(repo, commit).header if commit else None
+        return stored.header if (stored := stored_run(repo, name)) else None
 
 
 def is_unfinished(repo: Repo, name: str, also: tuple[str, ...]) -> bool:
@@ -117,7 +124,7 @@ def run_id(repo: Repo, name: str) -> str:
     """Of a run that cannot be read: its own if that much can, and otherwise a new one."""
     with suppress(*MALFORMED, *REFUSALS):
         values = tomllib.loads((trees.read(repo, repo.ref(RUNS + name) or "", HEADER) or b"").decode())
-        if re.fullmatch("[0-9a-f]{8,}", values["id"]):
+        if values["name"] == name and re.fullmatch("[0-9a-f]{8,}", values["id"]):
             return str(values["id"])
     return os.urandom(4).hex()
 
@@ -154,8 +161,7 @@ class Follower:
 def status(repo: Repo, name: str) -> dict[str, Any] | None:
     """One run, as `status --json` shows it."""
     with reading(name):
-        commit = repo.ref(RUNS + name)
-        return _status(name, StoredRun(repo, commit)) if commit else None
+        return _status(name, stored) if (stored := stored_run(repo, name)) else None
 
 
 def _status(name: str, stored: StoredRun) -> dict[str, Any]:

@@ -37,6 +37,10 @@ def _task_from_1(work: Json) -> None:
         _rename(result, settings="gate_config_version", in_passing="mid_turn")
 
 
+def _refuse(request: Json) -> Json:
+    raise ValueError("its sender could not read what this version would store")
+
+
 def _call_from_1(call: list[Any]) -> Json:
     task, key, answer = call
     return {"task": task, "key": key, "answer": answer}
@@ -46,6 +50,7 @@ def _call_from_1(call: list[Any]) -> Json:
 STEPS: dict[int, dict[str, Callable[[Any], Any]]] = {
     1: {
         "run": _run_from_1,
+        "request": _refuse,
         "call": _call_from_1,
         "plans": lambda plans: _rename(plans, seen="fingerprints"),
         "worktree": lambda state: _rename(state, draft="restart_count", furnished="prepared"),
