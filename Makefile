@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench soak tools
+.PHONY: demo test lint bench soak mutants tools
 
 demo: .venv/.has-teamgate
 	$(BIN)/teamgate demo
@@ -23,6 +23,12 @@ bench: .venv/.has-test
 soak: .venv/.has-test
 	$(BIN)/python benchmarks/soak.py
 
+# Lists the mutants that the tests miss. To see one: cd .mutants && ../.venv/bin/mutmut show NAME
+# mutmut finds a package only in src/, so it works on a copy.
+mutants: .venv/.has-mutants
+	rm -rf .mutants && mkdir .mutants && cp -R daemon .mutants/src && cp -R tests pyproject.toml .mutants
+	cd .mutants && ../$(BIN)/mutmut run $(if $(JOBS),--max-children $(JOBS)) && ../$(BIN)/mutmut results
+
 # Programs that some tests drive. Without them, those tests are skipped.
 tools: .venv/.has-test
 	for script in tests/support/install_*.sh; do "$$script" || exit; done
@@ -35,6 +41,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-.venv/.has-test .venv/.has-lint: .venv/.has-%: pyproject.toml | $(BIN)/pip
+.venv/.has-test .venv/.has-lint .venv/.has-mutants: .venv/.has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@ .venv/.has-teamgate

@@ -1,14 +1,18 @@
 import re
 import shutil
 import tempfile
+from dataclasses import replace
 
 import pytest
+import tomli_w
 
 from teamgate.cli.main import parser
 from teamgate.cli.verify import run as verify_command
 from teamgate.errors import UserError
 from teamgate.evidence import notes, signing
+from teamgate.evidence.verify import UNLANDED, Verification
 from teamgate.git import trees
+from teamgate.store.summary import RUNS
 from tests.support.project import part
 from tests.support.shipped import NOTES, Ended
 
@@ -253,3 +257,171 @@ def test_signers_accept_only_their_own_unaltered_notes(signer, verify, format, p
 def test_ones_own_commits_beneath_the_run_are_not_blamed_on_missing_notes(ended):
     said = ended.teamgate("verify", "team/work", "--base", "main~", code=1)
     assert "put them on main~ first" in said and "git fetch" not in said
+
+
+# The function itself, on a history that is made in this process
+
+
+def test_each_commit_is_reported_oldest_first_with_its_record_and_its_config(history):
+    commits = [history.land(), history.land()]
+    checked = history.verify().commits
+    assert [(each.commit, each.fault, each.record.task) for each in checked] == [
+        (commits[0], "", "1"),
+        (commits[1], "", "2"),
+    ]
+    assert [gate.run for gate in checked[0].config.gate] == ["make unit"]
+
+
+def test_it_says_when_only_the_notes_tell_where_the_branch_starts(history):
+    history.land()
+    assert history.verify().by_notes
+    assert not history.verify(base=history.run.base).by_notes
+    history.store_run()
+    assert not history.verify().by_notes
+
+
+@pytest.mark.parametrize("name", ["team/work", "origin/team/work~1", "HEAD"])
+def test_the_run_is_found_by_the_branchs_name_or_else_by_the_notes(history, name):
+    history.land()
+    history.store_run()
+    assert not history.verify(name=name).by_notes
+    assert history.verify(name="team/another").by_notes
+
+
+def test_a_run_that_cannot_be_read_or_is_of_another_history_is_ignored(history):
+    history.land()
+    history.run = replace(history.run, base=history.commit(history.first))
+    history.store_run()
+    assert history.verify().by_notes and history.faults() == [""]
+    history.point(RUNS + "work", history.first)
+    assert history.verify().by_notes and history.faults() == [""]
+
+
+def test_with_no_note_the_run_still_says_where_the_branch_starts(history):
+    tip = history.commit(history.commit(history.tip))
+    [checked] = history.verify(tip, name="HEAD").commits
+    assert (checked.commit, checked.fault) == (tip, UNLANDED)
+    history.store_run()
+    assert history.faults(tip) == [UNLANDED] * 2
+
+
+def test_a_branch_with_nothing_beyond_its_base_has_nothing_to_report(history):
+    assert history.verify(base=history.tip) == Verification([])
+
+
+def test_a_base_that_is_given_need_not_be_beneath_the_branch_nor_the_one_in_the_notes(history):
+    history.land()
+    tip = history.land()
+    assert history.faults(base=history.commit(history.run.base)) == ["", ""]
+    assert history.faults(base=history.repo.parents(tip)[0]) == [""]
+
+
+def test_notes_are_looked_for_beneath_strangers_and_malformed_notes(history):
+    stranger = history.commit(history.land())
+    history.write_note(stranger, "not TOML")
+    checked = history.verify(history.commit(stranger)).commits
+    assert [each.fault.partition(":")[0] for each in checked] == ["", "its note cannot be read", UNLANDED]
+    assert checked[1].commit == stranger
+
+
+def test_a_merge_is_unproven_and_what_it_brought_is_not_taken_for_the_branch(history):
+    side = history.commit(history.run.base, message="Aside")
+    tip = history.land()
+    merge = history.repo.write_commit(history.repo.tree_of(tip), [tip, side], "Merge")
+    assert history.faults(merge) == ["", UNLANDED]
+
+
+def test_a_branch_that_was_merged_in_does_not_say_where_this_one_starts(history):
+    main = history.commit(history.run.base)
+    merge = history.repo.write_commit(history.repo.tree_of(main), [main, history.land()], "Merge")
+    assert history.faults(merge) == [UNLANDED]
+
+
+def test_a_file_that_is_named_like_a_commit_confuses_nothing(history):
+    (history.repo.project / history.land()).touch()
+    assert history.faults() == [""]
+
+
+@pytest.mark.parametrize(
+    ("edit", "says"), [({"reviews": ["code", "more"]}, "no more approval"), ({"reviews": []}, "leaves out")]
+)
+def test_a_commit_that_fails_keeps_its_record(history, edit, says):
+    history.edit_record(commit := history.land(), **edit)
+    [checked] = history.verify().commits
+    assert (checked.commit, checked.record.task) == (commit, "1") and says in checked.fault
+
+
+def test_a_newer_format_of_the_note_or_of_its_last_record_is_not_guessed_at(history):
+    note = history.note(commit := history.land())
+    [old] = note["landed"]
+    for change in ({"format": 2}, {"landed": [old, old, old | {"format": 2}]}):
+        history.write_note(commit, tomli_w.dumps(note | change))
+        [checked] = history.verify().commits
+        assert checked.commit == commit and "newer format" in checked.fault
+    history.write_note(commit, tomli_w.dumps(note | {"landed": [old | {"format": 2}, old]}))
+    assert history.faults() == [""]
+
+
+def test_fetched_notes_count_only_where_this_clones_own_tell_of_no_landing(history):
+    proven = tomli_w.dumps(history.note(commit := history.land()))
+    history.write_note(commit, "format = 2", notes.FETCHED)
+    assert history.faults() == [""]
+    history.write_note(commit, proven, notes.FETCHED)
+    history.write_note(commit, "format = 1")
+    assert history.faults() == [""]
+
+
+@pytest.mark.parametrize("case", ["missing", "aside", "unrelated"])
+def test_a_base_that_does_not_lead_to_the_branch_fails_it_unless_the_clone_is_shallow(history, case):
+    bases = {"missing": "1" * 40, "aside": history.commit(history.first), "unrelated": history.commit(None)}
+    history.edit_record(tip := history.land(), base=bases[case])
+    options = {"base": bases[case]} if case == "unrelated" else {}
+    [checked] = history.verify(**options).commits
+    assert checked.commit == tip and bases[case][:12] in checked.fault
+    (history.repo.git_dir / "shallow").write_text(history.first + "\n")
+    with pytest.raises(UserError, match="git fetch --unshallow"):
+        history.verify(**options)
+
+
+def test_a_note_that_names_another_base_than_the_run_fails(history):
+    history.land()
+    history.edit_record(history.land(), base=history.first)
+    history.store_run()
+    first, second = history.faults()
+    assert not first and "another base" in second
+
+
+def hidden_beneath_the_base(history, *, as_task):
+    """An unproven commit that the notes call the base. It looks like a task, or is newer than the plan."""
+    main = history.run.base
+    history.start(hidden := history.commit(main, message="Part 0\n\nPlan: work\n" if as_task else "Mine"))
+    if not as_task:
+        history.amend(main)
+    history.point("refs/heads/main", main)
+    history.land()
+    return hidden
+
+
+@pytest.mark.parametrize("as_task", [True, False])
+def test_a_suspect_base_that_only_teamgates_branches_hold_is_doubted(history, as_task):
+    hidden = hidden_beneath_the_base(history, as_task=as_task)
+    for ref in ("refs/heads/teammate/work/1", "refs/remotes/origin/team/work", "refs/tags/v1"):
+        history.point(ref, hidden)
+    assert "give --base" in history.faults()[0]
+    history.store_run()
+    assert history.faults() == [""]
+
+
+@pytest.mark.parametrize("holder", ["refs/heads/mine", "refs/remotes/origin/main"])
+def test_a_suspect_base_that_a_persons_branch_holds_is_believed(history, holder):
+    history.point(holder, hidden_beneath_the_base(history, as_task=True))
+    assert history.faults() == [""]
+
+
+@pytest.mark.parametrize("amended", [False, True])
+def test_the_plans_own_commit_is_believed_as_the_base_though_it_was_never_pushed(history, amended):
+    if amended:
+        history.amend(history.commit(history.run.base))
+    history.land()
+    history.point("refs/heads/main", history.first)
+    assert history.faults() == [""]
