@@ -81,6 +81,7 @@ class Team(Table):
     teammate: str = ""  # these three name an agent; empty means the first
     lead: str = ""
     skeptic: str = ""
+    exceptions: Annotated[Literal["judges", "person"], Lowered] = "judges"  # who lifts `test` and `guarded`
     lookahead: bool = False  # start a task on a dependency that is still being judged
     context: NonNegativeInt = 120_000  # tokens past which a chain's next task starts a new conversation
     orientation: NonNegativeInt = 2_000  # tokens of code map in a prompt
@@ -223,6 +224,8 @@ class Config(Table):
     authors: Strings = ()  # whose plans start, besides the user's own
     setup: str = ""  # run in a checkout before agents and gates use it
     protected: Paths = ()  # paths that no task may change
+    append_only: Paths | None = None  # anyone may add lines; None: changelogs at the root, and merge=union
+    allow_secrets: Paths = ()  # paths that may hold what looks like a secret, such as test certificates
     subject: str = "{title}"  # of a landed commit; {plan} and {id} work too
     notify: str = ""  # a command, run when a run ends or pauses
     team: Team = Field(default_factory=Team)

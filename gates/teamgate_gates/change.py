@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 SYMLINK, SUBMODULE = 0o120000, 0o160000
+ExceptionKind = Literal["unowned", "test", "guarded"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +29,7 @@ class FileChange:
 class Permissions:
     """What the plan, the lead and `.teamrc` allow this task."""
 
-    files: tuple[str, ...] = ()  # as the plan names them
+    files: tuple[str, ...] = ()  # as the plan names them, or the lead in filling it in
     granted: tuple[str, ...] = ()  # by the lead, in mid-run
     restricted: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()
@@ -37,6 +39,10 @@ class Permissions:
     removes_tests: bool = False
     commands: tuple[str, ...] = ()  # of the gates and the set-up, whose scripts define the checks
     verify: tuple[str, ...] = ()  # the plan's own checks, which may just as well run the product
+    named: tuple[str, ...] = ()  # those of `files` that the person listed
+    mentioned: tuple[str, ...] = ()  # files that the task's text tells it to change
+    append_only: tuple[str, ...] = ()
+    allow_secrets: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,13 +53,19 @@ class Change:
     permissions: Permissions
     before: Callable[[str], Blob | None]  # any path of the tree, changed or not
     after: Callable[[str], Blob | None]
+    all_paths: Callable[[], Iterable[str]] = tuple  # every file before the change; slow in a large tree
 
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """A failure, which never lands. With a `kind` it is an exception, which lands if it is allowed."""
+
     path: str
-    message: str  # what is wrong and what to do, addressed to the teammate
+    message: str  # what is wrong and what the teammate should do; for an exception, only what happened
     line: int | None = None
+    kind: ExceptionKind | None = None
+    evidence: str = ""  # for those who rule on it
+    is_named: bool = False  # the person has allowed it, by listing the file in the plan
 
 
 Gate = Callable[[Change], Iterable[Finding]]

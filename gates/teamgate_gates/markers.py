@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from teamgate_gates import links
 from teamgate_gates.change import SUBMODULE, SYMLINK, Change, FileChange, Finding, content
 from teamgate_gates.manifests import is_manifest
 
 MAX_BYTES = 5_000_000
-MAX_LINKS = 40  # Linux follows no longer chain.
 # A row of "=" proves nothing: it may underline a heading. Git labels the other markers.
 _MARKER = re.compile(rb"^(?:<{7,}|\|{7}|>{7,}) [^\s<>|][^\r\n<>|]*\r?$", re.MULTILINE)
 
@@ -21,7 +21,7 @@ def check(change: Change) -> Iterator[Finding]:
                 remedy = "Delete its .git, run `git rm --cached` on it, and add its files."
                 yield Finding(file.path, f"This is a nested repository, whose files would not land. {remedy}")
         elif file.new.mode == SYMLINK:
-            if _escapes(change, file.path):
+            if links.resolve(change.after, file.path) is None:
                 yield Finding(
                     file.path, "This link leaves the repository, loops or points into .git. Remove it."
                 )
@@ -51,24 +51,3 @@ def _added_marker(change: Change, file: FileChange, data: bytes) -> int | None:
             return data.count(b"\n", 0, marker.start()) + 1
         known.remove(marker[0])
     return None
-
-
-def _escapes(change: Change, path: str) -> bool:
-    """Resolves as the kernel does, part by part: `a/..` is not `.` when `a` is a link."""
-    ahead, resolved, links = path.split("/")[::-1], list[str](), 0
-    while ahead:
-        part = ahead.pop()
-        if part.lower() == ".git" or (part == ".." and not resolved):
-            return True
-        if part == "..":
-            resolved.pop()
-        elif part not in ("", "."):
-            blob = change.after("/".join([*resolved, part]))
-            if blob is None or blob.mode != SYMLINK:
-                resolved.append(part)
-                continue
-            target, links = blob.read().decode(errors="replace"), links + 1
-            if target.startswith("/") or "\0" in target or len(target) > 4096 or links > MAX_LINKS:
-                return True
-            ahead += target.split("/")[::-1]
-    return False

@@ -1,13 +1,14 @@
-"""A task cannot change the checks that judge it, nor what steers the agents."""
+"""A change to the checks, or to what steers the agents, is an exception. Some files no task may change."""
 
 import posixpath
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
-from teamgate_gates import scripts, settings
+from teamgate_gates import links, ownership, scripts, settings
 from teamgate_gates.change import SYMLINK, Blob, Change, FileChange, Finding, content
-from teamgate_gates.paths import matches
+from teamgate_gates.paths import is_glob, is_test_path, matches
+from teamgate_gates.runner import Runner
 
 # Letter case is ignored throughout, because some file systems ignore it.
 _OURS = re.compile(r"^\.(teamrc|teamgate)(/|$)|(^|/)\.git(/|$)", re.IGNORECASE)
@@ -57,6 +58,11 @@ _ROOT_INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", "GEMINI.md"
 # Not `@README.md`, which is often imported and is a page for people first.
 _IMPORT = re.compile(r"(?<!\S)@(?!(?:\./)?README\.)([\w./-]+\.md)\b")
 _MANUAL_PAGE = re.compile(r"^docs?/([\w-]+/)*agents\.md$")
+_ASIDE = re.compile(
+    r"(?:[^/]+/)*?(docs?|documentation|_?examples?|samples?|demos?|tutorials?)/", re.IGNORECASE
+)
+_ALWAYS_READ = re.compile(r"(^|/)\.git(attributes|modules)$", re.IGNORECASE)
+_LOADED_BY_PYTEST = re.compile(r"(^|/)conftest\.py$", re.IGNORECASE)
 _A_CHECK = re.compile(r"check|verif|valid|test|spec|smoke|lint|accept|e2e|bench|\.(ba)?sh$", re.IGNORECASE)
 
 
@@ -87,35 +93,48 @@ def instruction_sources(tree: Callable[[str], Blob | None]) -> set[str]:
 
 
 def is_guarded(path: str, protected: Iterable[str]) -> bool:
-    """Only the human can hand it to a task, if anyone can."""
+    """By its name alone. The lead cannot grant it."""
     shadows = _RUNNERS.match(path.removeprefix("./"))
     return is_forbidden(path, protected) or is_instruction(path) or bool(_CHECKS.search(path) or shadows)
 
 
 def check(change: Change) -> Iterator[Finding]:
-    named = {path.removeprefix("./") for path in change.permissions.files}
     run = scripts.run_by(change.permissions.commands, change.before)
-    if (makefile := change.before("Makefile")) and makefile.mode == SYMLINK:
-        run.files.add(posixpath.normpath(content(makefile).decode(errors="replace")))
+    if makefile := links.resolve(change.before, "Makefile"):
+        run.files |= {makefile} - {"Makefile"}
     # A task may write its own check, and a check may run the product. But no task rewrites another's check.
     if suspects := {file.path for file in change.files if file.old and _A_CHECK.search(file.path)}:
         for command in change.permissions.verify:
             run.files |= suspects & scripts.run_by([command], change.before).files
-    linked = instruction_sources(change.before)
+    linked, roles = instruction_sources(change.before), {}
     for file in change.files:
         if is_forbidden(file.path, change.permissions.protected):
             yield Finding(file.path, "No task may change this file. Undo your change.")
-        elif file.path not in named and (role := _role(change, file, run, linked)):
-            yield Finding(file.path, f"This {role}, and the plan does not name this path. Undo that change.")
+        elif role := _role(change, file, run, linked):
+            roles[file.path] = role
+    named = ownership.with_meant_paths(change, change.permissions.named) if roles else ()
+    for path, role in roles.items():
+        yield Finding(path, f"This file {role}", kind="guarded", is_named=_is_named(named, path))
+
+
+def _is_named(named: Iterable[str], path: str) -> bool:
+    """By its own path, or by a folder that holds only such files, as `.github/workflows/` does."""
+    for pattern in (pattern.removeprefix("./") for pattern in named):
+        fixed = re.split(r"[*?]", pattern)[0].rpartition("/")[0] if is_glob(pattern) else pattern.strip("/")
+        if pattern == path or (matches([pattern], path) and is_guarded(fixed, ())):
+            return True
+    return False
 
 
 def _role(change: Change, file: FileChange, run: scripts.Scripts, linked: set[str]) -> str | None:
     if is_instruction(file.path) or file.path in linked:
         return "steers the agents"
-    if _CHECKS.search(file.path):
-        return "defines the checks"
     if file.path in run.files:
         return "is run by the checks"
+    if _is_out_of_reach(change, file.path, run):
+        return None
+    if _CHECKS.search(file.path):
+        return "defines the checks"
     if _shadows(change, file, run):
         return "would be imported in place of a module that the checks use"
     if _VITE.search(file.path) and re.search(rb"\btest\b", content(file.old) + content(file.new)):
@@ -124,6 +143,22 @@ def _role(change: Change, file: FileChange, run: scripts.Scripts, linked: set[st
         keys = settings.changed_checks(file.path, content(file.old), content(file.new), run.npm)
         return f"changes what defines the checks ({', '.join(keys)})" if keys else None
     return None
+
+
+def _is_out_of_reach(change: Change, path: str, run: scripts.Scripts) -> bool:
+    """It lies in a folder of docs or examples that no check enters, so it defines none of ours."""
+    if not (aside := _ASIDE.match(path)) or _ALWAYS_READ.search(path):
+        return False
+    entered = settings.members(lambda name: content(change.before(name)))
+    verify = scripts.run_by(change.permissions.verify, change.before).commands
+    entered += (word for words in (*run.commands, *verify) for word in words)
+    if _LOADED_BY_PYTEST.search(path):  # from wherever pytest looks for tests, and it then acts on them all
+        roots = Runner(change).roots
+        if not any(is_test_path(f"{root}/") for root in roots):
+            return False
+        entered += roots
+    names = {name for each in entered for name in each.split("/")}
+    return aside[1] not in names and not any(is_glob(each) and matches([each], path) for each in entered)
 
 
 def _shadows(change: Change, file: FileChange, run: scripts.Scripts) -> bool:

@@ -42,6 +42,8 @@ _OURS: list[Table] = [
         "allowlists": [{"regexes": [r"^\D+$", "(?i)pass|secret|token"]}],
     },
 ]
+_ENCODED = r"(?:[A-Za-z0-9+/]|\\n?)+={0,2}"  # a notebook breaks its lines with an escape
+ENCODED_RUN = 200  # bytes on one side of a match
 _PLACEHOLDER = r"(?i)example|placeholder|dummy|change_?me|redacted|your[-_]|x{6}"
 _DIGEST = r"(?i)hash|digest|checksum|integrity|fingerprint|etag|commit|cache|sha-?(?:1|256|384|512)|md5"
 
@@ -67,8 +69,15 @@ def find(data: bytes) -> Iterator[Secret]:
             secret = Secret(rule["id"], *match.span(rule.get("secretGroup") or next(groups, 0)))
             value = data[secret.start : secret.end]
             context = data[_name_start(data, match.start()) : match.end()]
-            if _entropy(value) > rule.get("entropy", 0) and not _is_harmless(rule, allowed, value, context):
+            if _entropy(value) <= rule.get("entropy", 0) or _is_harmless(rule, allowed, value, context):
+                continue
+            if rule["id"] == "private-key" or not _is_in_encoded_data(data, secret):
                 yield secret
+
+
+def is_noisy(path: str) -> bool:
+    """Whether gitleaks passes over such a file: an image, a font, vendored code."""
+    return any(_compiled(pattern).search(path.encode(errors="replace")) for pattern in load()[2]["paths"])
 
 
 @cache
@@ -104,7 +113,10 @@ def _is_harmless(rule: Table, allowed: Table, value: bytes, context: bytes) -> b
     if rule["id"] == "generic-api-key" and _compiled(_DIGEST).search(context):
         return True
     lowered = value.decode("latin-1").lower()
-    for allowlist in (allowed, *rule.get("allowlists", ())):
+    # Whole, since one of these patterns would pass any secret with "false" in it.
+    if any(_compiled(pattern).fullmatch(value) for pattern in allowed["regexes"]):
+        return True
+    for allowlist in ({"stopwords": allowed["stopwords"]}, *rule.get("allowlists", ())):
         target = allowlist.get("regexTarget", "secret")
         if target == "line" or "paths" in allowlist:
             continue
@@ -114,6 +126,15 @@ def _is_harmless(rule: Table, allowed: Table, value: bytes, context: bytes) -> b
         if any(word in lowered for word in allowlist.get("stopwords", ())):
             return True
     return False
+
+
+def _is_in_encoded_data(data: bytes, secret: Secret) -> bool:
+    """Enough base64, such as an image in a notebook, holds something that looks like any token."""
+    if not _compiled(_ENCODED).fullmatch(data[secret.start : secret.end]):
+        return False
+    before = data[max(0, secret.start - ENCODED_RUN) : secret.start]
+    after = data[secret.end : secret.end + ENCODED_RUN]
+    return any(len(side) == ENCODED_RUN and _compiled(_ENCODED).fullmatch(side) for side in (before, after))
 
 
 def _name_start(data: bytes, start: int) -> int:

@@ -5,21 +5,22 @@ from collections.abc import Iterator
 from teamgate_gates import secret_rules
 from teamgate_gates.change import Change, Finding, content
 from teamgate_gates.manifests import is_manifest
-from teamgate_gates.paths import is_test_path
+from teamgate_gates.paths import is_test_path, matches
 
 MAX_PER_FILE = 10
-# These rules go by looks alone, and tests and lock files are full of made-up values and hashes.
+# These rules go by looks alone. The others hold in every kind of file, as a teammate chooses the kind.
 _GUESSES = ("generic-api-key", "jwt")
 
 
 def check(change: Change) -> Iterator[Finding]:
     known: set[bytes] | None = None
     for file in change.files:
+        if matches(change.permissions.allow_secrets, file.path):
+            continue
         data = content(file.new)
-        ignored = _GUESSES if is_test_path(file.path) or is_manifest(file.path) else ()
         added = []
         for rule, start, end in secret_rules.find(data):
-            if rule in ignored:
+            if rule in _GUESSES and _is_full_of_lookalikes(file.path):
                 continue
             known = _known(change) if known is None else known
             if data[start:end] not in known:
@@ -28,6 +29,10 @@ def check(change: Change) -> Iterator[Finding]:
         for line, rule in sorted(lines.items()):
             remedy = "Read it from the environment; in a test, build a made-up one at run time."
             yield Finding(file.path, f"This adds what looks like a secret ({rule}). {remedy}", line)
+
+
+def _is_full_of_lookalikes(path: str) -> bool:
+    return is_test_path(path) or is_manifest(path) or secret_rules.is_noisy(path)
 
 
 def redact(text: str) -> str:

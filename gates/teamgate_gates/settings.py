@@ -41,10 +41,26 @@ _MANIFESTS: dict[str, tuple[Callable[[str], Any], str]] = {
 }
 # Lists that may grow: what is taken off one is no longer tested.
 _ROSTERS = re.compile(r"workspaces(\.packages)?|workspace\.members|features\.default")
+_MEMBER_LISTS = {
+    "package.json": r'"workspaces"[^[]*\[([^]]*)',
+    "pnpm-workspace.yaml": r"(?m)^packages:((?:.*)(?:\n[ \t-].*)*)",
+    "Cargo.toml": r"(?m)^(?:default-)?members *= *\[([^]]*)",
+    "pyproject.toml": r"(?m)^members *= *\[([^]]*)",
+    "go.work": r"(?s).+",
+}
 
 
 def has_checks(path: str) -> bool:
     return posixpath.basename(path) in _MANIFESTS
+
+
+def members(read: Callable[[str], bytes]) -> list[str]:
+    """The folders of a workspace, which a command at the root enters without naming them."""
+    texts = {name: read(name).decode(errors="replace") for name in _MEMBER_LISTS}
+    lists = (found for name, pattern in _MEMBER_LISTS.items() for found in re.findall(pattern, texts[name]))
+    return [
+        word.removeprefix("./") for found in lists for word in re.findall(r"(?<![!\w./*-])[\w./*-]+", found)
+    ]
 
 
 def changed_checks(path: str, old: bytes, new: bytes, npm_scripts: Set[str]) -> list[str]:

@@ -58,6 +58,7 @@ class Script:
         spec = Spec("base", "plan.md", "", config.validate(SETTINGS | settings), plan)
         self.accepted, self.built_in = spec.config.trusted(), ("ownership", "secrets")
         self.held, self.jobs, self.answered, self._blobs = set(), [], [], {"base": {}}
+        self._how = {}
         self._decide(commands.start(commands.Start("id", "work", spec, 0), self.accepted))
 
     # Looking
@@ -116,6 +117,11 @@ class Script:
         job = self.until(f"{id} build")
         return self._record(job, jobs.Committed(self._head(job), self[id].base))
 
+    def always(self, id, **how):
+        """How each candidate of this task turns out."""
+        self._how[str(id)] = how
+        return self
+
     def candidate(self, id, **how):
         job = self.until(f"{id} candidate")
         return self._record(job, self._candidate(job, **how))
@@ -163,7 +169,7 @@ class Script:
             case jobs.Turn() | jobs.Ask():
                 return self._call(job, USUAL.get(job.phase, {}))
             case jobs.MakeCandidate():
-                return self._candidate(job)
+                return self._candidate(job, **self._how.get(job.task, {}))
             case jobs.RunGate():
                 return self._gate(job, "pass")
         return jobs.Landed() if isinstance(job, jobs.Land) else jobs.Finished()
@@ -194,6 +200,8 @@ class Script:
             GateResult(name, built_in.get(name, "pass"), tree, job.head, output=f"{name} says so")
             for name in job.gates
         )
+        if found := more.get("exceptions"):
+            results = (replace(results[0], result="exception", exceptions=found), *results[1:])
         made = replace(blank, commit=commit, tree=tree, change=f"change {job.head}", built_in=results)
         return replace(made, blobs=tuple(blobs.items()), **more)
 

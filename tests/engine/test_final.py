@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.engine.script import APPROVE, CONFIRMED, DONE, REFUTED, SETTINGS, SILENCE, Script, task, verdict
+from tests.engine.script import APPROVE, CONFIRMED, REFUTED, SETTINGS, SILENCE, Script, task, verdict
 
 BOTH = [{"name": "code", "stage": "both"}]
 GIVES_UP = {"status": "BLOCKED", "blocker": "safety"}
@@ -108,7 +108,7 @@ def fails_at_the_end(script):
 def test_a_fix_is_a_task_with_the_files_and_grants_of_all_that_landed():
     script = Script(task(1, "a.py", "b.py"), task(2, "b.py", "c.py"), task(3))
     script.reply("3 build", GIVES_UP)
-    script.reply("1 build", DONE | {"files": ["more.py"]})
+    script.reply("1 build", {"status": "NEEDS_CONTEXT", "files": ["more.py"]})
     script.reply("1 question", {"grant": ["more.py"]})
     fix = fails_at_the_end(script)
     [step] = fix.group.steps

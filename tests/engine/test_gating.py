@@ -48,10 +48,10 @@ def test_only_junit_and_benchmark_gates_are_compared_with_the_parent():
 
 def test_a_candidate_is_made_under_the_present_plan_and_grants():
     script = Script()
-    script.reply("1 build", {"status": "DONE", "files": ["more.py"]})
+    script.reply("1 build", {"status": "NEEDS_CONTEXT", "files": ["more.py"]})
     script.reply("1 question", {"grant": ["more.py"]})
     job = script.until("1 candidate")
-    assert (job.granted, job.spec, job.attempt, job.gates) == (("more.py",), "base", 1, script.built_in)
+    assert (job.granted, job.spec, job.attempt, job.gates) == (("more.py",), "base", 2, script.built_in)
 
 
 def test_a_built_in_gate_that_is_installed_meanwhile_judges_before_landing():

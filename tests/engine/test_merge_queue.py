@@ -240,7 +240,7 @@ def test_a_fix_is_not_excused_by_the_red_tip_that_it_is_to_mend():
 )
 def test_a_check_that_cannot_start_may_lack_the_tasks_own_script(gate, owns, granted, expected):
     script = Script(task(1, owns, verify=("sh check.sh",)), gate=[{"name": "unit", "run": "sh check.sh"}])
-    script.reply("1 build", DONE | {"files": ["other.py"]})
+    script.reply("1 build", {"status": "NEEDS_CONTEXT", "files": ["other.py"]})
     script.reply("1 question", {"grant": granted})
     script.gate(f"1 gate {gate}", "error")
     assert fate(script) == expected

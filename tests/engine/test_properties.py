@@ -17,6 +17,7 @@ TEAMS = st.fixed_dictionaries(
         "rounds": st.integers(1, 5),
         "fresh_after": st.integers(1, 3),
         "lookahead": st.booleans(),
+        "exceptions": st.sampled_from(["judges", "judges", "person"]),
     }
 )
 
@@ -52,7 +53,7 @@ def plans(draw):
 @settings(max_examples=400)
 @given(RANDOM, plans(), st.sampled_from([0.03, 0.1, 0.3]), TEAMS)
 def test_whatever_goes_wrong_nothing_unproven_lands_and_the_run_ends(random, tasks, trouble, team):
-    run = World(random, tasks, trouble, **team).finish()
+    run = World(random, tasks, trouble, straying=trouble, **team).finish()
     assert run.ended
     assert not run.queue
     assert all(work.rounds <= team["rounds"] for work in run.tasks.values())
@@ -73,10 +74,10 @@ def test_when_all_goes_well_each_task_costs_one_turn_and_no_tree_is_gated_twice(
 @settings(max_examples=300)
 @given(RANDOM, plans(), plans(), TEAMS)
 def test_the_promises_hold_however_a_person_steers(random, tasks, amended, team):
-    world = World(random, tasks, 0.1, **team)
+    world = World(random, tasks, 0.1, straying=0.1, **team)
     moves = [world.crash, world.retry, world.cancel_and_retry, world.commit_by_hand, world.move_base]
     moves += [lambda: world.amend(amended), lambda: world.amend(tasks)]
-    moves += [world.install_or_remove_a_gate, world.ship_again]
+    moves += [world.install_or_remove_a_gate, world.ship_again, world.allow]
     moves += [world.commit_settings, world.accept_settings, world.lose_accepted_settings]
     left = random.choices(moves, k=7)
 
@@ -88,7 +89,25 @@ def test_the_promises_hold_however_a_person_steers(random, tasks, amended, team)
     while left:
         left.pop()()
         world.finish(interfere)
-    world.trouble = 0
+    world.trouble = world.straying = 0
     world.accepted = world.run.config.trusted()
     world.retry()
-    assert world.finish().state == "ready"
+    while any(
+        work.state == "blocked" and work.cause == "exception" for work in world.finish().tasks.values()
+    ):
+        world.allow()
+    assert world.run.state == "ready"
+
+
+@settings(max_examples=200)
+@given(RANDOM, plans(), TEAMS)
+def test_tasks_that_stray_into_each_others_files_all_land_in_their_first_round(random, tasks, team):
+    """`finish` fails if they wait for each other for ever."""
+    tasks = [replace(task, test_first=False) for task in tasks]
+    world = World(random, tasks, 0, straying=0.5, **team)
+    while world.finish().state != "ready":
+        assert team["exceptions"] == "person"
+        assert {work.cause for work in world.run.tasks.values() if work.state == "blocked"} == {"exception"}
+        world.allow()
+    assert sorted(world.run.landed) == [task.id for task in tasks if not task.done and task.kind != "manual"]
+    assert team["exceptions"] == "person" or all(world.run.tasks[id].rounds == 1 for id in world.run.landed)

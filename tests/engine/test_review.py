@@ -98,7 +98,7 @@ def test_an_advisory_review_gets_no_skeptic_and_stops_nothing(replies, word):
 
 def in_two_parts():
     script = Script()
-    script.candidate(1, parts=2)
+    script.candidate(1, parts=(("a",), ("b",)))
     return script
 
 

@@ -8,13 +8,14 @@ from teamgate.engine import commands, jobs
 from teamgate.engine.decide import decide
 from teamgate.engine.gating import task_gates
 from teamgate.engine.record import record
-from teamgate.engine.state import IN_FLIGHT, Answer, Candidate, GateResult, Spec
+from teamgate.engine.state import IN_FLIGHT, Answer, Candidate, GateException, GateResult, Spec
 from teamgate.engine.usage import Usage
 from teamgate.errors import UserError
 from teamgate.plan.model import Plan
 from teamgate_gates.paths import overlap
 
 OBJECTION = {"verdict": "request_changes", "findings": [{"severity": "major", "claim": "it is wrong"}]}
+ALLOW_ALL = {"verdict": "approve", "allow": "all that it is asked"}
 REPLIES = {  # the first of each is the good one
     "build": [
         {"status": "DONE"},
@@ -22,7 +23,7 @@ REPLIES = {  # the first of each is the good one
         {"status": "NEEDS_CONTEXT", "files": ["b"]},
         {"status": "BLOCKED", "blocker": "safety"},
     ],
-    "review": [{"verdict": "approve"}, OBJECTION, OBJECTION | {"verdict": "approve"}],
+    "review": [ALLOW_ALL, {"verdict": "approve"}, OBJECTION, OBJECTION | {"verdict": "approve"}],
     "skeptic": [
         {"verdict": "refuted", "evidence": "see here"},
         {"verdict": "refuted"},
@@ -55,12 +56,15 @@ def settings(**team):
 
 
 class World:
-    def __init__(self, random, tasks, trouble, **team):
+    def __init__(self, random, tasks, trouble, straying=0.0, **team):
+        self.straying = straying
         self.random, self.trouble, self.now, self.made = random, trouble, 0.0, 0
         self.trees, self.parents, self.changes = {"base": "empty"}, {}, {}
         self.passed, self.approved, self.checks, self.running = set(), set(), [], []
         spec = Spec("base", "plan", "", settings(**team), Plan("plan", tasks=tuple(tasks)))
         self.ever_landed = set()
+        # By change: its exceptions, and who has allowed which. By head: the files that it strays into.
+        self.exceptions, self.allowances, self.strays = {}, set(), {}
         self.accepted, self.diff_gates, self.began_under = spec.config.trusted(), ("ownership",), {}
         self.run = commands.start(commands.Start("id", "plan", spec, 0), self.accepted)
 
@@ -174,6 +178,9 @@ class World:
 
     def call(self, job, work):
         reply = self.random.choice([None, *REPLIES[job.phase]]) if self.unlucky() else REPLIES[job.phase][0]
+        asked = [each.id for each in job.extra.get("exceptions", ())]
+        if reply is ALLOW_ALL:
+            reply = {"verdict": "approve", "allow": [{"id": id, "reason": "it is needed"} for id in asked]}
         answer = Answer(job.phase, job.agent, work.rounds, reply, "", Usage(tokens=1), self.now)
         if self.unlucky() and self.unlucky():
             return jobs.ProviderRefused(replace(answer, reply=None), "limit")
@@ -182,8 +189,11 @@ class World:
             return (
                 jobs.Committed(head, work.base) if self.unlucky() else jobs.TurnEnded(answer, head, work.base)
             )
-        if job.phase == "review" and reply == {"verdict": "approve"}:
+        if job.phase == "review" and reply and reply["verdict"] == "approve" and "findings" not in reply:
             self.approved.add((job.extra["review"], job.subject.change, work.task_hash, job.part))
+        if reply and ("allow" in reply or reply == REPLIES["skeptic"][0]):
+            who = job.extra.get("review", "skeptic")
+            self.allowances |= {(who, job.subject.change, id) for id in asked}
         return answer
 
     def stack(self, job):
@@ -199,7 +209,20 @@ class World:
             GateResult(name, "fail" if self.unlucky() else "pass", tree, job.head) for name in self.diff_gates
         )
         self.passed |= {(commit, each.name, "task") for each in results if each.result == "pass"}
-        return Candidate(job.head, job.parent, beneath, commit, tree, change, (("t", "blob"),), 2, results)
+        if job.head not in self.strays:
+            self.strays[job.head] = tuple(path for path in "abc" if self.random.random() < self.straying)
+        found = self.exceptions[change] = tuple(
+            GateException(f"{kind}-{path}", kind, "ownership", path, "it strays", blob=job.head)
+            for path, kind in zip("abc", ("unowned", "test", "guarded"), strict=True)
+            if path in self.strays[job.head]
+        )
+        if found and not results[0].is_red:
+            results = (replace(results[0], result="exception", exceptions=found), *results[1:])
+        made = Candidate(job.head, job.parent, beneath, commit, tree, change, (("t", "blob"),))
+        outside = tuple(
+            path for path in self.strays[job.head] if path not in self.run.tasks[job.task].group.files
+        )
+        return replace(made, parts=(("a",), ("b",)), built_in=results, exceptions=found, outside=outside)
 
     def check_landing(self, commit, work):
         run = self.run
@@ -211,6 +234,11 @@ class World:
         for review in ("code", "security"):
             assert {(review, self.changes[commit], work.task_hash, part) for part in (0, 1)} <= self.approved
         assert all(run.tasks[need].state in ("merged", "done", "manual") for need in work.group.needs)
+        for each in self.exceptions[change := self.changes[commit]]:
+            by = {who for who, *what in self.allowances if what == [change, each.id]}
+            judges = {"code", "security"} | ({"skeptic"} if each.kind != "unowned" else set())
+            judges_may = each.kind == "unowned" or run.config.team.exceptions == "judges"
+            assert "person" in by or (judges_may and judges <= by)
         assert work.id not in run.landed
         assert (
             work.id in self.ever_landed  # and so it is replayed on a new base, whatever the plan says now
@@ -232,6 +260,12 @@ class World:
 
     def retry(self):
         self.apply(commands.Retry(self.run.spec, None, self.random.choice(["", "a note"])))
+
+    def allow(self):
+        for work in self.run.tasks.values():
+            if work.state == "blocked" and work.cause == "exception":
+                self.allowances |= {("person", each.change, each.exception.id) for each in work.unlifted}
+        self.apply(commands.Allow(self.run.spec))
 
     def cancel_and_retry(self):
         self.apply(commands.Cancel("stop"))

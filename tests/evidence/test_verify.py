@@ -11,7 +11,7 @@ from teamgate.cli.verify import run as verify_command
 from teamgate.errors import UserError
 from teamgate.evidence import notes, signing
 from teamgate.evidence.verify import UNLANDED, Verification
-from teamgate.git import trees
+from teamgate.git import changes, trees
 from teamgate.store.summary import RUNS
 from tests.support.project import part
 from tests.support.shipped import NOTES, Ended
@@ -176,7 +176,8 @@ def test_rerun_exposes_a_forged_pass(other, verify):
     other.git("notes", "--ref=team", "copy", tip, "team/work")
     other.edit_note("team/work", repo.tree_of(tip), tree)
     other.edit_note(
-        "team/work", *(trees.change_id(list(trees.differences(repo, parent, each))) for each in (tip, tree))
+        "team/work",
+        *(changes.change_id(repo, list(trees.differences(repo, parent, each)), ()) for each in (tip, tree)),
     )
     verify(other)
     said = verify(other, "--rerun", code=1)

@@ -19,7 +19,7 @@ def change(before, edits, **permissions):
     old = {path: blob(value) for path, value in before.items()}
     new = {path: blob(value) for path, value in (before | edits).items() if value is not None}
     files = tuple(FileChange(path, old.get(path), new.get(path)) for path in edits)
-    return Change(files, Permissions(**permissions), old.get, new.get)
+    return Change(files, Permissions(**permissions), old.get, new.get, old.keys)
 
 
 def flagged(gate, before, edits, **permissions):

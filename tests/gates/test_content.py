@@ -35,7 +35,7 @@ BEGIN = "-----BEGIN RSA PRIVATE" + " KEY-----"
 )
 def test_a_secret_is_found_and_never_repeated(template, secret):
     text = template.format(secret)
-    (finding,) = secrets.check(change({}, {"logo.svg": f"\n{text}"}))
+    (finding,) = secrets.check(change({}, {"notes.txt": f"\n{text}"}))
     assert finding.line > 1
     assert secret not in finding.message + secrets.redact(text)
 
@@ -56,6 +56,22 @@ def test_a_secret_is_found_and_never_repeated(template, secret):
 def test_a_placeholder_or_hash_is_no_secret(text):
     assert not flagged(secrets, {}, {"a.py": text})
     assert secrets.redact(text) == text
+
+
+def test_a_known_kind_of_token_is_found_even_where_guesses_are_not_made():
+    assert flagged(secrets, {}, {"logo.svg": TOKEN, "tests/a.py": TOKEN}) == ["logo.svg", "tests/a.py"]
+
+
+def test_an_alphabet_and_an_image_are_no_secrets():
+    alphabet = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
+    image = "iVBORw0KGgo" + noise(2000) + "/AK" + "IA" + noise(16, string.ascii_uppercase) + "/" + noise(999)
+    edits = {"codec.js": f'const keyStr = "{alphabet}";', "plot.ipynb": f'{{"image/png": "{image}"}}'}
+    assert not flagged(secrets, {}, edits)
+
+
+def test_the_person_can_name_paths_that_may_hold_keys():
+    edits = dict.fromkeys(("tests/certs/a.pem", "a.pem"), f"{BEGIN}\n{noise(64)}\n")
+    assert flagged(secrets, {}, edits, allow_secrets=("tests/certs/",)) == ["a.pem"]
 
 
 def test_moving_a_secret_does_not_add_it():

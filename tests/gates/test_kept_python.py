@@ -189,8 +189,9 @@ def test_a_link_holds_no_tests():
     assert flagged(tests_kept, {PATH: SOURCE}, {PATH: Link("../README.md")})
 
 
-def test_the_plan_may_allow_it():
-    assert not flagged(tests_kept, {PATH: SOURCE}, {PATH: None}, removes_tests=True)
+def test_what_is_lost_is_an_exception_that_shows_the_old_test():
+    found = list(tests_kept.check(change({PATH: SOURCE}, {PATH: None})))
+    assert found and all(each.kind == "test" and "def test" in each.evidence for each in found)
 
 
 def test_unittest_needs_a_test_case():

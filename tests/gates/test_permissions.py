@@ -23,6 +23,36 @@ def test_a_frozen_test_must_be_there_even_if_the_change_omits_it():
     )
 
 
+def test_a_file_outside_the_task_is_an_exception_and_a_restricted_one_a_failure():
+    found = ownership.check(change({}, {"a": "", "b": ""}, files=("c",), restricted=("b",)))
+    assert [(each.path, each.kind) for each in found] == [("a", "unowned"), ("b", None)]
+
+
+@pytest.mark.parametrize(
+    ("before", "files", "path", "owned"),
+    [
+        ({"src/db/index.py": ""}, "index.py", "src/db/index.py", True),
+        ({"src/db/index.py": ""}, "db/", "src/db/index.py", True),
+        ({"src/db/index.py": "", "web/index.py": ""}, "index.py", "src/db/index.py", False),
+        ({"src/reindex.py": ""}, "index.py", "src/reindex.py", False),
+        ({"GUIDE.md": Link("docs/guide.md")}, "GUIDE.md", "docs/guide.md", True),
+        ({}, "web/a.test.ts", "web/__snapshots__/a.test.ts.snap", True),
+        ({}, "web/a.test.ts", "web/__snapshots__/b.test.ts.snap", False),
+        ({}, "cmd/run_test.go", "cmd/testdata/help.golden", True),
+    ],
+)
+def test_a_task_owns_what_is_plainly_its_own(before, files, path, owned):
+    assert (not flagged(ownership, before, {path: "new"}, files=(files,))) == owned
+
+
+@pytest.mark.parametrize(
+    ("text", "free"), [("# Log\n- new\n- old\n", True), ("# Log\n- new\n", False), (None, False)]
+)
+def test_anyone_may_add_to_an_append_only_file_and_do_no_more(text, free):
+    found = flagged(ownership, {"NEWS": "# Log\n- old\n"}, {"NEWS": text}, append_only=("NEWS",))
+    assert (not found) == free
+
+
 def test_a_tester_changes_only_tests():
     edits = dict.fromkeys(("tests/data.json", "src/a.test.ts", "src/a.ts"), "")
     assert flagged(ownership, {}, edits, files=("**",), tests_only=True) == ["src/a.ts"]
@@ -46,10 +76,37 @@ GUARDED = """Makefile a/conftest.py tox.ini sitecustomize.py a.pth vitest.config
 
 
 @pytest.mark.parametrize("path", GUARDED.split())
-def test_only_its_very_path_in_the_plan_opens_a_guarded_file(path):
+def test_only_the_persons_own_list_allows_a_guarded_file(path):
+    def found(**permissions):
+        return [(each.kind, each.is_named) for each in protected.check(change({}, {path: ""}, **permissions))]
+
     assert protected.is_guarded(path, ())
-    assert flagged(protected, {}, {path: ""}, files=("**",), granted=(path,)) == [path]
-    assert not flagged(protected, {}, {path: ""}, files=(path,))
+    assert found(named=("**", "a/"), files=(path,), granted=(path,), mentioned=(path,)) == [
+        ("guarded", False)
+    ]
+    assert found(named=(path,)) == [("guarded", True)]
+
+
+@pytest.mark.parametrize("folder", [".github/workflows/", ".github/workflows/*.yml", ".github"])
+def test_the_plan_may_name_a_guarded_folder(folder):
+    [found] = protected.check(change({}, {".github/workflows/ci.yml": ""}, named=(folder,)))
+    assert found.is_named
+
+
+@pytest.mark.parametrize(
+    ("path", "command", "more", "guarded"),
+    [
+        ("docs/Makefile", "make test", {}, False),
+        ("docs/Makefile", "make -C docs html", {}, True),
+        ("examples/web/tsconfig.json", "npm test", {}, False),
+        ("examples/web/tsconfig.json", "npm test", {"package.json": '{"workspaces": ["examples/*"]}'}, True),
+        ("examples/conftest.py", "pytest tests", {}, False),
+        ("examples/conftest.py", "pytest", {}, True),
+        ("docs/CLAUDE.md", "make test", {}, True),
+    ],
+)
+def test_a_setting_in_docs_or_examples_is_guarded_only_if_a_check_goes_there(path, command, more, guarded):
+    assert bool(flagged(protected, more, {path: "x"}, commands=(command,))) == guarded
 
 
 @pytest.mark.parametrize(

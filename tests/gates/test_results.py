@@ -28,11 +28,12 @@ def report(cases):
     ],
 )
 def test_what_passed_must_still_pass(after, passes):
-    assert (not junit.regressions(report("a:x a:y:failure"), report(after), may_remove=False)) == passes
+    assert (not junit.regressions(report("a:x a:y:failure"), report(after))) == passes
 
 
-def test_the_plan_may_allow_a_removal():
-    assert not junit.regressions(report("a:x a:y"), report("a:y"), may_remove=True)
+def test_a_lost_test_is_an_exception_and_a_broken_one_a_failure():
+    after = report("a:y:skipped a:z:failure")
+    assert [each.kind for each in junit.regressions(report("a:x a:y a:z"), after)] == ["test", None, "test"]
 
 
 @pytest.mark.parametrize("xml", [b"", b"<a", b"<a/>", b'<!DOCTYPE a [<!ENTITY b "c">]><a><testcase/></a>'])
@@ -52,8 +53,8 @@ def test_a_suite_that_could_not_be_collected_may_come_back_red(tmp_path):
     (broken, said), (red, says) = run("import absent\n" + tests), run(tests)
     assert (broken.failed_by_assertion, said, red.failed_by_assertion, says) == (False, False, True, True)
     assert red.failing == ("test_a::test_b",)
-    assert not junit.regressions(broken, red, may_remove=False)
-    assert junit.regressions(red, broken, may_remove=False)
+    assert not junit.regressions(broken, red)
+    assert junit.regressions(red, broken)
 
 
 @pytest.mark.parametrize(

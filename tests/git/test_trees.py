@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from teamgate.git import trees
+from teamgate.git import changes, trees
 from teamgate.git.repo import Repo
 
 # Names whose order differs between git and a plain sort, and one that is not UTF-8.
@@ -50,7 +50,7 @@ def test_a_change_keeps_its_id_on_another_parent_but_not_with_another_mode(repo)
     def change(beneath, mode):
         old = tree_of(repo, beneath)
         new = trees.edit(repo, old, {"run": trees.Entry(mode, trees.file(repo, "x").id)})
-        return trees.change_id(list(trees.differences(repo, old, new)))
+        return changes.change_id(repo, list(trees.differences(repo, old, new)), ())
 
     assert change({}, trees.FILE) == change({"other": "y"}, trees.FILE) != change({}, 0o100755)
     assert change({}, trees.FILE) != change({"run": "y"}, trees.FILE)

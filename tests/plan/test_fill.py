@@ -81,7 +81,6 @@ def test_every_error_is_listed():
         "ghost",
         "../x",
         "vendor/a.py",
-        "conftest.py",
     ]
     assert len(lines) == len(expected) and all(map(str.__contains__, lines, expected))
 

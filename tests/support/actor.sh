@@ -12,6 +12,11 @@ save() { git add --all && git commit --quiet --allow-empty --message "${1:-wip}"
 build() { echo "MADE_IN_ROUND = $ROUND" >"lib/part_$TASK.py"; }
 reject() { say '{"verdict": "request_changes", "findings": [{"severity": "blocking", "claim": "'"$1"'"}]}'; }
 accept() { say '{"verdict": "approve"}'; }
+allow_all() {
+  local each
+  each=$(grep -oE '"(unowned|test|guarded)-[0-9a-f]{8}"' "$TEAMGATE_BRIEF" | sed 's/.*/{"id": &, "reason": "it is needed"}/' | paste -sd,)
+  say '{"verdict": "approve", "allow": ['"$each"']}'
+}
 told() { grep --quiet -- "$1" "$record/prompt"; }
 signal() { touch "$STAGE/signals/$1"; }
 once() { mkdir "$STAGE/signals/once-$1" 2>/dev/null; }

@@ -11,7 +11,7 @@ from teamgate.engine.jobs import Land, Landed
 from teamgate.engine.record import record
 from teamgate.engine.state import Candidate, GateResult, ReviewResult, Run, Spec, TaskProgress, digest
 from teamgate.evidence import land, notes, verify
-from teamgate.git import trees
+from teamgate.git import changes, trees
 from teamgate.git.repo import HEADS, Repo
 from teamgate.plan.graph import groups
 from teamgate.plan.model import Plan, Task
@@ -66,7 +66,8 @@ class History:
         path = path or f"{id}.py"
         [group] = groups(Plan("work", tasks=(Task(id, f"Part {id}", files=(path,), **more),)))
         commit = self.commit(run.tip, {path: "code"}, f"Part {id}\n\nPlan: work\nTask: {id}\n")
-        tree, change = repo.tree_of(commit), trees.change_id(list(trees.differences(repo, run.tip, commit)))
+        tree = repo.tree_of(commit)
+        change = changes.change_id(repo, list(trees.differences(repo, run.tip, commit)), ())
         candidate = Candidate(commit, run.tip, repo.tree_of(run.tip), commit, tree, change)
         self.run = run.with_work(TaskProgress(group, digest(id), state="queued", candidate=candidate))
         gates = [GateResult(name, "pass", tree, commit) for name in registry.gates()]

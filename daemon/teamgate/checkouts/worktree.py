@@ -83,7 +83,9 @@ class Worktree:
     def reset_state(self) -> None:
         self._remember(WorktreeState())
 
-    def start(self, work: TaskProgress, branch: str, head: str, keep: tuple[str, ...]) -> str:
+    def start(
+        self, work: TaskProgress, branch: str, head: str, keep: tuple[str, ...], append_only: tuple[str, ...]
+    ) -> str:
         """Check out `head`, with `work.merge` merged in or, if they conflict, half merged. Returns the tree.
 
         What was here is lost, so save it first.
@@ -94,7 +96,7 @@ class Worktree:
             merged, heads = Merged(repo.tree_of(incoming)), [head, incoming]
         elif incoming and not repo.contains(head, incoming):
             fork = fork_point(repo, head, base, incoming)
-            merged = merge(repo, repo.tree_of(fork), merged.tree, repo.tree_of(incoming))
+            merged = merge(repo, repo.tree_of(fork), merged.tree, repo.tree_of(incoming), append_only)
             if not merged.conflicts:
                 heads.append(repo.write_commit(merged.tree, [head, incoming], "Merge what has landed\n"))
         exact = self.state.exact == merged.tree and self.intact
@@ -112,8 +114,8 @@ class Worktree:
             self._remember(replace(state, heads=[*state.heads, self._fetch(head)]))
         return self.state.heads[-1]
 
-    def collect(self, branch: str, owns: Callable[[str], bool]) -> Collected:
-        """Commit changes to tracked files and the new files that the task owns, unless a path is unmerged."""
+    def collect(self, branch: str, choose: Callable[[list[str], list[str]], list[str]]) -> Collected:
+        """Commit changes to tracked files, and the new ones that it `choose`s, unless a path is unmerged."""
         head, state = self.fetch(), self.state
         if not self.intact:  # its files are gone, and that is no change of the teammate's
             return Collected(head, also=self._side_work())
@@ -121,7 +123,8 @@ class Worktree:
         merging_in, aside = self.git.ref("MERGE_HEAD"), self._side_work()
         if (changed or new or merging_in) and (unmerged := self.git.unmerged()):
             return Collected(head, (), tuple(unmerged), self.checkout.snapshot(changed + new), aside)
-        taken, left_out = [*changed, *filter(owns, new)], [path for path in new if not owns(path)]
+        chosen = choose(changed, new) if new else []
+        taken, left_out = [*changed, *chosen], sorted(set(new).difference(chosen))
         left_out += self.checkout.submodule_edits(head)
         parents = [head, state.merged] if merging_in and merging_in == state.merged else [head]
         if taken or len(parents) > 1:

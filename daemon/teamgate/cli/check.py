@@ -11,6 +11,7 @@ from teamgate.plan.file_conflicts import shared
 from teamgate.plan.model import EVERYTHING, Plan, Task, TaskGroup
 from teamgate.plan.read import MAX_BYTES, read_plan
 from teamgate.text import count, plain
+from teamgate_gates.additions import changelogs
 
 COLD_START = 15_000  # tokens that an agent spends before its first useful step
 WORTH_A_TEAM = 0.8  # a team should take at most this share of one teammate's steps
@@ -22,7 +23,7 @@ MOST_NAMED = 10
 
 def run(args: argparse.Namespace) -> int:
     plan = read_plan(_read(args.plan), args.plan)
-    groups = graph.groups(plan)
+    groups = graph.groups(plan, changelogs(path for task in plan.tasks for path in task.files))
     print(json.dumps(_data(plan, groups)) if args.json else plain("\n".join(_report(plan, groups))))
     return 0
 

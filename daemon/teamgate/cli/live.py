@@ -39,7 +39,7 @@ def following(repo: Repo, name: str, since: str | None) -> Iterator[None]:
 def conclude(repo: Repo, name: str) -> int:
     """A few lines of the report, and what to type next. Returns the exit code."""
     from teamgate.cli.report import load
-    from teamgate.report import next_steps, sections
+    from teamgate.report import remedies, sections
 
     report, _ = load(repo, name)
     say("", f"{name} is {report.state}. {sections.tally(report)}".rstrip())
@@ -50,7 +50,7 @@ def conclude(repo: Repo, name: str) -> int:
         say("", one_line(item.text), f"  {item.detail}", f"  Then: {item.command}")
     if more := report.blockers[MOST_BLOCKERS:]:
         say("", f"And {count(len(more), 'more blocker')}.")
-    steps = [("Read the report" + sections.worth_reading(report), next_steps.command("report", name))]
+    steps = [("Read the report" + sections.worth_reading(report), remedies.command("report", name))]
     steps += [(step.purpose, step.command) for step in report.next]
     steps += [("Review the pull request", report.pull_request)] if report.pull_request else []
     say("", *(f"{purpose}:\n  {command}" for purpose, command in steps))

@@ -72,8 +72,10 @@ def parser() -> argparse.ArgumentParser:
     sub = command("retry", "re-read the config and give blocked work new rounds")
     sub.add_argument("plan", metavar="PLAN", help=name)
     sub.add_argument("task", metavar="TASK", nargs="?", help="only this task")
-    sub.add_argument("--note", metavar="TEXT", default="", help="tell the teammate this")
-    sub.add_argument("--onto", metavar="REV", help="replay what has landed on a new base, through the gates")
+    sub.add_argument("--note", metavar="TEXT", default="", help="tell the teammate this; with --allow, why")
+    how = sub.add_mutually_exclusive_group()
+    how.add_argument("--allow", action="store_true", help="allow the exceptions that block it; no new turn")
+    how.add_argument("--onto", metavar="REV", help="replay what has landed on a new base, through the gates")
 
     command("cancel", "stop a run and keep its work").add_argument("plan", metavar="PLAN", help=name)
     sub = command("clean", "archive ended runs, remove their worktrees and free their names")

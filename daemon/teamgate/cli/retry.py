@@ -14,7 +14,7 @@ def run(args: argparse.Namespace) -> int:
     if args.onto and not onto:
         raise UserError(f"--onto {args.onto} names no commit; give a branch, a tag or a commit's id")
     plan, (commit, branch) = client.plan_argument(repo, args.plan), client.head(repo)
-    name = client.ask(repo, Request("retry", plan, args.task, args.note, onto, commit, branch))
+    name = client.ask(repo, Request("retry", plan, args.task, args.note, onto, args.allow, commit, branch))
     status = summary.status(repo, name)
     if status and status["state"] != "running":
         say(f"{name} is {status['state']}" + (f": {status['reason']}" if status["reason"] else "."))

@@ -66,10 +66,21 @@ def _tasks(tasks: list[dict[str, Any]]) -> Iterator[str]:
     for task in shown:
         note = (task["commit"] or "")[:8] or (f"round {task['rounds']}" if task["rounds"] else "")
         yield f"  {task['id']:<{width}}  {task['state']:<9}  {note:<8}  {clip(one_line(task['title']), 80)}"
-        if task["reason"]:
-            yield f"  {'':<{width}}  {clip(one_line(task['reason']), 300)}"
+        yield from (f"  {'':<{width}}  {line}" for line in _why(task))
     if len(tasks) > len(shown):
         yield f"  and {len(tasks) - len(shown)} more; `teamgate status --json` lists all"
+
+
+def _why(task: dict[str, Any]) -> Iterator[str]:
+    if exceptions := task.get("exceptions"):  # all of them, as `--allow` allows all
+        yield "Not allowed:"
+        for each in exceptions:
+            yield "  " + one_line(": ".join(filter(None, (each["kind"], each["file"], each["claim"]))))
+    elif task["reason"]:
+        yield clip(one_line(task["reason"]), 300)
+    if "command" in task:
+        yield f"You supply: {task['supply']}"
+        yield f"Then: {one_line(task['command'])}"
 
 
 def _watch(repo: Repo) -> None:

@@ -6,7 +6,7 @@ from teamgate.errors import UserError
 from teamgate.evidence import notes
 from teamgate.evidence.verify import UNLANDED, verify
 from teamgate.git.repo import Repo
-from teamgate.text import one_line
+from teamgate.text import count, one_line
 
 
 def run(args: argparse.Namespace) -> int:
@@ -31,6 +31,8 @@ def run(args: argparse.Namespace) -> int:
         say(f"{'FAIL' if each.fault else 'ok  '} {each.commit[:8]} {subject}")
         if each.fault:
             say(f"     {one_line(each.fault)}")
+        for exception in each.exceptions:
+            say(f"     {one_line(exception)}")
     if any(each.fault for each in checked):
         say(f"{args.branch} is not proven.")
         if checked[-1].fault == UNLANDED:
@@ -41,7 +43,9 @@ def run(args: argparse.Namespace) -> int:
             say(f"If the first commits are your own, such as the plan's, put them on {args.base} first.")
         return 1
     since = repo.parents(checked[0].commit)[0][:8]
-    say(f"{args.branch} is proven: every commit since {since} ({len(checked)}) passed its gates and reviews.")
+    allowed = sum(len(each.exceptions) for each in checked)
+    proven = f"every commit since {since} ({len(checked)}) passed its gates and reviews"
+    say(f"{args.branch} is proven: {proven}" + (f", with {count(allowed, 'exception')}." if allowed else "."))
     if verdict.by_notes:
         say(f"Only the notes say that it starts at {since}. --base checks all that would be merged.")
     return 0

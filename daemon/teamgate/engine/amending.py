@@ -12,12 +12,12 @@ from teamgate.plan.model import Plan, Task, TaskGroup
 
 def adopt(update: Update, plan: Plan) -> None:
     """Make `plan` the one that runs. Merged tasks stay as they are; removed ones never land."""
-    run, graph = update.run, groups(plan)
+    run, graph = update.run, groups(plan, update.run.spec.append_only)
     tasks, priority = {id: work for id, work in run.tasks.items() if work.commit}, priorities(graph)
     tasks |= {id: rounds.unskip(work) for id, work in tasks.items() if work.state == "skipped"}  # in a replay
     landed = {id: work.id for work in tasks.values() for id in work.group.task_ids}
     graph = tuple(group for group in graph if group.id not in landed)
-    known = {group.id for group in graph}
+    known, listed = {group.id for group in graph}, _listed_files(run.spec.written)
     for group in graph:
         needs, follows = (tuple(landed.get(id, id) for id in ids) for ids in (group.needs, group.follows))
         new = TaskProgress(
@@ -26,6 +26,7 @@ def adopt(update: Update, plan: Plan) -> None:
             priority[group.id],
             state=_idle(group),
         )
+        new = replace(new, named=tuple(path for id in group.task_ids for path in listed.get(id, ())))
         tasks[group.id] = _carry_over(run.tasks.get(group.id), new, known)
     for id, work in run.tasks.items():
         if id not in tasks:
@@ -37,6 +38,12 @@ def adopt(update: Update, plan: Plan) -> None:
     update.run = replace(
         run, spec=replace(run.spec, plan=plan), tasks=tasks, queue=queue, plan_level=plan_level
     )
+
+
+def _listed_files(written: Plan) -> dict[str, tuple[str, ...]]:
+    """The person's own lists. spec-kit has none: its tasks' files are only mentions in their text."""
+    tasks = written.tasks if written.dialect != "spec-kit" else ()
+    return {task.id: task.files for task in tasks if task.states_files}
 
 
 def _idle(group: TaskGroup) -> TaskState:
@@ -64,10 +71,10 @@ def _wording(task: Task) -> tuple[object, ...]:
 def _carry_over(old: TaskProgress | None, new: TaskProgress, unlanded: set[str]) -> TaskProgress:
     if old is None:
         return new
-    work = replace(old, group=new.group, task_hash=new.task_hash, priority=new.priority)
+    work = replace(old, group=new.group, task_hash=new.task_hash, priority=new.priority, named=new.named)
     if new.state != "waiting":
         return replace(work, state=new.state, reason=None)
-    if old.task_hash != new.task_hash:
+    if (old.task_hash, old.named) != (new.task_hash, new.named):
         work = replace(rounds.reset_rounds(work), step=0, approach="", frozen={})
         if old.frozen and any(step.test_first for step in new.group.steps):
             # New tests must fail first, so the code is set aside. It stays in `past_heads`.
@@ -93,7 +100,7 @@ def respecify(run: Run, spec: Spec) -> Run:
         + (_gate_settings(spec.config) != _gate_settings(old.config)),
     )
     run = replace(run, spec=spec, warning="")
-    if spec.config == old.config:
+    if (spec.config, spec.append_only) == (old.config, old.append_only):
         return run
     # Built-in gates have judged these by the old config.
     for work in run.tasks.values():

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from typing import assert_never
 
 from teamgate.config import Trusted
-from teamgate.engine import amending, rounds, trust
-from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Backoff, Feedback, Run, Spec
+from teamgate.engine import amending, exceptions, rounds, trust
+from teamgate.engine.checkpoint import statuses
+from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Backoff, Feedback, Run, Spec, TaskProgress
 from teamgate.engine.update import Update
 from teamgate.errors import UserError
 
@@ -50,6 +51,15 @@ class Retry:
     task: str | None = None
     note: str = ""
     onto: NewBase | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Allow:
+    """Allow the exceptions that block `task`, or with none named, all that block anything."""
+
+    spec: Spec
+    task: str | None = None
+    reason: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +117,7 @@ class BackOff:
 
 
 Command = (
-    Amend | Resume | Retry | UserCommit | Accept | Cancel | ShipAgain
+    Amend | Resume | Retry | Allow | UserCommit | Accept | Cancel | ShipAgain
     | MovePlan | Warn | Stop | DeferLanding | BackOff
 )  # fmt: skip
 
@@ -125,6 +135,8 @@ def apply(run: Run, command: Command, accepted: Trusted | None) -> Run:
             return trust.pause_if_unaccepted(_reopen(amending.respecify(run, command.spec)), accepted)
         case Retry():
             return trust.pause_if_unaccepted(_retry(run, command), accepted)
+        case Allow():
+            return trust.pause_if_unaccepted(_allow(run, command), accepted)
         case UserCommit():
             return _take_commit(run, command)
         case Accept():
@@ -170,7 +182,7 @@ def _retry(before: Run, command: Retry) -> Run:
     for work in tasks:
         chosen = work.state in meant and task in (None, work.id, *work.group.task_ids)
         if chosen and note and not work.commit:
-            update.put(rounds.reset_rounds(rounds.add_feedback(work, Feedback("note", note))))
+            update.put(_with_note(work, note))
         elif work.state == "skipped" or (work.state == "blocked" and chosen):
             update.put(replace(rounds.unskip(work), attempt=work.attempt + 1))
         elif work.state in IN_FLIGHT and run.state in ("partial", "blocked"):
@@ -178,11 +190,52 @@ def _retry(before: Run, command: Retry) -> Run:
     return _move_base(update.run, command.onto) if command.onto else update.run
 
 
+def _with_note(work: TaskProgress, note: str) -> TaskProgress:
+    """It goes into the conversation that asked, or that is still going on."""
+    is_answer = work.state == "blocked" and work.cause == "question"
+    question = next((each.question or each.summary for each in reversed(statuses(work)) if is_answer), "")
+    told = rounds.reset_rounds(rounds.add_feedback(work, Feedback("note", note, question)))
+    return replace(told, conversation=work.conversation) if is_answer or work.state != "blocked" else told
+
+
+def _allow(before: Run, command: Allow) -> Run:
+    named = _named_task(before, command.task)
+    held = [
+        work
+        for work in ([named] if named else before.tasks.values())
+        if work.state == "blocked" and work.cause == "exception"
+    ]
+    at_the_end = not named and before.ended and bool(before.plan_level.unlifted)
+    if not held and not at_the_end:
+        what = f"task {command.task}" if named else before.name
+        raise UserError(f"no exception blocks {what}; `teamgate status` names the command that goes on")
+    update = Update(_reopen(amending.respecify(before, command.spec)))
+    _unskip_all(update)
+    if at_the_end:
+        update.put(exceptions.allow(update.run.plan_level, command.reason))
+    for work in held:
+        # Its approvals still count, and there is no new turn.
+        again = replace(rounds.reset_rounds(work), attempt_before=work.attempt_before, skip_turn=True)
+        again = replace(again, conversation=work.conversation, by_person=work.by_person)
+        update.put(exceptions.allow(again, command.reason))
+    return update.run
+
+
+def _unskip_all(update: Update) -> None:
+    for work in update.run.tasks.values():
+        if work.state == "skipped":
+            update.put(rounds.unskip(work))
+
+
+def _named_task(run: Run, id: str | None) -> TaskProgress | None:
+    work = run.find_task(id) if id is not None else None
+    if id is not None and not work:
+        raise UserError(f"{run.name} has no task {id}; `teamgate status` lists its tasks")
+    return work
+
+
 def _require_retryable(run: Run, command: Retry) -> None:
-    task = command.task
-    work = run.find_task(task) if task is not None else None
-    if task is not None and not work:
-        raise UserError(f"{run.name} has no task {task}; `teamgate status` lists its tasks")
+    task, work = command.task, _named_task(run, command.task)
     if work and work.state not in OPEN | STUCK:
         raise UserError(f"task {task} is {work.state}; to change its work, add a task to the plan")
     if run.state == "ready" and not command.onto:
@@ -206,9 +259,7 @@ def _move_base(run: Run, base: NewBase) -> Run:
 
 def _take_commit(run: Run, command: UserCommit) -> Run:
     update = Update(_reopen(run) if run.ended else replace(run, outcome=None))
-    for other in run.tasks.values():
-        if other.state == "skipped":
-            update.put(rounds.unskip(other))
+    _unskip_all(update)
     work, head = rounds.reset_rounds(run.tasks[command.task]), command.head
     work = replace(
         work, head=head, past_heads=(*work.past_heads, head), attempt=work.attempt + 1, phase="build"

@@ -2,8 +2,15 @@
 
 from dataclasses import replace
 
-from teamgate.engine import gating, review, rounds
-from teamgate.engine.state import STUCK, Candidate, GateResult, Outcome, TaskProgress, digest
+from teamgate.engine import exceptions, gating, review, rounds
+from teamgate.engine.state import (
+    STUCK,
+    Candidate,
+    GateResult,
+    Outcome,
+    TaskProgress,
+    digest,
+)
 from teamgate.engine.update import Update
 from teamgate.plan.model import Task, TaskGroup
 from teamgate_gates.paths import overlap
@@ -32,6 +39,7 @@ def advance(update: Update) -> tuple[Outcome, str | None] | None:
     if faults:
         return _add_fix(update, [f"The check `{fault.command}` fails:\n\n{fault.output}" for fault in faults])
 
+    whole = replace(whole, exceptions=tuple(each for result in results for each in result.exceptions))
     update.checkpoint(f"before final review {run.plan_level.rounds}")
     if (reviews := review.review_all(update, run.plan_level, whole, "final")) is None:
         return None
@@ -46,7 +54,17 @@ def advance(update: Update) -> tuple[Outcome, str | None] | None:
         return "partial", f"a finding outside the plan needs you: {flagged[0]}"
     if mute := [review for review in reviews if review.required and review.verdict != "approve"]:
         return "partial", f"the final {mute[0].name} review gave no verdict: {mute[0].error}"
-    still_red = [f"in the gate {each.name}, {each.output}" for each in results if each.output]
+    if (ruling := exceptions.rule(update, run.plan_level, whole, reviews)) is None:
+        return None
+    if ruling.results != run.plan_level.exceptions:
+        update.put(replace(run.plan_level, exceptions=ruling.results))
+        return None
+    if ruling.refused:
+        return _add_fix(update, [f"Undo this, as it is {exceptions.describe(ruling.refused)}"])
+    if run.plan_level.unlifted:
+        return "partial", rounds.shorten(f"at the end, {exceptions.describe(run.plan_level.unlifted)}")
+    passes = (each for each in results if each.result == "pass")
+    still_red = [f"in the gate {each.name}, {each.output}" for each in passes if each.output]
     return ("partial", left) if stuck else ("ready", rounds.shorten("; ".join(still_red)) or None)
 
 
@@ -73,6 +91,7 @@ def _add_fix(update: Update, faults: list[str]) -> tuple[Outcome, str] | None:
     merged = [run.tasks[id] for id in run.landed]
     files = tuple(dict.fromkeys(path for work in merged for path in work.group.files))
     granted = tuple(dict.fromkeys(path for work in merged for path in work.granted))
+    named = tuple(dict.fromkeys(path for work in merged for path in work.named))
     frozen = {path: blob for work in merged for path, blob in work.frozen.items()}
     # Tests that were frozen stay so, unless a later task changed them with its reviewer's approval.
     now = dict(run.plan_level.candidate.blobs) if run.plan_level.candidate else {}
@@ -86,5 +105,7 @@ def _add_fix(update: Update, faults: list[str]) -> tuple[Outcome, str] | None:
         id, (Task(id, title, text, files),), title, files, restricted, verify=(), needs=(), follows=()
     )
     update.run = replace(run, fixes=run.fixes + 1)
-    update.put(TaskProgress(group, task_hash=digest(text), is_fix=True, granted=granted, frozen=frozen))
+    update.put(
+        TaskProgress(group, task_hash=digest(text), is_fix=True, named=named, granted=granted, frozen=frozen)
+    )
     return None

@@ -77,7 +77,7 @@ def outcome(
     check = gate_job(update, work, gate, candidate, stage)
     own = [result for result in work.results if _answers(result, check)]
     own = [result for result in own if result.attempt == work.attempt] if anew else own
-    if own and own[-1].result == "pass":
+    if own and not own[-1].is_red:
         return own[-1]
     counted = [result for result in own if check.speculative or not result.mid_turn]
     tries = sum(result.attempt > work.attempt_before for result in counted)
@@ -86,7 +86,7 @@ def outcome(
     # Only the tip and the queue can have met this tree before.
     for id in (*update.run.landed[-1:], *update.run.queue) if stage == "task" else ():
         for result in update.run.tasks[id].results:
-            if result.result == "pass" and not own and _answers(result, check):
+            if not result.is_red and not own and _answers(result, check):
                 return result
     update.jobs.append(check)
     return None
@@ -112,13 +112,13 @@ def progress(
         result = outcome(update, work, gate, candidate)
         if result:
             results.append(result)
-        if not result or result.result != "pass":
+        if not result or result.is_red:
             return results, gate
     return results, None
 
 
 def red(results: Iterable[GateResult]) -> list[GateResult]:
-    return [result for result in results if result.result != "pass"]
+    return [result for result in results if result.is_red]
 
 
 def describe(result: GateResult) -> str:

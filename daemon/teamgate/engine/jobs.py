@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from teamgate.config import Gate, Workers
-from teamgate.engine.state import Answer, Candidate, GateResult, Outcome, ReviewResult, Stage
+from teamgate.engine.state import Answer, Candidate, ExceptionResult, GateResult, Outcome, ReviewResult, Stage
 from teamgate.engine.usage import FailureKind
 
 
@@ -83,6 +83,7 @@ class Land:
     candidate: Candidate
     gates: tuple[GateResult, ...] = field(compare=False)
     reviews: tuple[ReviewResult, ...] = field(compare=False)
+    exceptions: tuple[ExceptionResult, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, slots=True)

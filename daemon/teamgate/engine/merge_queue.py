@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from teamgate.config import Gate
-from teamgate.engine import gating, review, rounds
+from teamgate.engine import exceptions, file_waits, gating, review, rounds
 from teamgate.engine.jobs import Land
+from teamgate.engine.replies import ReviewFinding
 from teamgate.engine.state import Candidate, Feedback, GateResult, ReviewResult, TaskProgress, TaskState
 from teamgate.engine.task import unlanded_needs
 from teamgate.engine.update import Update
@@ -17,14 +18,20 @@ def advance(update: Update) -> dict[str, Candidate]:
     """Judge every task in the queue. Returns the candidates that are expected to land, in order."""
     stack: dict[str, Candidate] = {}
     parent: str | None = update.run.tip
-    may_land = True
-    for id in update.run.queue:
-        work, before = update.run.tasks[id], update.run
+    may_land, waits, queue = True, file_waits.waits(update.run), update.run.queue
+    for position, id in enumerate(queue):
+        work, before, owners = update.run.tasks[id], update.run, waits.get(id, {})
+        if not owners.keys().isdisjoint(queue[position:]):  # it is to be stacked on them
+            update.run = replace(before, queue=(*queue[:position], *queue[position + 1 :], id))
+            return stack
         candidate = None
-        if parent and _fits_on(update, work, stack):
+        if parent and _fits_on(update, work, stack) and owners.keys() <= stack.keys():
             candidate = gating.candidate_on(update, work, parent)
             parent = parent if candidate else None  # until it has a candidate, those behind have no parent
-        if _judge(update, work, candidate, may_land) and candidate:
+        waiting = (
+            f"it waits for task {id}, which owns {file}" for id, file in owners.items() if id not in queue
+        )
+        if _judge(update, work, candidate, may_land, next(waiting, None)) and candidate:
             stack[id], parent = candidate, candidate.commit
         elif candidate and candidate.parent == update.run.tip:
             # It is red, and waits to learn whose fault that is. A landing now would restart that wait.
@@ -48,7 +55,9 @@ def _gate_mid_turn(update: Update, work: TaskProgress, parent: str, stack: dict[
         gating.progress(update, work, candidate)
 
 
-def _judge(update: Update, work: TaskProgress, candidate: Candidate | None, may_land: bool) -> bool:
+def _judge(
+    update: Update, work: TaskProgress, candidate: Candidate | None, may_land: bool, wait: str | None
+) -> bool:
     """Take `work` one step on. False if those behind should not count on `candidate`."""
     passes: list[GateResult] | None = None
     if candidate:
@@ -64,36 +73,68 @@ def _judge(update: Update, work: TaskProgress, candidate: Candidate | None, may_
             _review(update, work)  # until those ahead have landed, the fault may be theirs
             return False
         passes = None if gate else results
-        if passes is not None and (
-            not work.gated_candidate or work.gated_candidate.change != candidate.change
-        ):
-            update.put(replace(work, gated_candidate=candidate))
-            return True
+        if passes is not None:
+            found = (*candidate.exceptions, *(each for result in passes for each in result.exceptions))
+            gated = work.gated_candidate
+            if not gated or (gated.change, gated.exceptions) != (candidate.change, found):
+                update.put(replace(work, gated_candidate=replace(candidate, exceptions=found)))
+                return True
     before = update.run
     reviews = _review(update, work)
     if update.run is not before:
         return True
     state: TaskState = "gating" if passes is None else "reviewing" if reviews is None else "queued"
-    if state != work.state:
-        update.put(replace(work, state=state))
+    if (state := "queued" if wait else state) != work.state or wait != work.reason:
+        update.put(replace(work, state=state, reason=wait))
     elif may_land and candidate and is_front and passes is not None and reviews is not None:
-        update.jobs.append(Land(work.id, candidate, (*candidate.built_in, *passes), tuple(reviews)))
+        gates = (*candidate.built_in, *passes)
+        update.jobs.append(Land(work.id, candidate, gates, tuple(reviews), work.exceptions))
     return True
 
 
 def _review(update: Update, work: TaskProgress) -> list[ReviewResult] | None:
     """The reviews, if they let the change land. A review goes on while the change is gated anew."""
-    reviews = review.review_all(update, work, work.gated_candidate, "task") if work.gated_candidate else None
-    if reviews is None:
+    subject = work.gated_candidate
+    if not subject or (reviews := review.review_all(update, work, subject, "task")) is None:
         return None
-    if found := review.blocking_findings(reviews):
-        news = (Feedback("review", str(finding), name) for name, finding in found)
-        rounds.send_back(update, work, f"the {found[0][0]} review objects: {found[0][1]}", *news)
-    elif mute := [review for review in reviews if review.required and review.verdict != "approve"]:
+    found = review.blocking_findings(reviews)
+    mute = [each for each in reviews if each.required and each.verdict == "error"]
+    ruling = exceptions.Ruling(work.exceptions) if mute else exceptions.rule(update, work, subject, reviews)
+    if ruling is None:
+        return None
+    if ruling.results != work.exceptions:
+        update.put(replace(work, exceptions=ruling.results))
+    elif found or ruling.refused:
+        _send_back(update, work, found, ruling)
+    elif mute:
         rounds.block(update, work, f"the {mute[0].name} review gave no verdict: {mute[0].error}", "tools")
+    elif work.unlifted:
+        rounds.block(update, work, exceptions.describe(work.unlifted), "exception")
     else:
         return reviews
     return None
+
+
+def _send_back(
+    update: Update, work: TaskProgress, found: list[tuple[str, ReviewFinding]], ruling: exceptions.Ruling
+) -> None:
+    """Unless it has been sent back for that very exception, and has nothing else to mend."""
+    news = [Feedback("review", str(finding), name) for name, finding in found]
+    why = [f"the {name} review objects: {finding}" for name, finding in found[:1]]
+    if not ruling.refused:
+        rounds.send_back(update, work, why[0], *news)
+        return
+    reason = "; ".join([exceptions.describe(ruling.refused), *why])
+    is_unchanged = any(each.change == ruling.refused[0].change for each in work.refused)
+    if exceptions.was_refused_before(work, ruling) and (is_unchanged or not found):
+        rounds.block(update, work, reason, "exception")
+        return
+    news += (
+        Feedback("exception", f"{each.exception.claim}. {each.reason}", each.exception.file)
+        for each in ruling.refused
+    )
+    work = replace(work, refused=(*work.refused, *ruling.refused))
+    rounds.send_back(update, work, reason, *news, cause="exception")
 
 
 def reject(update: Update, work: TaskProgress, candidate: Candidate) -> None:
@@ -103,7 +144,8 @@ def reject(update: Update, work: TaskProgress, candidate: Candidate) -> None:
         rounds.block(update, work, gating.describe(errors[0]), "tools")
     elif faults:
         news = (Feedback("gate", fault.output, fault.name) for fault in faults)
-        rounds.send_back(update, work, gating.describe(faults[0]), *news)
+        work = replace(work, blocked_by=faults[0].name)
+        rounds.send_back(update, work, gating.describe(faults[0]), *news, cause="rule")
     else:
         paths = "\n".join(candidate.conflicts)
         why = f"it conflicts with what has landed, in {paths}"
@@ -123,7 +165,7 @@ def _fail(update: Update, work: TaskProgress, candidate: Candidate, gate: Gate, 
             before := gating.outcome_before(update, work, gate, candidate, anew=result.result == "error")
         ) is None:
             return
-        theirs = before.result == "pass" or (not is_projects and before.result == "fail")
+        theirs = not before.is_red or (not is_projects and before.result == "fail")
         why = (
             why if theirs or result.result == "error" else f"red before this task: {gating.describe(before)}"
         )

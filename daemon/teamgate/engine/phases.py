@@ -34,7 +34,7 @@ PHASES = {
     "build": Phase("teammate", replies.Status),
     "question": Phase("lead", replies.Guidance),
     "reframe": Phase("lead", replies.Guidance),
-    "review": Phase("reviewer", replies.Verdict, sees_diff=True),
+    "review": Phase("reviewer", replies.ChangeVerdict, sees_diff=True),
     "skeptic": Phase("skeptic", replies.Challenge, sees_diff=True),
     "triage": Phase("lead", replies.Triage),
 }

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from teamgate.engine import rounds
+from teamgate.engine import exceptions, rounds
 from teamgate.engine.jobs import (
     Ask,
     Committed,
@@ -39,15 +39,17 @@ def record(run: Run, job: Job, event: Event, now: float) -> Run:
         case Ask() | Turn(), ProviderRefused():
             return _refused(run, work, job, event, now)
         case _, Candidate():
-            return run.with_work(replace(work, candidate=event, results=work.results + event.built_in))
+            return run.with_work(_with_candidate(run, work, event))
         case _, GateResult():
-            return run.with_work(replace(work, results=(*work.results, event)))
+            return run.with_work(
+                replace(work, results=(*work.results, exceptions.less_those_ruled_on(run, event)))
+            )
         case Land(), Landed():
             commit = job.candidate.commit
             update = Update(
                 replace(run, tip=commit, former_tip="", landed=(*run.landed, work.id), deferred="")
             )
-            landed = replace(job.candidate, built_in=())  # `results` has them
+            landed = replace(job.candidate, built_in=(), exceptions=())  # the task has both already
             update.put(
                 replace(
                     work, state="merged", reason=None, commit=commit, candidate=landed, gated_candidate=None
@@ -73,6 +75,12 @@ def interrupted(run: Run, task: str, key: str, answer: Answer) -> Run:
 
 def elapsed(run: Run, seconds: float) -> Run:
     return replace(run, seconds=run.seconds + seconds)
+
+
+def _with_candidate(run: Run, work: TaskProgress, candidate: Candidate) -> TaskProgress:
+    is_same = candidate.conflicts or any(each.change == candidate.change for each in work.exceptions)
+    found = work.exceptions if is_same else exceptions.before_review(run, work, candidate)
+    return replace(work, candidate=candidate, results=work.results + candidate.built_in, exceptions=found)
 
 
 def _moved(work: TaskProgress, event: TurnEnded | Committed) -> TaskProgress:

@@ -9,7 +9,7 @@ from teamgate.config import Strings
 from teamgate.plan.fill import Reply
 
 Text = Annotated[str, Field(pattern=r"\S")]
-BLOCKERS = "environment, destructive, contradiction, safety or tests"
+BLOCKERS = "environment, destructive, contradiction or safety"
 
 
 def _first_number(value: Any) -> int | None:
@@ -38,7 +38,7 @@ class Status(Reply):
     concerns: Strings = ()
     decisions: tuple[JudgmentCall, ...] = ()
     question: str = ""
-    files: Strings = Field((), description="Paths outside the task that you ask the lead for")
+    files: Strings = Field((), description="Paths outside the task that the work needs")
     blocker: str = Field("", description=f"With BLOCKED, if only a person can help: {BLOCKERS}")
     remember: Strings = Field((), description="Lasting facts about this repository, for your successors")
 
@@ -86,6 +86,27 @@ class Verdict(Reply):
     @property
     def objections(self) -> tuple[ReviewFinding, ...]:
         return tuple(finding for finding in self.findings if finding.stops)
+
+
+class Allowance(Reply):
+    id: str
+    reason: str
+
+
+def _entries(value: Any) -> list[Any]:
+    """An entry that is not of this form allows nothing, and costs the verdict nothing."""
+    entries = value if isinstance(value, list | tuple) else ()
+    return [
+        each
+        for each in entries
+        if isinstance(each, dict) and all(isinstance(each.get(key), str) for key in ("id", "reason"))
+    ]
+
+
+class ChangeVerdict(Verdict):
+    allow: Annotated[tuple[Allowance, ...], BeforeValidator(_entries)] = Field(
+        (), description="Each listed exception that the task calls for"
+    )
 
 
 class Challenge(Reply):

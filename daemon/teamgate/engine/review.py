@@ -5,8 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from teamgate.config import Config, Review
-from teamgate.engine.replies import Challenge, ReviewFinding, Sorting, Triage, Verdict
-from teamgate.engine.state import Candidate, Dismissal, ReviewResult, Stage, TaskProgress, digest
+from teamgate.engine import exceptions
+from teamgate.engine.replies import Challenge, ChangeVerdict, ReviewFinding, Sorting, Triage
+from teamgate.engine.state import (
+    Candidate,
+    Dismissal,
+    GateException,
+    ReviewResult,
+    Stage,
+    TaskProgress,
+    digest,
+)
 from teamgate.engine.update import CallResult, Calls, Update
 from teamgate_gates.paths import matches
 
@@ -48,36 +57,55 @@ def blocking_findings(reviews: Iterable[ReviewResult]) -> list[tuple[str, Review
 def _result(
     update: Update, work: TaskProgress, subject: Candidate, stage: Stage, review: Review
 ) -> ReviewResult | None:
+    pending = exceptions.for_review(update.run, work, subject, review)
     blank = ReviewResult(
-        review.name,
-        "approve",
-        subject.change,
-        work.task_hash,
-        subject.subject,
-        stage,
-        work.attempt,
-        work.rounds,
-        review.required,
+        name=review.name,
+        verdict="approve",
+        change=subject.change,
+        task_hash=work.task_hash,
+        subject=subject.subject,
+        stage=stage,
+        attempt=work.attempt,
+        round=work.rounds,
+        required=review.required,
+        asked=tuple(each.id for each in pending),
+        notes=len(work.notes),
     )
     own = [result for result in work.reviews if result.name == review.name]
-    for result in own:
-        # Handing in the same change again does not get it another reviewer.
-        stands = result.verdict == "request_changes" and result.attempt > work.attempt_before
-        is_same = (result.change, result.task_hash) == (subject.change, work.task_hash)
-        if is_same and (stands or result.attempt == work.attempt):
-            return result
+    if known := next((result for result in reversed(own) if _still_counts(result, blank, work)), None):
+        return known
     earlier = [str(finding) for result in own for finding in result.findings if finding.stops]
-    key = f"{review.name}.{work.attempt}.{digest(subject.change, work.task_hash)[:8]}"
-    parts = [
-        _PartReview(
-            Calls(update, work, subject.commit, subject, part, review), f"{key}.{part + 1}", blank, earlier
-        ).result()
-        for part in range(subject.parts)
-    ]
-    called = [part for part in parts if part]
-    if len(called) < len(parts):
-        return None
-    verdicts = {part.verdict for part in called}
+    key = f"{review.name}.{work.attempt}.{digest(subject.change, work.task_hash, *blank.asked)[:8]}"
+    parts = []
+    for number in range(len(subject.parts)):
+        ask = Calls(update, work, subject.commit, subject, number, review)
+        shown = [each for each in pending if number in _parts_with(subject, each.file)]
+        parts.append(_PartReview(ask, f"{key}.{number + 1}", blank, earlier, shown).result())
+    return None if None in parts else _combined(blank, [part for part in parts if part])
+
+
+def _still_counts(old: ReviewResult, wanted: ReviewResult, work: TaskProgress) -> bool:
+    """Handing in the same change again does not get it another reviewer."""
+    if (old.change, old.task_hash, old.required) != (wanted.change, wanted.task_hash, wanted.required):
+        return False
+    is_current, is_since_retry = old.attempt == work.attempt, old.attempt > work.attempt_before
+    if old.verdict != "approve":  # it may have objected to an exception that the person has since allowed
+        stands = old.verdict == "request_changes" and is_since_retry
+        return old.asked == wanted.asked and (is_current or stands)
+    if not set(wanted.asked) <= set(old.asked):
+        return False
+    is_kept = old.stage == "task" and old.notes == wanted.notes and (is_since_retry or not wanted.asked)
+    return is_current or is_kept
+
+
+def _parts_with(subject: Candidate, file: str) -> list[int]:
+    return [number for number, paths in enumerate(subject.parts) if file in paths] or [0]
+
+
+def _combined(blank: ReviewResult, parts: list[ReviewResult]) -> ReviewResult:
+    """Every part must approve, and every part that was asked about an exception must allow it."""
+    verdicts = {part.verdict for part in parts}
+    refused = {id for part in parts for id in part.asked if id not in part.allowed}
     return replace(
         blank,
         verdict="error"
@@ -85,10 +113,11 @@ def _result(
         else "approve"
         if verdicts == {"approve"}
         else "request_changes",
-        findings=tuple(finding for part in called for finding in part.findings),
-        dismissed=tuple(each for part in called for each in part.dismissed),
-        flagged=tuple(each for part in called for each in part.flagged),
-        error=next((part.error for part in called if part.error), ""),
+        findings=tuple(finding for part in parts for finding in part.findings),
+        dismissed=tuple(each for part in parts for each in part.dismissed),
+        flagged=tuple(each for part in parts for each in part.flagged),
+        error=next((part.error for part in parts if part.error), ""),
+        allowed={id: why for part in parts for id, why in part.allowed.items() if id not in refused},
     )
 
 
@@ -100,6 +129,7 @@ class _PartReview:
     key: str
     blank: ReviewResult
     earlier: list[str]
+    exceptions: list[GateException]
 
     def result(self) -> ReviewResult | None:
         if (first := self._review(self.key, [])) is None:
@@ -108,7 +138,7 @@ class _PartReview:
             return replace(self.blank, verdict="error", error=first.error)
         return self._contest(first.reply, ()) if self.blank.required else self._of(first.reply)
 
-    def _contest(self, verdict: Verdict, dropped: tuple[Dismissal, ...]) -> ReviewResult | None:
+    def _contest(self, verdict: ChangeVerdict, dropped: tuple[Dismissal, ...]) -> ReviewResult | None:
         """`dropped` are those that this reviewer has already given up."""
         result, objections = replace(self._of(verdict), dismissed=dropped), verdict.objections
         if not objections:
@@ -141,13 +171,16 @@ class _PartReview:
         # What it finds only now gets its own skeptics, once.
         return replace(self, key=f"{self.key}.new")._contest(again, (*dropped, *refuted))
 
-    def _of(self, verdict: Verdict) -> ReviewResult:
+    def _of(self, verdict: ChangeVerdict) -> ReviewResult:
         word = "request_changes" if verdict.objections else verdict.verdict
-        return replace(self.blank, verdict=word, findings=verdict.findings)
+        asked = tuple(each.id for each in self.exceptions)
+        reasons = {each.id.strip(): each.reason.strip() for each in verdict.allow}
+        allowed = {id: reasons[id] for id in asked if reasons.get(id)}
+        return replace(self.blank, verdict=word, findings=verdict.findings, asked=asked, allowed=allowed)
 
-    def _review(self, key: str, refuted: list[dict[str, str]]) -> CallResult[Verdict] | None:
+    def _review(self, key: str, refuted: list[dict[str, str]]) -> CallResult[ChangeVerdict] | None:
         extra: dict[str, Any] = {"review": self.blank.name, "earlier": self.earlier, "refuted": refuted}
-        return self.ask.twice("review", key, Verdict, **extra)
+        return self.ask.twice("review", key, ChangeVerdict, exceptions=self.exceptions, **extra)
 
     def _triage(self, objections: tuple[ReviewFinding, ...]) -> dict[int, Sorting] | None:
         if self.blank.stage != "final":
@@ -160,7 +193,9 @@ class _PartReview:
     def _challenge(self, number: int, finding: ReviewFinding, sorting: Sorting | None) -> str | None:
         """The evidence that refutes `finding`, or the empty string if it stands."""
         doubt = sorting.reason if sorting and sorting.action == "dismiss" else ""
-        called = self.ask.once("skeptic", f"{self.key}.{number}", Challenge, claim=str(finding), doubt=doubt)
+        called = self.ask.once(
+            "skeptic", f"{self.key}.{number}", Challenge, claim=str(finding), doubt=doubt, exceptions=[]
+        )
         if called is None:
             return None
         return called.reply.evidence.strip() if called.reply and called.reply.verdict == "refuted" else ""

@@ -38,20 +38,22 @@ def add_feedback(work: TaskProgress, *news: Feedback) -> TaskProgress:
     return replace(work, feedback=(*work.feedback, *stamped))
 
 
-def send_back(update: Update, work: TaskProgress, why: str, *news: Feedback, merge: str = "") -> None:
+def send_back(
+    update: Update, work: TaskProgress, why: str, *news: Feedback, merge: str = "", cause: Cause = "work"
+) -> None:
     """Start the next round, or block the task for `why` if it has had its last."""
     work = add_feedback(work, *news)
     if work.by_person:
-        block(update, work, f"your commit did not pass: {why}")
+        block(update, work, f"your commit did not pass: {why}", cause)
     elif used(work) >= update.config.team.rounds:
-        block(update, work, f"after {count(used(work), 'round')}, {why}")
+        block(update, work, f"after {count(used(work), 'round')}, {why}", cause)
     else:
         begin_turn(update, work, merge)
 
 
 def block(update: Update, work: TaskProgress, why: str, cause: Cause = "work") -> None:
-    # Finished work that met trouble of another's making needs no new turn when it is retried.
-    skip_turn = cause in ("base", "tools") and work.state != "working"
+    # Finished work needs no new turn when it is retried, if it may be the person who has mended the cause.
+    skip_turn = cause not in ("work", "question") and work.state != "working"
     work = replace(work, state="blocked", reason=shorten(why), cause=cause, skip_turn=skip_turn, commit="")
     update.put(replace(work, candidate=None, gated_candidate=None))
 
@@ -68,6 +70,7 @@ def reset_rounds(work: TaskProgress) -> TaskProgress:
         candidate=None,
         gated_candidate=None,
         by_person=False,
+        refused=(),
         skip_turn=False,
     )
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import count
 
-from teamgate.engine import rounds, task
+from teamgate.engine import file_waits, rounds, task
 from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Candidate, TaskProgress
 from teamgate.engine.update import Update
 from teamgate_gates.paths import overlap
@@ -63,8 +63,9 @@ def _has_its_files(
                 return False
             if other.state in STUCK:  # it gave up its turn, but those before it have not
                 earlier += other.group.follows
-    wanted = (*work.group.files, *work.granted)
-    return not any(overlap(wanted, (*other.group.files, *other.granted)) for other in flying)
+    wanted = file_waits.given(update.run, work)
+    held = ((*file_waits.given(update.run, other), *file_waits.outside(other)) for other in flying)
+    return not any(overlap(wanted, files) for files in held)
 
 
 def _start(update: Update, work: TaskProgress, parent: str, flying: list[TaskProgress]) -> None:

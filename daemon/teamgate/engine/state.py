@@ -8,6 +8,7 @@ from teamgate.config import Config
 from teamgate.engine.replies import ReviewFinding
 from teamgate.engine.usage import Usage
 from teamgate.plan.model import Plan, TaskGroup
+from teamgate_gates.change import ExceptionKind
 
 Outcome = Literal["ready", "partial", "blocked", "cancelled"]
 RunState = Literal["running", "paused"] | Outcome
@@ -16,8 +17,9 @@ TaskState = Literal[
     "merged", "blocked", "skipped", "done", "manual", "withdrawn",
 ]  # fmt: skip
 Stage = Literal["task", "before", "final"]  # before: on the tip, to see whether a gate was red already
-# Why a task is blocked: its own work, its question to a person, a gate that was red before, or broken tools.
-Cause = Literal["work", "question", "base", "tools"]
+# Why a task is blocked: its own work, a failure that a built-in gate found, an exception that is not allowed,
+# its question to a person, a gate that was red before, or broken tools.
+Cause = Literal["work", "rule", "exception", "question", "base", "tools"]
 
 IN_FLIGHT = frozenset({"working", "gating", "reviewing", "queued"})
 STUCK = frozenset({"blocked", "skipped"})
@@ -41,9 +43,36 @@ class Answer:
 
 
 @dataclass(frozen=True, slots=True)
+class GateException:
+    """Something that a gate found, and that lands only if it is allowed by name."""
+
+    id: str  # the same whenever the same thing is found
+    kind: ExceptionKind
+    gate: str
+    file: str  # empty if only a test's name is known
+    claim: str
+    evidence: str = ""
+    blob: str = ""  # what the file has become
+    is_named: bool = False  # the plan lists the file, which allows it
+
+
+@dataclass(frozen=True, slots=True)
+class ExceptionResult:
+    """What has come of one exception of one change."""
+
+    exception: GateException
+    change: str
+    subject: str  # the commit whose note records it
+    allowed_by: tuple[Literal["person", "reviewer", "skeptic"], ...] = ()  # empty unless it is lifted
+    reviews: tuple[str, ...] = ()  # that allowed it
+    reason: str = ""  # why it is allowed, or why not; empty until that is known
+    evidence: str = ""  # the skeptic's
+
+
+@dataclass(frozen=True, slots=True)
 class GateResult:
     name: str
-    result: Literal["pass", "fail", "error"]
+    result: Literal["pass", "exception", "fail", "error"]  # exception: a pass, if each of them is allowed
     tree: str
     subject: str  # the commit whose note records it
     command: str = ""  # empty for a built-in gate
@@ -57,6 +86,11 @@ class GateResult:
     mid_turn: bool = False  # it began in mid-turn, beside the teammate's own processes
     started: float = 0
     seconds: float = 0
+    exceptions: tuple[GateException, ...] = ()
+
+    @property
+    def is_red(self) -> bool:
+        return self.result in ("fail", "error")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +104,10 @@ class Candidate:
     tree: str = ""
     change: str = ""  # hash of (path, mode, old blob, new blob) over the diff
     blobs: tuple[tuple[str, str], ...] = ()  # each changed path, with its new blob's id if it has one
-    parts: int = 1  # how many reviews it takes to read the diff
+    parts: tuple[tuple[str, ...], ...] = ((),)  # if the diff takes several reviews, the paths in each
+    exceptions: tuple[GateException, ...] = ()  # of the built-in gates, and of the others once they have run
+    appended: tuple[str, ...] = ()  # `append_only` files to which it only adds
+    outside: tuple[str, ...] = ()  # changed files that the task was not given, and so does not hold
     built_in: tuple[GateResult, ...] = ()
     conflicts: tuple[str, ...] = ()
     noted_on: str = ""  # where its evidence goes until it lands, if not on `head`
@@ -107,15 +144,21 @@ class ReviewResult:
     dismissed: tuple[Dismissal, ...] = ()
     flagged: tuple[Dismissal, ...] = ()  # standing findings that the lead put outside the plan, with why
     error: str = ""
+    asked: tuple[str, ...] = ()  # the exceptions that were put to it
+    allowed: dict[str, str] = field(default_factory=dict)  # those that it allows, with why
+    notes: int = 0  # how many of the person's notes it had
 
 
 @dataclass(frozen=True, slots=True)
 class Feedback:
     """Something the next turn must know. The prompt templates put each kind into words."""
 
-    kind: Literal["gate", "review", "conflict", "unmerged", "crash", "answer", "note", "amended", "tests"]
+    kind: Literal[
+        "gate", "review", "exception", "conflict", "unmerged", "crash", "answer", "grant", "note", "amended",
+        "tests",
+    ]  # fmt: skip
     text: str
-    name: str = ""
+    name: str = ""  # of the gate, the review or the file; or the question that is answered
     attempt: int = 0
     round: int = 0
 
@@ -134,6 +177,7 @@ class TaskProgress:
     state: TaskState = "waiting"
     reason: str | None = None
     cause: Cause = "work"
+    blocked_by: str = ""  # for a rule, its built-in gate; for a question, the teammate's `blocker`
     phase: Literal["approach", "tests", "build"] = "build"
     step: int = 0  # which of the group's steps is being built
     rounds: int = 0
@@ -158,7 +202,9 @@ class TaskProgress:
 
     # What it may do
     approach: str = ""
+    named: tuple[str, ...] = ()  # those of its files that the person listed, and not the lead
     granted: tuple[str, ...] = ()
+    not_granted: dict[str, str] = field(default_factory=dict)  # what the lead could not grant, with why
     frozen: dict[str, str] = field(default_factory=dict)
 
     # What is being judged
@@ -171,10 +217,21 @@ class TaskProgress:
     answers: dict[str, Answer] = field(default_factory=dict)
     results: tuple[GateResult, ...] = ()
     reviews: tuple[ReviewResult, ...] = ()
+    exceptions: tuple[ExceptionResult, ...] = ()  # of its last change
+    refused: tuple[ExceptionResult, ...] = ()  # since the last retry or amendment
+    allowed: tuple[ExceptionResult, ...] = ()  # by `retry --allow`
 
     @property
     def id(self) -> str:
         return self.group.id
+
+    @property
+    def notes(self) -> list[Feedback]:
+        return [each for each in self.feedback if each.kind == "note"]
+
+    @property
+    def unlifted(self) -> list[ExceptionResult]:
+        return [each for each in self.exceptions if not each.allowed_by]
 
     def turn_key(self, attempt: int | None = None) -> str:
         """Under which the answer of a turn in its present phase is filed."""
@@ -195,6 +252,7 @@ class Spec:
     revision: int = 0  # counts changes to `written`
     gate_config_version: int = 0  # counts changes to how gates run; each voids the cached passes
     decisions: tuple[str, ...] = ()  # the lead's
+    append_only: tuple[str, ...] = ()  # the config's, or else what the commit shows to be so
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from teamgate.engine import rounds
+from teamgate.engine import file_waits, rounds
 from teamgate.engine.jobs import Turn
 from teamgate.engine.phases import PHASES
 from teamgate.engine.replies import Clearance, Guidance, Proposal, Status
 from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Feedback, TaskProgress
 from teamgate.engine.update import Calls, Update
 from teamgate_gates.paths import is_glob, matches, overlap
-from teamgate_gates.protected import is_guarded
+from teamgate_gates.protected import is_forbidden, is_guarded
 
 MOST_PROPOSALS = 3
 
@@ -55,7 +55,7 @@ def _take_turn(update: Update, work: TaskProgress) -> None:
             return
         if called.reply:
             reframing = called.reply.answer
-            if (wider := _grant(update, work, called.reply.grant)) is not work:
+            if (wider := _grant(update, work, called.reply.grant)) != work:
                 update.put(wider)
                 return
     specialist = work.group.steps[work.step].role if work.phase == "build" else ""
@@ -66,24 +66,22 @@ def _take_turn(update: Update, work: TaskProgress) -> None:
 
 def _follow_status(update: Update, work: TaskProgress, status: Status) -> None:
     said = status.question or status.summary or "it gave no details"
-    if status.status == "BLOCKED" and status.blocker:
+    if not status.claims_done:
+        work = replace(work, blocked_by=status.blocker.strip().lower())
+    if _needs_a_person(work, status):
         rounds.block(update, work, f"the teammate needs a person ({status.blocker}): {said}", "question")
         return
     if not status.claims_done and rounds.used(work) >= update.config.team.rounds:
         rounds.block(update, work, f"its rounds are used up, and the teammate still asks: {said}", "question")
         return
-    wanted = [path for path in status.files if not matches(work.group.files, path.removeprefix("./"))]
-    if wanted or not status.claims_done:
+    if not status.claims_done:
+        wanted = [path for path in status.files if not matches(work.group.files, path.removeprefix("./"))]
         asked = {"question": status.question or status.summary, "status": status.status, "wanted": wanted}
         called = Calls(update, work, work.head).once("question", str(work.attempt), Guidance, **asked)
-        if called is None:
-            return
-        guidance = called.reply or Guidance()
-        work = rounds.add_feedback(
-            _grant(update, work, guidance.grant), Feedback("answer", guidance.answer, said)
-        )
-    if not status.claims_done:
-        rounds.begin_turn(update, work)
+        if called is not None:
+            guidance = called.reply or Guidance()
+            work = rounds.add_feedback(work, Feedback("answer", guidance.answer, said))
+            rounds.begin_turn(update, _grant(update, work, guidance.grant))
     elif work.unmerged:
         paths = "\n".join(work.unmerged)
         rounds.send_back(update, work, f"conflicts are unresolved in {paths}", Feedback("unmerged", paths))
@@ -95,25 +93,42 @@ def _follow_status(update: Update, work: TaskProgress, status: Status) -> None:
         rounds.submit(update, work)
 
 
+def _needs_a_person(work: TaskProgress, status: Status) -> bool:
+    """To update a test is ordinary work, unless it is frozen."""
+    blocker = status.blocker.strip().lower()
+    is_ordinary = blocker in ("", "none") or (blocker == "tests" and not work.frozen)
+    return status.status == "BLOCKED" and not is_ordinary
+
+
 def _grant(update: Update, work: TaskProgress, paths: tuple[str, ...]) -> TaskProgress:
-    """The lead may give only plain paths that are not guarded and that no task in flight owns."""
-    others = (
-        other for other in update.run.tasks.values() if other.state in IN_FLIGHT and other.id != work.id
-    )
-    taken = [
-        *work.group.restricted,
-        *(path for other in others for path in (*other.group.files, *other.granted)),
-    ]
-    new = tuple(
-        path
-        for path in dict.fromkeys(path.removeprefix("./") for path in paths)
-        if path not in work.granted
-        and not is_glob(path)
-        and not {"", ".", "..", ".git"} & set(path.removesuffix("/").split("/"))
-        and not is_guarded(path, update.config.protected)
-        and not overlap(taken, [path])
-    )
-    return replace(work, granted=work.granted + new, candidate=None) if new else work
+    """Whatever the lead's answer says, the teammate is told what was really granted."""
+    for path in dict.fromkeys(path.removeprefix("./") for path in paths):
+        is_told = any(
+            (each.kind, each.name, each.attempt) == ("grant", path, work.attempt) for each in work.feedback
+        )
+        if is_told or matches((*work.group.files, *work.granted), path):
+            continue
+        if why := _why_not_granted(update, work, path):
+            work = replace(work, not_granted=work.not_granted | {path: why})
+        else:
+            others = {other: why for other, why in work.not_granted.items() if other != path}
+            work = replace(work, granted=(*work.granted, path), not_granted=others, candidate=None)
+        work = rounds.add_feedback(work, Feedback("grant", work.not_granted.get(path, ""), path))
+    return work
+
+
+def _why_not_granted(update: Update, work: TaskProgress, path: str) -> str:
+    run, protected = update.run, update.config.protected
+    if is_forbidden(path, protected) or overlap(work.group.restricted, [path]):
+        return "this task may not change it at all"
+    if is_glob(path) or {"", ".", ".."} & set(path.removesuffix("/").split("/")):
+        return "only a plain path inside the repository can be"
+    if is_guarded(path, protected):
+        return "it defines the checks or steers agents"
+    for other in run.tasks.values():
+        if other.state in IN_FLIGHT and other.id != work.id and overlap(file_waits.given(run, other), [path]):
+            return f"task {other.id} is at work on it"
+    return ""
 
 
 def _agree_on_approach(update: Update, work: TaskProgress) -> None:

@@ -27,7 +27,7 @@ def advance(update: Update, work: TaskProgress) -> None:
             return
         if not before.by_assertion or update.run.spec.written.red_base:
             frozen = {path: blob for path, blob in candidate.blobs if blob}
-            notes = tuple(each for each in work.feedback if each.kind in ("note", "answer"))
+            notes = tuple(each for each in work.feedback if each.kind in ("note", "answer", "grant"))
             ready = replace(work, phase="build", frozen=frozen, conversation="", feedback=notes)
             rounds.begin_turn(update, replace(ready, rounds=work.rounds_before))
             return

@@ -12,6 +12,7 @@ from teamgate.git import trees
 from teamgate.git.repo import HEADS, Repo
 from teamgate.store.format import MALFORMED
 from teamgate_gates import registry
+from teamgate_gates.paths import matches
 
 
 class UnprovenError(Exception):
@@ -43,6 +44,8 @@ def record_for(repo: Repo, run: Run, job: Land) -> proof.LandedRecord:
         gates=[*registry.gates(), *commands],
         reviews=[review.name for review in reviewers_for(run.config, "task", paths) if review.required],
         sandbox=run.config.sandbox.enabled,
+        exceptions=tuple(each.id for result in job.gates for each in result.exceptions),
+        appended=tuple(path for path in job.candidate.appended if matches(run.spec.append_only, path)),
         format=notes.FORMAT,
         removes_tests=any(step.removes_tests for step in work.group.steps),
     )
@@ -62,7 +65,8 @@ def move_team_branch(repo: Repo, run: Run, job: Land | None, signature: str = ""
     items = note_items(run, job, record, signature)
 
     def require_proof(note: Mapping[str, Any]) -> None:
-        if lack := proof.missing_evidence(repo, commit, note, record):
+        lack = proof.missing_evidence(repo, commit, note, record)
+        if lack := lack or next(proof.against_config(run.config, proof.exceptions_in(note, record)), ""):
             raise UnprovenError(f"{commit} may not land: {lack}")
 
     notes.append(repo, {commit: items}, check=require_proof)
@@ -86,12 +90,11 @@ def note_items(run: Run, job: Land, record: proof.LandedRecord, signature: str) 
     earlier = [
         result
         for result in run.tasks[job.task].results
-        if result.command
-        and (result.tree, result.stage) == (job.candidate.tree, "task")
-        and result.result != "pass"
+        if result.command and (result.tree, result.stage) == (job.candidate.tree, "task") and result.is_red
     ]
     return [
-        *(proof.gate_item(result, record.sandbox) for result in (*earlier, *job.gates)),
+        *(proof.gate_item(result, record.sandbox, job.exceptions) for result in (*earlier, *job.gates)),
         *(proof.review_item(review) for review in job.reviews),
+        *(proof.exception_item(each) for each in job.exceptions),
         ("landed", record.entry() | ({"signature": signature} if signature else {})),
     ]

@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from teamgate.engine.state import GateResult, ReviewResult
+from teamgate.config import Config
+from teamgate.engine.exceptions import needs_more_than_review, sees
+from teamgate.engine.state import ExceptionResult, GateResult, ReviewResult
 from teamgate.evidence import notes
-from teamgate.git import trees
+from teamgate.git import changes, trees
 from teamgate.git.repo import Repo
 from teamgate.redaction import by_rules
 from teamgate.text import one_line, plain, tail
@@ -29,12 +31,15 @@ class LandedRecord:
     reviews: list[str]
     sandbox: bool
     removes_tests: bool
+    exceptions: tuple[str, ...] = ()  # the id of each that had to be allowed
+    appended: tuple[str, ...] = ()  # see `changes.change_id`
     format: int = 1  # of the entry itself, as its note may have been started by an older teamgate
 
     def entry(self) -> dict[str, Any]:
         """Without the keys that have their default, so that a new key voids no older signature."""
         values = asdict(self)
-        return {each.name: values[each.name] for each in fields(self) if values[each.name] != each.default}
+        defaults = {each.name: each.default for each in fields(self)}
+        return {key: value for key, value in values.items() if value != defaults[key]}
 
     def statement(self, commit: str) -> str:
         """What a signature covers. The commit's id fixes its tree, its parent and so its change."""
@@ -48,18 +53,25 @@ def record_in(note: Mapping[str, Any]) -> LandedRecord | None:
     record = LandedRecord(**{key: value for key, value in note["landed"][-1].items() if key != "signature"})
     if not all(re.fullmatch("[0-9a-f]{40}", id) for id in (record.base, record.spec)):
         raise ValueError("`base` and `spec` must be full commit ids")
-    return replace(record, plan=str(record.plan))
+    return replace(
+        record, plan=str(record.plan), exceptions=tuple(record.exceptions), appended=tuple(record.appended)
+    )
 
 
 def gate_label(name: str, command: str) -> str:
     return f"{name}: {by_rules(command)}" if command else name
 
 
-def gate_item(result: GateResult, sandbox: bool) -> notes.Item:
+def gate_item(result: GateResult, sandbox: bool, ruled: Sequence[ExceptionResult] = ()) -> notes.Item:
+    """A gate with exceptions has passed if `ruled` lifts them all, and has failed otherwise."""
+    outcome: str = result.result
+    if outcome == "exception":
+        lifted = {each.exception.id for each in ruled if each.allowed_by}
+        outcome = "pass" if all(each.id in lifted for each in result.exceptions) else "fail"
     values = {
         "name": result.name,
         "run": by_rules(result.command),
-        "result": result.result,
+        "result": outcome,
         "tree": result.tree,
         "stage": "" if result.stage == "task" else result.stage,
         "seconds": round(result.seconds, 2) if result.command else "",
@@ -79,10 +91,35 @@ def review_item(review: ReviewResult) -> notes.Item:
         "findings": [one_line(f"{finding.severity}: {finding}") for finding in review.findings],
         "refuted": [one_line(f"{each.finding} ({each.evidence})") for each in review.dismissed],
         "error": one_line(review.error),
+        "allowed": list(review.allowed),
     }
     # These do not decide whether this commit may land, so they stand apart from the reviews that do.
     aside = review.verdict != "approve" and (review.stage == "final" or not review.required)
     return "objection" if aside else "review", {key: value for key, value in values.items() if value}
+
+
+def exception_item(result: ExceptionResult, is_final: bool = False) -> notes.Item:
+    found = result.exception
+    values = {
+        "id": found.id,
+        "kind": found.kind,
+        "gate": found.gate,
+        "file": plain(found.file),
+        "claim": one_line(found.claim),
+        "change": result.change,
+        "stage": "final" if is_final else "",
+        "allowed_by": list(result.allowed_by),
+        "reviews": list(result.reviews) if result.allowed_by else [],
+        "reason": one_line(result.reason)[:NOTE_OUTPUT],
+        "evidence": one_line(result.evidence)[:NOTE_OUTPUT],
+    }
+    return "exception", {key: value for key, value in values.items() if value or key == "allowed_by"}
+
+
+def exceptions_in(note: Mapping[str, Any], record: LandedRecord) -> list[Mapping[str, Any]]:
+    """The newest entry for each exception of the landed change that has one."""
+    newest = {each["id"]: each for each in note.get("exception", ()) if "stage" not in each}
+    return [newest[id] for id in record.exceptions if id in newest]
 
 
 def missing_evidence(repo: Repo, commit: str, note: Mapping[str, Any], record: LandedRecord) -> str:
@@ -91,7 +128,7 @@ def missing_evidence(repo: Repo, commit: str, note: Mapping[str, Any], record: L
     if len(parents) != 1:
         return "it is not a plain commit with one parent"
     tree = repo.tree_of(commit)
-    change = trees.change_id(list(trees.differences(repo, parents[0], commit)))
+    change = changes.change_id(repo, list(trees.differences(repo, parents[0], commit)), record.appended)
     # The newest entry counts. Entries of other stages come after landing, and judge other things.
     gates = {
         gate_label(gate["name"], gate.get("run", "")): gate["result"]
@@ -99,7 +136,7 @@ def missing_evidence(repo: Repo, commit: str, note: Mapping[str, Any], record: L
         if gate["tree"] == tree and "stage" not in gate
     }
     reviews = {
-        review["name"]: review["verdict"]
+        review["name"]: review
         for review in note.get("review", ())
         if (review["change"], review.get("intent"), review.get("stage")) == (change, record.intent, None)
     }
@@ -109,6 +146,33 @@ def missing_evidence(repo: Repo, commit: str, note: Mapping[str, Any], record: L
         f"no pass of the gate `{label}` for its tree" for label in record.gates if gates.get(label) != "pass"
     ]
     missing += [
-        f"no {name} approval for its change" for name in record.reviews if reviews.get(name) != "approve"
+        f"no {name} approval for its change"
+        for name in record.reviews
+        if reviews.get(name, {}).get("verdict") != "approve"
+    ]
+    entries = {each["id"]: each for each in exceptions_in(note, record) if each["change"] == change}
+    missing += [
+        f"no allowance of the exception {id}"
+        for id in record.exceptions
+        if id not in entries or not _is_lifted(entries[id], reviews)
     ]
     return "; ".join(missing)
+
+
+def _is_lifted(entry: Mapping[str, Any], reviews: Mapping[str, Mapping[str, Any]]) -> bool:
+    if entry["allowed_by"] == ["person"]:
+        return True
+    judges = ["reviewer", "skeptic"] if needs_more_than_review(entry["kind"]) else ["reviewer"]
+    agree = [entry["id"] in reviews.get(name, {}).get("allowed", ()) for name in entry.get("reviews", ())]
+    return entry["allowed_by"] == judges and bool(agree) and all(agree)
+
+
+def against_config(config: Config, entries: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """What `.teamrc` asks for these exceptions, and they lack."""
+    for entry in (each for each in entries if each["allowed_by"] != ["person"]):
+        if config.team.exceptions == "person" and needs_more_than_review(entry["kind"]):
+            yield f"your own allowance of the exception {entry['id']}"
+        for review in config.review:
+            is_asked = review.stage != "final" and sees(review, entry.get("file", ""))
+            if is_asked and review.name not in entry.get("reviews", ()):
+                yield f"the {review.name} review's allowance of the exception {entry['id']}"

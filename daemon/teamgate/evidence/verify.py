@@ -1,6 +1,7 @@
 """From git alone: does every commit of a branch carry passing evidence for its own tree and change?"""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,6 +32,7 @@ class Checked:
     fault: str  # empty if it is proven
     record: LandedRecord | None = None
     config: Config | None = None  # the one whose requirements it met
+    exceptions: tuple[str, ...] = ()  # that were allowed, in words
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,10 +77,17 @@ def _check(repo: Repo, commit: str, requirements: Requirements, signers: Path | 
             return Checked(commit, lack, record)
         if signers and not signing.is_signed(repo, commit, record, note, signers):
             return Checked(commit, f"its evidence, as it stands, is not signed by a key in {signers}", record)
-        config, lack = requirements.judge(commit, record)
+        exceptions = proof.exceptions_in(note, record)
+        config, lack = requirements.judge(commit, record, exceptions)
+        allowed = tuple(map(_describe, exceptions))
     except MALFORMED as error:
         return Checked(commit, f"its note cannot be read: {error!r}")
-    return Checked(commit, lack, record, config)
+    return Checked(commit, lack, record, config, allowed)
+
+
+def _describe(entry: Mapping[str, Any]) -> str:
+    what = ": ".join(filter(None, (entry.get("file"), entry["claim"])))
+    return f"{entry['kind']} exception, allowed by the {' and the '.join(entry['allowed_by'])}: {what}"
 
 
 def _note(repo: Repo, commit: str) -> dict[str, Any]:

@@ -1,12 +1,14 @@
 """Putting a task's work on another commit, with no checkout. Nothing here picks a side."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from teamgate.git import trees
+from teamgate.git import additions, trees
 from teamgate.git.command import PATIENCE, fields, git
 from teamgate.git.repo import Repo
+from teamgate_gates.paths import matches
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +25,25 @@ def fork_point(repo: Repo, head: str, base: str, onto: str) -> str:
     return base if repo.contains(head, base) else repo.merge_base(head, base) or base
 
 
-def merge(repo: Repo, base: str, ours: str, theirs: str) -> Merged:
+def merge(repo: Repo, base: str, ours: str, theirs: str, append_only: Sequence[str] = ()) -> Merged:
+    """Lines that one side adds to an `append_only` file conflict with nothing."""
+    merged, mended = _by_git(repo, base, ours, theirs), {}
+    for path in (path for path in merged.conflicts if matches(append_only, path)):
+        old, *sides = (trees.entry(repo, tree, path) for tree in (base, ours, theirs))
+        if all(side and trees.is_file(side) for side in (*sides, old or sides[0])):
+            texts = (trees.read(repo, tree, path) or b"" for tree in (base, ours, theirs))
+            if (text := additions.merged(*texts)) is not None and (
+                now := trees.entry(repo, merged.tree, path)
+            ):
+                mended[path] = trees.Entry(now.mode, repo.write_blob(text))
+    return Merged(
+        trees.edit(repo, merged.tree, mended),
+        tuple(path for path in merged.conflicts if path not in mended),
+        tuple(stage for stage in merged.stages if stage.partition("\t")[2] not in mended),
+    )
+
+
+def _by_git(repo: Repo, base: str, ours: str, theirs: str) -> Merged:
     """Three trees, by git's own merge: libgit2's ignores merge drivers and directory renames."""
     if base in (ours, theirs):
         return Merged(theirs if base == ours else ours)

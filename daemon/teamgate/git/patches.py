@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import pygit2
 from pygit2.enums import DiffOption
@@ -29,16 +30,23 @@ def by_file(repo: Repo, changed: list[Difference]) -> Iterator[tuple[str, str]]:
             yield path, f"{header}\n{_hunks(_content(repo, old), _content(repo, new))}"
 
 
-def parts(repo: Repo, changed: list[Difference]) -> list[str]:
+@dataclass
+class Part:
+    text: str = ""
+    paths: list[str] = field(default_factory=list)
+
+
+def parts(repo: Repo, changed: list[Difference]) -> list[Part]:
     """The whole diff, in pieces of at most about PART characters. Nothing is cut off."""
-    pieces = [""]
+    found = [Part()]
     for path, patch in by_file(repo, changed):
         for start in range(0, len(patch), PART):
-            slice = (f"diff {one_line(path)} (continued)\n" if start else "") + patch[start : start + PART]
-            if pieces[-1] and len(pieces[-1]) + len(slice) > PART:
-                pieces.append("")
-            pieces[-1] += slice
-    return pieces
+            piece = (f"diff {one_line(path)} (continued)\n" if start else "") + patch[start : start + PART]
+            if found[-1].text and len(found[-1].text) + len(piece) > PART:
+                found.append(Part())
+            found[-1].text += piece
+            found[-1].paths.append(path)
+    return found
 
 
 def _content(repo: Repo, side: Entry | None) -> bytes:

@@ -4,7 +4,6 @@ Trees are handled as bytes, because pygit2 can neither find nor insert a name th
 Wherever a tree is asked for, a commit will do.
 """
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -14,6 +13,7 @@ from typing import NamedTuple
 import pygit2
 from pygit2.enums import ObjectType
 
+from teamgate.git.command import fields
 from teamgate.git.repo import Repo
 
 FILE, FOLDER, SYMLINK, SUBMODULE = 0o100644, 0o040000, 0o120000, 0o160000
@@ -69,6 +69,16 @@ def files(repo: Repo, tree: str, folder: str = "") -> dict[str, Entry]:
     return {each.path: each.new for each in differences(repo, None, top, folder and f"{folder}/") if each.new}
 
 
+def top_files(repo: Repo, tree: str) -> list[str]:
+    entries = {name: _parse(record) for name, record in _records(repo, tree).items()}
+    return [os.fsdecode(name) for name, found in entries.items() if found and is_file(found)]
+
+
+def all_paths(repo: Repo, tree: str) -> list[str]:
+    """By the git program, which is several times as quick in a large tree."""
+    return fields(repo.git("ls-tree", "-r", "-z", "--name-only", "--full-tree", tree))
+
+
 def differences(repo: Repo, old: str | None, new: str | None, prefix: str = "") -> Iterator[Difference]:
     """Changed files, in order. Folders that are the same are not opened."""
     if old == new:
@@ -80,15 +90,6 @@ def differences(repo: Repo, old: str | None, new: str | None, prefix: str = "") 
         if old_file or new_file:
             yield Difference(path, old_file, new_file)
         yield from differences(repo, _folder(was), _folder(now), f"{path}/")
-
-
-def change_id(changed: list[Difference]) -> str:
-    """What a verdict is bound to. It stays the same when the change moves to another parent."""
-    digest = hashlib.sha256()
-    for path, *sides in changed:
-        words = (f"{side.mode:o} {side.id}" if side else "-" for side in sides)
-        digest.update(os.fsencode("\0".join((path, *words, ""))))
-    return digest.hexdigest()
 
 
 def edit(repo: Repo, tree: str | None, edits: Mapping[str, Entry | None]) -> str:

@@ -58,7 +58,7 @@ async def call(
         task=brief.get("step", job.task),
         round=brief["round"],
         conversation=conversation,
-        prompt=render.render(repo, run.spec.commit, job.phase, brief),
+        prompt=render.prompt(repo, run.spec.commit, job.phase, brief),
         brief=brief,
         schema=schema(job.phase),
         usd_left=limits.usd - run.usd if limits.usd else None,

@@ -16,7 +16,7 @@ from teamgate.engine.state import Answer, Run, TaskProgress
 from teamgate.git import merge, trees
 from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS
-from teamgate.jobs import agent_call
+from teamgate.jobs import agent_call, new_files
 from teamgate.jobs.resources import Resources
 from teamgate.prompts import context
 from teamgate.prompts.code_map import CHARACTERS_PER_TOKEN
@@ -24,7 +24,6 @@ from teamgate.redaction import redact
 from teamgate.sandbox.backends import backend_for
 from teamgate.store import paths, runs
 from teamgate.text import tail
-from teamgate_gates import ownership
 
 GLANCE = 0.25  # seconds between looks for a new commit
 MOST_NAMED = 200
@@ -88,7 +87,9 @@ class Worktrees:
             head = (await self._take(run, work, worktree, ()))[0].head
         elif state.unsaved:
             await self._save_uncommitted(worktree)
-        tree = await off_loop(worktree.start, work, branch, head, kept(prepared.sandbox, prepared.setup))
+        tree = await off_loop(
+            worktree.start, work, branch, head, kept(prepared.sandbox, prepared.setup), run.spec.append_only
+        )
         failed = await prepared.prepare(tree, None)
         # If the task's own work broke it, the teammate has been told so, and needs the turn to mend it.
         if failed and not any(each.kind == "gate" for each in work.feedback):
@@ -111,11 +112,8 @@ class Worktrees:
     ) -> TurnEnded:
         if answer.reply is None:
             self.resources.require_room()
-        # Finished work may include files that it asks for. Without a grant, the ownership gate stops them.
         status = Status.model_validate(answer.reply) if answer.reply else None
-        collected, fault = await self._take(
-            run, work, worktree, status.files if status and status.claims_done else ()
-        )
+        collected, fault = await self._take(run, work, worktree, status.files if status else ())
         return TurnEnded(
             answer=replace(answer, reply=None, error=fault) if fault else answer,
             head=collected.head,
@@ -129,9 +127,9 @@ class Worktrees:
         self, run: Run, work: TaskProgress, worktree: Worktree, asked: tuple[str, ...]
     ) -> tuple[Collected, str]:
         """What is in the worktree, committed or saved; and what git refused of it, if anything."""
-        owns = partial(ownership.owns, (*work.group.files, *work.granted, *asked))
+        choose = partial(new_files.choose, run, work, worktree, asked)
         try:
-            collected = await off_loop(worktree.collect, runs.task_branch(run.name, work.id), owns)
+            collected = await off_loop(worktree.collect, runs.task_branch(run.name, work.id), choose)
         except GitError as error:
             self.resources.require_room()
             collected = await self._save_uncommitted(worktree)

@@ -4,7 +4,6 @@ import re
 import time
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 
 from teamgate.engine.jobs import MakeCandidate
 from teamgate.engine.state import PLAN, Candidate, GateResult, Run, TaskProgress
@@ -12,67 +11,71 @@ from teamgate.evidence import notes, signing
 from teamgate.git import changes, merge, patches, trees
 from teamgate.git.plan_files import is_plan
 from teamgate.git.repo import Repo
+from teamgate.jobs import findings
+from teamgate.plan import mentions
 from teamgate.redaction import redact
 from teamgate.text import one_line
 from teamgate_gates import registry
+from teamgate_gates.additions import is_appended
 from teamgate_gates.change import Change, Gate, Permissions
 from teamgate_gates.paths import matches
 
-MOST_FINDINGS, MOST_REWRITTEN = 30, 500
+MOST_REWRITTEN = 500
 
 
 def make_candidate(repo: Repo, run: Run, job: MakeCandidate) -> Candidate:
-    parent_tree, work = repo.tree_of(job.parent), run.work(job.task)
+    work = run.work(job.task)
+    blank = Candidate(job.head, job.parent, repo.tree_of(job.parent))
     if work.id == PLAN:
-        commit = job.head
-    else:
-        fork = merge.fork_point(repo, job.head, work.base, job.parent)
-        merged = merge.merge(repo, repo.tree_of(fork), parent_tree, _work_alone(repo, run, work, fork))
-        if merged.conflicts:
-            return Candidate(job.head, job.parent, parent_tree, conflicts=merged.conflicts)
-        write = repo.write_signed_commit if signing.signs_commits(repo) else repo.write_commit
-        commit = write(merged.tree, [job.parent], _message(run, work))
-    tree = repo.tree_of(commit)
-    changed = list(trees.differences(repo, parent_tree, tree))
-    change = changes.change(repo, parent_tree, tree, changed, _permissions(run, work))
+        return _judged(repo, run, job, replace(blank, commit=job.head))
+    fork = merge.fork_point(repo, job.head, work.base, job.parent)
+    own, outside = _work_alone(repo, run, work, fork)
+    merged = merge.merge(repo, repo.tree_of(fork), blank.parent_tree, own, run.spec.append_only)
+    if merged.conflicts:
+        return replace(blank, conflicts=merged.conflicts, outside=outside)
+    write = repo.write_signed_commit if signing.signs_commits(repo) else repo.write_commit
+    commit = write(merged.tree, [job.parent], _message(run, work))
+    return _judged(repo, run, job, replace(blank, commit=commit, outside=outside))
+
+
+def _judged(repo: Repo, run: Run, job: MakeCandidate, candidate: Candidate) -> Candidate:
+    work, tree = run.work(job.task), repo.tree_of(candidate.commit)
+    changed = list(trees.differences(repo, candidate.parent_tree, tree))
+    change = changes.change(repo, candidate.parent_tree, tree, changed, _permissions(run, work))
     gates = registry.gates() if job.gates else {}
-    subject = _subject(repo, run, work, job.parent, commit)
+    subject = _subject(repo, run, work, job.parent, candidate.commit)
     results = tuple(_run(name, gate, change, tree, subject, job.attempt) for name, gate in gates.items())
-    is_green = all(result.result == "pass" for result in results)
-    return Candidate(
-        head=job.head,
-        parent=job.parent,
-        parent_tree=parent_tree,
-        commit=commit,
+    parts = [] if any(result.is_red for result in results) else patches.parts(repo, changed)
+    appended = tuple(file.path for file in change.files if is_appended(run.spec.append_only, file))
+    return replace(
+        candidate,
         tree=tree,
-        change=trees.change_id(changed),
+        change=changes.change_id(repo, changed, appended),
         blobs=tuple((each.path, each.new.id if each.new else "") for each in changed),
-        parts=len(patches.parts(repo, changed)) if is_green else 1,
+        parts=tuple(tuple(part.paths) for part in parts) if len(parts) > 1 else ((),),
+        exceptions=tuple(each for result in results for each in result.exceptions),
+        appended=appended,
         built_in=results,
         noted_on=subject,
     )
 
 
-def _work_alone(repo: Repo, run: Run, work: TaskProgress, fork: str) -> str:
-    """The task's tree, less two kinds of edit that cost nothing and land nothing.
+def _work_alone(repo: Repo, run: Run, work: TaskProgress, fork: str) -> tuple[str, tuple[str, ...]]:
+    """The task's tree, and the files outside the task that it changes.
 
-    Many plans tell the agent to tick their boxes. And git itself rewrites a file that is older than its
-    line-ending rule or its filter, though nobody touched it.
+    Two kinds of edit cost nothing and land nothing. Many plans tell the agent to tick their boxes. And git
+    itself rewrites a file that is older than its line-ending rule or its filter, though nobody touched it.
     """
     changed = list(trees.differences(repo, fork, work.head))
     undone = {path: old for path, old, _ in changed if path == run.spec.path or is_plan(run.config, path)}
-    owned = (*work.group.files, *work.granted)
-    strays = (each for each in changed if each.path not in undone and not matches(owned, each.path))
-    for path, old, new in islice(strays, MOST_REWRITTEN):
-        if (
-            old
-            and new
-            and old.mode == new.mode
-            and trees.is_file(old)
-            and repo.filtered_blob_id(path, old.id) == new.id
-        ):
+    given = (*work.group.files, *work.granted)
+    strays = [each for each in changed if each.path not in undone and not matches(given, each.path)]
+    for path, old, new in strays[:MOST_REWRITTEN]:
+        is_edit = old and new and old.mode == new.mode and trees.is_file(old)
+        if old and new and is_edit and repo.filtered_blob_id(path, old.id) == new.id:
             undone[path] = old
-    return trees.edit(repo, work.head, undone)
+    outside = (path for path, *_ in strays if path not in undone and not matches(run.spec.append_only, path))
+    return trees.edit(repo, work.head, undone), tuple(outside)
 
 
 def _subject(repo: Repo, run: Run, work: TaskProgress, parent: str, commit: str) -> str:
@@ -96,6 +99,12 @@ def _permissions(run: Run, work: TaskProgress) -> Permissions:
     steps = work.group.steps
     return Permissions(
         files=work.group.files,
+        named=work.named,
+        mentioned=tuple(
+            path for step in steps for path in mentions.to_change(f"{step.title}.\n\n{step.text}")
+        ),
+        append_only=run.spec.append_only,
+        allow_secrets=run.config.allow_secrets,
         granted=work.granted,
         restricted=work.group.restricted,
         protected=run.config.protected,
@@ -117,14 +126,12 @@ def _permissions(run: Run, work: TaskProgress) -> Permissions:
 def _run(name: str, gate: Gate, change: Change, tree: str, subject: str, attempt: int) -> GateResult:
     blank = GateResult(name, "error", tree, subject, attempt=attempt, started=time.time())
     try:
-        findings = list(gate(change))
+        found = list(gate(change))
+        blobs = {file.path: file.new.id for file in change.files if file.new} if found else {}
+        output, exceptions = redact(findings.as_text(found)), findings.exceptions(name, found, blobs)
     except Exception as error:  # other packages' gates too; one that breaks has passed nothing
         return replace(blank, output=redact(repr(error)))
-    lines = [
-        ": ".join(filter(None, (f"{each.path}:{each.line}" if each.line else each.path, each.message)))
-        for each in findings[:MOST_FINDINGS]
-    ]
-    if len(findings) > MOST_FINDINGS:
-        lines.append(f"and {len(findings) - MOST_FINDINGS} more")
-    output, seconds = redact("\n".join(lines)), time.time() - blank.started
-    return replace(blank, result="fail" if findings else "pass", output=output, seconds=seconds)
+    seconds = time.time() - blank.started
+    return replace(
+        blank, result=findings.result_of(found), output=output, seconds=seconds, exceptions=exceptions
+    )

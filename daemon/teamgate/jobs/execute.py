@@ -123,18 +123,14 @@ class JobRunner:
         resources, config = self.resources, run.config
         # Timings compare only on one machine.
         runner = resources.local if job.gate.name == BENCHMARK else resources.runner(config)
-        works = run.tasks.values() if job.task == PLAN else [run.tasks[job.task]]
-        may_remove = bool(job.gate.junit) and any(
-            step.removes_tests for work in works for step in work.group.steps
-        )
         async with resources.gate_slots.take(config.limits.gates, job.gate.exclusive):
             if not job.speculative and job.stage != "before":
                 self._warm_for_judges(run, job.commit)
             agent_call.heading(
                 gate_log := paths.task_log(self.worktrees.folder, job.task), f"gate {job.gate.name}"
             )
-            result = await self._checker.check(runner, config, job, may_remove, gate_log)
-        if result.result != "pass":
+            result = await self._checker.check(runner, config, job, gate_log)
+        if result.is_red:
             resources.require_room()
         return result
 

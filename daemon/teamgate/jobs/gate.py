@@ -9,7 +9,8 @@ from typing import Literal
 from teamgate.checkouts.gate_runner import GateOutput, GateRequest, GateRunner
 from teamgate.config import Config
 from teamgate.engine.jobs import RunGate
-from teamgate.engine.state import GateResult
+from teamgate.engine.state import GateException, GateResult
+from teamgate.jobs import findings
 from teamgate.redaction import redact
 from teamgate.text import tail
 from teamgate_gates.built_in import BENCHMARK
@@ -22,10 +23,11 @@ MOST_REPORTS = 16
 
 @dataclass(frozen=True, slots=True)
 class GateVerdict:
-    result: Literal["pass", "fail", "error"]
+    result: Literal["pass", "exception", "fail", "error"]
     output: str = ""
     by_assertion: bool = False
     not_found: bool = False
+    exceptions: tuple[GateException, ...] = ()
 
 
 def judge(request: GateRequest, ran: GateOutput) -> GateVerdict:
@@ -50,9 +52,7 @@ class GateChecker:
     _reports: dict[tuple[object, ...], junit.Results] = field(default_factory=dict)
     _baseline: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    async def check(
-        self, runner: GateRunner, config: Config, job: RunGate, may_remove: bool, log: Path | None
-    ) -> GateResult:
+    async def check(self, runner: GateRunner, config: Config, job: RunGate, log: Path | None) -> GateResult:
         request, started = (
             GateRequest(job.gate, job.commit, config.sandbox, config.setup, job.stage == "final"),
             time.time(),
@@ -60,7 +60,7 @@ class GateChecker:
         if job.gate.name == BENCHMARK:
             judged = await _race(runner, replace(request, commit=job.against_commit), request, log)
         elif job.gate.junit:
-            judged = await self._test_by_test(runner, job, request, may_remove, log)
+            judged = await self._test_by_test(runner, job, request, log)
         else:
             judged = judge(request, await runner.run(request, log))
         return GateResult(
@@ -77,12 +77,13 @@ class GateChecker:
             gate_config_version=job.gate_config_version,
             not_found=judged.not_found,
             mid_turn=job.speculative,
+            exceptions=judged.exceptions,
             started=started,
             seconds=time.time() - started,
         )
 
     async def _test_by_test(
-        self, runner: GateRunner, job: RunGate, request: GateRequest, may_remove: bool, log: Path | None
+        self, runner: GateRunner, job: RunGate, request: GateRequest, log: Path | None
     ) -> GateVerdict:
         after, plainly = await self._report(runner, job, request, job.tree, log)
         if after is None:
@@ -101,17 +102,18 @@ class GateChecker:
                 if clean
                 else GateVerdict("fail", f"{plainly.output}\nBefore this change: {tail(then.output, 500)}")
             )
-        if found := junit.regressions(before, after, may_remove=may_remove):
-            lines = "\n".join(
-                f"{each.path}: {each.message}" if each.path else each.message for each in found[:30]
+        found = junit.regressions(before, after)
+        if findings.result_of(found) == "fail":
+            return GateVerdict(
+                "fail", f"{plainly.output}\n{findings.as_text(found)}", after.failed_by_assertion
             )
-            return GateVerdict("fail", f"{plainly.output}\n{lines}", after.failed_by_assertion)
-        if not after.failing:
+        if not after.failing and plainly.result != "pass":
             return plainly  # a command that fails though no test does has failed at something else
-        return GateVerdict(
-            "pass",
-            f"{len(after.failing)} test(s) still fail, as before: {', '.join(after.failing[:10])}",
-        )
+        if found:
+            lost = findings.exceptions(job.gate.name, found, {})
+            return GateVerdict("exception", findings.as_text(found), exceptions=lost)
+        still_red = f"{len(after.failing)} test(s) still fail, as before: {', '.join(after.failing[:10])}"
+        return GateVerdict("pass", still_red) if after.failing else plainly
 
     async def _report(
         self, runner: GateRunner, job: RunGate, request: GateRequest, tree: str, log: Path | None

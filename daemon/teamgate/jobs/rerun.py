@@ -8,7 +8,9 @@ from teamgate import redaction
 from teamgate.config import Config, Gate, Sandbox
 from teamgate.engine import gating
 from teamgate.engine.jobs import RunGate
+from teamgate.engine.state import GateResult
 from teamgate.evidence import proof
+from teamgate.evidence.proof import LandedRecord
 from teamgate.evidence.verify import Checked
 from teamgate.git.repo import Repo
 from teamgate.jobs.gate import GateChecker
@@ -48,10 +50,15 @@ async def _fault(resources: Resources, checker: GateChecker, sandbox: Sandbox, e
             against_commit=parent,
             subject=commit,
         )
-        result = await checker.check(resources.local, config, job, record.removes_tests, None)
-        if result.result != "pass":
+        result = await checker.check(resources.local, config, job, None)
+        if result.is_red or not _is_covered(result, record):
             return f"run again, {gating.describe(result)}"
     return ""
+
+
+def _is_covered(result: GateResult, record: LandedRecord) -> bool:
+    """Whether the tests that it finds to be lost were allowed to go."""
+    return record.removes_tests or all(each.id in record.exceptions for each in result.exceptions)
 
 
 def _commands(config: Config, labels: list[str]) -> Iterator[Gate]:

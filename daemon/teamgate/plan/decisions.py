@@ -41,7 +41,6 @@ def _shape(task: Task, parts: list[Task]) -> Iterator[str]:
 def _settings(task: Task, parts: list[Task]) -> Iterator[str]:
     for field, text in (
         ("lands_with", f"lands with {task.lands_with}"),
-        ("removes_tests", "may remove tests"),
         ("test_first", "gets its tests first"),
         ("role", f"goes to the role {task.role}"),
         ("phase", f"is in the phase {task.phase}"),

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -12,6 +13,11 @@ from teamgate_gates.paths import is_glob, matches, overlap
 _WILDCARD = re.compile(r"[*?[]")
 _NOT_LITERAL = re.compile(r"[]*?/\\ ]")
 _EXTENSION = re.compile(r"\.\w+$")
+
+
+def exclusive(files: tuple[str, ...], append_only: Sequence[str]) -> tuple[str, ...]:
+    """Those that only one task at a time may hold."""
+    return tuple(each for each in files if not matches(append_only, each)) if append_only else files
 
 
 def shared(ours: tuple[str, ...], theirs: tuple[str, ...]) -> list[str]:
@@ -33,7 +39,8 @@ class _Shape(NamedTuple):
 class Owners:
     """The latest owner of each pattern, filed by folder so that only neighbours are compared."""
 
-    def __init__(self) -> None:
+    def __init__(self, append_only: Sequence[str] = ()) -> None:
+        self._append_only = append_only
         self.latest: dict[str, str] = {}
         # Folder, to the patterns in it or below it, oldest first.
         self.at: dict[str, dict[str, _Shape]] = defaultdict(dict)
@@ -41,7 +48,9 @@ class Owners:
 
     def take(self, id: str, files: tuple[str, ...]) -> tuple[str, ...]:
         """Make `id` the owner of `files`, and return those who had them last."""
-        shapes = {pattern: _shape(pattern) for pattern in _with_manifests(files)}
+        shapes = {
+            pattern: _shape(pattern) for pattern in _with_manifests(exclusive(files, self._append_only))
+        }
         if files == EVERYTHING:
             rivals = [("**", other) for other in self.latest]
         else:

@@ -14,7 +14,7 @@ from teamgate.plan.decisions import decisions
 from teamgate.plan.model import Kind, Plan, Task, unique
 from teamgate.plan.validate import problems
 from teamgate_gates.paths import overlap
-from teamgate_gates.protected import is_forbidden, is_guarded
+from teamgate_gates.protected import is_forbidden
 
 __all__ = ["FilledTask", "Filling", "apply_filling", "decisions"]
 
@@ -58,7 +58,6 @@ class FilledTask(Reply):
     lands_with: str = Field(
         "", description="If it leaves the checks red: the id of the task that mends them."
     )
-    removes_tests: bool = Field(False, description="Whether the plan has it remove or skip existing tests.")
     verify: list[str] = Field(
         [], description="Shell commands with no side effects that exit 0 only once the task is done."
     )
@@ -93,7 +92,7 @@ def apply_filling(
         tasks = [replace(t, depends_on=tuple(id for id in t.depends_on if id not in past)) for t in tasks]
     errors = list(_coverage_errors(written, covered) if written else _writing_errors(filling))
     errors += [text for _, text in problems(tasks)]
-    errors += [text for entry, parts in covered for text in _protected_errors(entry, parts, plan, protected)]
+    errors += [text for entry, _ in covered for text in _protected_errors(entry, protected)]
     errors += _tie_errors(filling, tasks)
     if errors:
         raise PlanError("\n".join(errors))
@@ -168,20 +167,10 @@ def _tie_errors(filling: Filling, tasks: list[Task]) -> Iterator[str]:
             yield f"task {entry.id} lands with {entry.lands_with}, which no agent builds; name another"
 
 
-def _protected_errors(
-    entry: FilledTask, parts: list[Task], plan: Plan, protected: Sequence[str]
-) -> Iterator[str]:
-    stated = {path for part in parts if part.states_files for path in part.files}
-    texts = [f"{part.title}\n{part.text}" for part in parts] or [plan.text]
+def _protected_errors(entry: FilledTask, protected: Sequence[str]) -> Iterator[str]:
     for path in _cleaned(entry.files):
         if is_forbidden(path, protected):
             yield f"task {entry.id}: {path} is protected and no task may change it; leave it out"
-        elif (
-            is_guarded(path, protected)
-            and path not in stated
-            and path not in paths.in_prose("\n".join(texts))
-        ):
-            yield f"task {entry.id}: {path} defines the checks and the plan does not name it; leave it out"
 
 
 def _task(entry: FilledTask, parts: list[Task], links: _Links) -> Task:
@@ -212,7 +201,7 @@ def _task(entry: FilledTask, parts: list[Task], links: _Links) -> Task:
         kind=kind,
         lands_with=_first(*(id for id in ties if id != entry.id)),
         test_first=entry.test_first or any(part.test_first for part in parts),
-        removes_tests=entry.removes_tests or any(part.removes_tests for part in parts),
+        removes_tests=any(part.removes_tests for part in parts),
         approve_approach=any(part.approve_approach for part in parts),
         benchmark=" && ".join(unique(part.benchmark for part in parts)),
         phase=_first(*(part.phase for part in reversed(parts)), entry.phase),

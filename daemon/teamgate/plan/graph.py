@@ -30,7 +30,7 @@ def dependencies(tasks: Sequence[Task]) -> dict[str, list[str]]:
     return dict(sorted(graph.items(), key=lambda node: not node[0].startswith(BARRIER)))
 
 
-def groups(plan: Plan) -> tuple[TaskGroup, ...]:
+def groups(plan: Plan, append_only: Sequence[str] = ()) -> tuple[TaskGroup, ...]:
     """Every task, in an order in which they can land: the written one wherever dependencies allow."""
     tasks = {task.id: task for task in plan.tasks}
     needs = effective_needs(plan)
@@ -40,7 +40,7 @@ def groups(plan: Plan) -> tuple[TaskGroup, ...]:
         id: unique(group_of[other] for step in steps for other in needs[step.id] if group_of[other] != id)
         for id, steps in members.items()
     }
-    owners = Owners()
+    owners = Owners(append_only)
     return tuple(_group(members[id], graph[id], owners) for id in order.topological(graph))
 
 

@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
-from teamgate.engine import gating, planning
+from teamgate.engine import exceptions, file_waits, gating, planning
 from teamgate.engine.checkpoint import statuses
 from teamgate.engine.jobs import Ask, Turn
 from teamgate.engine.phases import PHASES
-from teamgate.engine.state import IN_FLIGHT, PLAN, Run, TaskProgress
+from teamgate.engine.state import IN_FLIGHT, PLAN, Candidate, GateException, Run, TaskProgress
 from teamgate.git import patches, trees
 from teamgate.git.repo import Repo
 from teamgate.plan.model import Task
@@ -17,6 +17,7 @@ from teamgate.text import tail
 from teamgate_gates.built_in import BENCHMARK
 
 Brief = dict[str, Any]
+MOST_LISTED = 50
 OLD_FEEDBACK = 1000  # characters of each earlier round's
 
 
@@ -39,7 +40,7 @@ def for_turn(repo: Repo, run: Run, job: Turn) -> Brief:
             for each in work.feedback
             if each.attempt < last
         ],
-        "left_out": work.left_out[:50],
+        "left_out": work.left_out[:MOST_LISTED],
         "merged_in": bool(work.merge),
         "base": work.merge or work.base,
         "approach": work.approach,
@@ -57,13 +58,7 @@ def for_ask(repo: Repo, run: Run, job: Ask) -> Brief:
     specialist = work.group.steps[0].role if job.phase == "propose" else ""
     brief = _common(repo, run, work, job.phase, specialist) | {"error": "", **job.extra}
     if phase.sees_diff and job.subject:
-        changed = list(trees.differences(repo, job.subject.parent, job.subject.commit))
-        parts = patches.parts(repo, changed)
-        brief |= {"diff": parts[job.part], "part": job.part + 1, "parts": len(parts)}
-        brief |= {
-            "changed": [each.path for each in changed[:500]],
-            "users": code_map.for_judge(repo, run, job.commit, changed),
-        }
+        brief |= _change(repo, run, job, job.subject) | _findings(run, work, job, job.subject)
     if job.phase == "review":
         review = next(each for each in run.config.review if each.name == job.extra["review"])
         brief["charter"] = review.prompt or render.charter(repo, run.spec.commit, "reviews", review.name)
@@ -71,10 +66,44 @@ def for_ask(repo: Repo, run: Run, job: Ask) -> Brief:
         brief |= _background(repo, run, work, specialist or phase.role)
     if job.phase in ("question", "reframe"):
         others = (each for each in run.tasks.values() if each.state in IN_FLIGHT and each is not work)
-        brief["taken"] = [path for other in others for path in (*other.group.files, *other.granted)]
+        brief["taken"] = [path for other in others for path in file_waits.given(run, other)]
         brief["history"] = [asdict(each) for each in work.feedback]
         brief["reports"] = [status.summary for status in statuses(work) if status.summary]
     return brief
+
+
+def _change(repo: Repo, run: Run, job: Ask, subject: Candidate) -> Brief:
+    changed = list(trees.differences(repo, subject.parent, subject.commit))
+    parts, number = patches.parts(repo, changed), job.part
+    if job.phase == "skeptic" and job.extra["exceptions"] and len(parts) > 1:
+        # One skeptic rules on them all, so it gets their files first.
+        files = {each.file for each in job.extra["exceptions"]}
+        parts = patches.parts(repo, sorted(changed, key=lambda each: each.path not in files))
+    return {
+        "diff": parts[number].text,
+        "part": number + 1,
+        "parts": len(parts),
+        "changed": [each.path for each in changed[:500]],
+        "users": code_map.for_judge(repo, run, job.commit, changed),
+    }
+
+
+def _findings(run: Run, work: TaskProgress, job: Ask, subject: Candidate) -> Brief:
+    """What code found in the change: the exceptions to rule on, and those that are allowed already."""
+    ruled = [each for id in run.landed for each in run.tasks[id].exceptions] if work.id == PLAN else []
+    ruled += exceptions.before_review(run, work, subject)
+    allowed = [
+        _exception(each.exception) | {"allowed_by": each.allowed_by} for each in ruled if each.allowed_by
+    ]
+    return {
+        "exceptions": [_exception(each) for each in job.extra["exceptions"]],
+        "allowed": allowed[:MOST_LISTED],
+        "left_out": work.left_out[:MOST_LISTED],
+    }
+
+
+def _exception(each: GateException) -> Brief:
+    return {key: getattr(each, key) for key in ("id", "kind", "file", "claim", "evidence")}
 
 
 def _common(repo: Repo, run: Run, work: TaskProgress, phase: str, specialist: str) -> Brief:
@@ -98,7 +127,9 @@ def _common(repo: Repo, run: Run, work: TaskProgress, phase: str, specialist: st
         return brief | {"task": _task(run, work)}
     if run.spec.plan:
         shown = (each for each in run.tasks.values() if each.state != "withdrawn")
-        tasks = [_step(step) | {"state": each.state} for each in shown for step in each.group.steps]
+        tasks = [
+            _step(step) | {"state": each.state} | _notes(each) for each in shown for step in each.group.steps
+        ]
     else:
         tasks = [_step(task) | {"state": "done" if task.done else "waiting"} for task in plan.tasks]
     return brief | {
@@ -126,8 +157,15 @@ def _task(run: Run, work: TaskProgress) -> Brief:
         "benchmarks": [step.benchmark for step in group.steps if step.benchmark],
         "may_be_empty": all(step.kind == "check" for step in group.steps),
         "removes_tests": any(step.removes_tests for step in group.steps),
-        "notes": [each.text for each in work.feedback if each.kind == "note"],
+        "not_granted": work.not_granted,
+        "append_only": [path.lstrip("/") for path in run.spec.append_only],
+        **_notes(work),
     }
+
+
+def _notes(work: TaskProgress) -> Brief:
+    """The person's notes, and for each the question that it answers, if any."""
+    return {"notes": [each.text for each in work.notes], "questions": [each.name for each in work.notes]}
 
 
 def _step(task: Task) -> Brief:
@@ -142,4 +180,6 @@ def _step(task: Task) -> Brief:
         "kind": task.kind,
         "phase": task.phase,
         "restricted": task.restricted,
+        "notes": [],
+        "questions": [],
     }

@@ -15,6 +15,7 @@ from teamgate_templates import FOLDER
 
 OVERRIDES = ".teamgate/templates"
 BUILT_IN = FOLDER / "prompts"
+FINDINGS = "findings.md"
 
 
 def render(repo: Repo, commit: str, name: str, brief: Mapping[str, Any]) -> str:
@@ -24,6 +25,12 @@ def render(repo: Repo, commit: str, name: str, brief: Mapping[str, Any]) -> str:
         raise ConfigError(
             f"{OVERRIDES}/{name}.md or a template that it includes: {error}; mend or remove it"
         ) from error
+
+
+def prompt(repo: Repo, commit: str, phase: str, brief: Mapping[str, Any]) -> str:
+    """What code found in a change is added from a template that no repository can override."""
+    found = _environment(repo, None).get_template(FINDINGS).render(brief).strip() if "diff" in brief else ""
+    return render(repo, commit, phase, brief) + (f"\n{found}\n" if found else "")
 
 
 def charter(repo: Repo, commit: str, folder: str, name: str) -> str:
@@ -36,8 +43,10 @@ def check(repo: Repo, commit: str, config: Config) -> None:
     """Find a broken override before any agent starts."""
     environment = _at(repo, commit)
     for name in environment.overrides:
+        if name == FINDINGS:
+            raise ConfigError(f"{OVERRIDES}/{name} cannot be overridden, as judges must see it; remove it")
         if not (BUILT_IN / name).is_file() and not name.startswith(("roles/", "reviews/")):
-            names = ", ".join(sorted(path.name for path in BUILT_IN.glob("*.md")))
+            names = ", ".join(sorted(path.name for path in BUILT_IN.glob("*.md") if path.name != FINDINGS))
             raise ConfigError(f"{OVERRIDES}/{name} overrides nothing; the templates are {names}")
         try:
             environment.get_template(name)
@@ -50,6 +59,7 @@ def check(repo: Repo, commit: str, config: Config) -> None:
 def warm(repo: Repo, commit: str) -> None:
     for name in ("build.md", "review.md"):
         _at(repo, commit).get_template(name)
+    _environment(repo, None).get_template(FINDINGS)
 
 
 class _Environment(ImmutableSandboxedEnvironment):

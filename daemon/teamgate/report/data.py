@@ -12,7 +12,7 @@ from teamgate.engine.state import Answer, GateResult, Run, TaskProgress
 from teamgate.git import merge, patches, trees
 from teamgate.git.repo import HEADS, Repo
 from teamgate.redaction import redact
-from teamgate.report import next_steps
+from teamgate.report import next_steps, remedies
 from teamgate.report.remarks import Remark, remarks
 from teamgate.report.spending import Spend
 from teamgate.store import runs, summary
@@ -44,6 +44,16 @@ class GateRow:
     seconds: float
     flaky: bool
     final: str | None  # its result in the last final stage
+
+
+@dataclass(frozen=True, slots=True)
+class ExceptionRow:
+    task: str  # empty if the final stage found it
+    kind: str
+    file: str
+    claim: str
+    allowed_by: list[str]
+    reason: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +95,7 @@ class Report:
     seconds: float = 0
     drift: Drift | None = None
     blockers: list[next_steps.Blocker] = field(default_factory=list)
+    exceptions: list[ExceptionRow] = field(default_factory=list)  # of each task's last change
     next: list[next_steps.Step] = field(default_factory=list)
     tasks: list[TaskRow] = field(default_factory=list)
     landed: list[str] = field(default_factory=list)
@@ -123,6 +134,7 @@ def gather(repo: Repo, run: Run, target: tuple[str, str] | None = None) -> Repor
         seconds=round(run.seconds, 3),
         drift=drift,
         blockers=next_steps.blockers(run),
+        exceptions=list(_exceptions(works)),
         next=next_steps.next_steps(
             run, merged=bool(drift and drift.merged), conflicts=bool(drift and drift.conflicts)
         ),
@@ -143,7 +155,7 @@ def gather(repo: Repo, run: Run, target: tuple[str, str] | None = None) -> Repor
 def of_invalid(name: str, path: str, reason: str) -> Report:
     """A plan that could not start has no run to gather from."""
     blocker = next_steps.Blocker(
-        "", reason, "A mended plan or `.teamrc`, committed.", next_steps.command("run", path)
+        "", reason, "A mended plan or `.teamrc`, committed.", remedies.command("run", path)
     )
     return cast(Report, _made_safe(Report(name, name, path, "invalid", reason, blockers=[blocker])))
 
@@ -182,6 +194,15 @@ def _task(run: Run, work: TaskProgress) -> TaskRow:
     )
 
 
+def _exceptions(works: list[TaskProgress]) -> Iterator[ExceptionRow]:
+    for work in (work for work in works if work.state != "withdrawn"):
+        for each in work.exceptions:
+            found = each.exception
+            yield ExceptionRow(
+                work.id, found.kind, found.file, found.claim, list(each.allowed_by), each.reason
+            )
+
+
 def _instructions(work: TaskProgress) -> str:
     return "\n\n".join(_SCHEDULING.sub("", step.text).strip() for step in work.group.steps)
 
@@ -199,8 +220,8 @@ def _gates(run: Run, works: list[TaskProgress]) -> list[GateRow]:
 
 def _gate(name: str, command: str, results: list[GateResult], final: str | None) -> GateRow:
     passed, failed, errors = (
-        [(each.tree, each.against, each.gate_config_version) for each in results if each.result == result]
-        for result in ("pass", "fail", "error")
+        [(each.tree, each.against, each.gate_config_version) for each in results if each.result in kinds]
+        for kinds in (("pass", "exception"), ("fail",), ("error",))
     )
     # A built-in gate may rightly change its mind about a tree, as after a grant.
     flaky = bool(command) and not set(passed).isdisjoint(failed)

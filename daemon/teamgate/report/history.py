@@ -59,7 +59,7 @@ def _gate(work: TaskProgress, result: GateResult) -> Activity:
         "gate",
         redact(title),
         redact(body),
-        result.result == "pass",
+        not result.is_red,
         result.started,
         result.seconds,
     )

@@ -4,17 +4,11 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from teamgate.engine.checkpoint import statuses
 from teamgate.engine.state import PLAN, Run, TaskProgress
+from teamgate.report import remedies
+from teamgate.report.remedies import command
 from teamgate.store.runs import task_branch
 
-BY_BLOCKER = {
-    "environment": "The tool, service or access that it lacks. Provide it, and say so in the note.",
-    "destructive": "Your decision on a step that cannot be undone.",
-    "contradiction": "Which of the requirements holds. Say so in the note, or amend the plan.",
-    "safety": "Your decision on whether this is safe to do.",
-    "tests": "Your decision on whether the tests or the task are wrong.",
-}
 BY_PAUSE = {
     "config": "Your acceptance of the changed settings. Read the change to `.teamrc` first.",
     "limit": "A higher limit in `.teamrc`, committed.",
@@ -45,16 +39,12 @@ def blockers(run: Run) -> list[Blocker]:
     ]
 
 
-def command(verb: str, *names: str, options: tuple[str, ...] = ()) -> str:
-    if any(name.startswith("-") for name in names):
-        return shlex.join(["teamgate", verb, *options, "--", *names])
-    return shlex.join(["teamgate", verb, *names, *options])
-
-
 def _of_run(run: Run) -> Iterator[Blocker]:
     reason, retry = run.reason or run.state, command("retry", run.name)
     if run.state == "paused":
         yield Blocker(PLAN, reason, BY_PAUSE[run.pause or "agent"], command("run", run.name))
+    elif run.state == "partial" and run.plan_level.head == run.tip and run.plan_level.unlifted:
+        yield Blocker(PLAN, reason, remedies.ALLOW, command("retry", run.name, options=("--allow",)))
     elif run.state in ("partial", "blocked") and not reason.startswith("not landed:"):
         supply = "A mended plan or `.teamrc`, committed. If the cause has passed, nothing."
         yield Blocker(PLAN, reason, supply, retry)
@@ -64,19 +54,8 @@ def _of_run(run: Run) -> Iterator[Blocker]:
 
 
 def _remedy(run: Run, work: TaskProgress) -> tuple[str, str]:
-    def retry(*options: str) -> str:
-        return command("retry", run.name, work.id, options=options)
-
-    if work.cause == "question":
-        blocker = statuses(work)[-1].blocker
-        return BY_BLOCKER.get(blocker, "An answer to its question."), retry("--note", "YOUR ANSWER")
-    if work.cause == "base":
-        supply = "A base on which this gate passes. If the plan is meant to mend it, set `red_base` there."
-        return supply, retry("--onto", run.source or "HEAD")
-    if work.cause == "tools":
-        return "A check, set-up or reviewer that can run. If that changes `.teamrc`, commit it.", retry()
-    branch = task_branch(run.name, work.id)
-    return f"A hint for the teammate, or a commit of your own on `{branch}`.", retry("--note", "YOUR HINT")
+    supply, then = remedies.for_task(run.name, run.source, work.id, work.cause, work.blocked_by)
+    return supply.replace("its branch", f"`{task_branch(run.name, work.id)}`"), then
 
 
 def next_steps(run: Run, merged: bool, conflicts: bool) -> list[Step]:

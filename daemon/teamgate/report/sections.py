@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from teamgate.report.data import Drift, GateRow, Report
+from teamgate.report.data import Drift, ExceptionRow, GateRow, Report
 from teamgate.report.next_steps import Blocker
 from teamgate.report.remarks import Kind, Remark
 from teamgate.report.spending import Spend
@@ -64,7 +64,8 @@ def tally(report: Report) -> str:
 
 def worth_reading(report: Report) -> str:
     kinds = Counter(remark.kind for remark in report.remarks)
-    found = [count(kinds[kind], noun) for kind, noun in WORTH_READING.items() if kinds[kind]]
+    found = [count(len(report.exceptions), "exception")] if report.exceptions else []
+    found += [count(kinds[kind], noun) for kind, noun in WORTH_READING.items() if kinds[kind]]
     return f" ({', '.join(found)})" if found else ""
 
 
@@ -72,6 +73,8 @@ def summary(report: Report) -> Iterator[str]:
     """What to know if you read nothing else."""
     if report.state == "ready" and report.landed:
         yield f"Every commit on `{report.branch}` passed its gates and reviews, and the final stage passed."
+        if allowed := sum(bool(each.allowed_by) for each in report.exceptions):
+            yield f"It needed {count(allowed, 'exception')}, allowed by name."
     elif report.reason and not report.blockers:
         yield f"{'Note' if report.state == 'ready' else 'Why'}: {report.reason}"
     if report.spend.calls:
@@ -109,6 +112,7 @@ def sections(report: Report) -> list[Section]:
     by_task = {task.id: task.spend for task in report.tasks} | {"": report.spend_on_plan}
     found = [
         Section("Blockers", ESSENTIAL, [blocked_item(each) for each in report.blockers]),
+        Section("Exceptions", ESSENTIAL, [_exception(each) for each in _most_serious_first(report)]),
         remarks("Flagged for you, as outside the plan", 19, "flagged"),
         Section(
             "What shipped",
@@ -172,6 +176,20 @@ def _drift(drift: Drift) -> str:
     if drift.conflicts:
         return f"`{drift.branch}` {moved}, and now conflicts in {clip(', '.join(drift.conflicts), 300)}."
     return f"`{drift.branch}` {moved}; this merges cleanly."
+
+
+def _most_serious_first(report: Report) -> list[ExceptionRow]:
+    return sorted(report.exceptions, key=lambda each: (bool(each.allowed_by), each.kind == "unowned"))
+
+
+def _exception(row: ExceptionRow) -> Item:
+    by = " and ".join("you" if each == "person" else f"the {each}" for each in row.allowed_by)
+    ruling = f"Allowed by {by}" if by else "Not allowed" if row.reason else "Not ruled on yet"
+    source = ", ".join(filter(None, [who(row.task), row.file]))
+    return Item(
+        clip(f"{source}: {row.claim} ({row.kind})", LONGEST),
+        clip(": ".join(filter(None, [ruling, row.reason])), LONGEST),
+    )
 
 
 def _remark(remark: Remark) -> Item:

@@ -8,6 +8,7 @@ from typing import Any
 from teamgate.git import trees
 from teamgate.git.repo import Repo
 from teamgate.redaction import redact
+from teamgate.report import remedies
 from teamgate.store import lock, summary
 from teamgate.store.format import MALFORMED
 from teamgate.store.paths import seen_plans
@@ -27,6 +28,10 @@ def overview(repo: Repo) -> dict[str, Any]:
     left += _uncommitted(repo)
     for record in (*runs, *left, *(task for run in runs for task in run["tasks"])):
         record |= {key: redact(record[key]) for key in ("title", "reason", "warning") if record.get(key)}
+    for run in runs:
+        for task in (task for task in run["tasks"] if task["state"] == "blocked"):
+            names = run["plan"], run["source"], task["id"], task["cause"], task["blocked_by"]
+            task["supply"], task["command"] = remedies.for_task(*names)
     holder = lock.holder(repo)
     if holder and lock.is_flagged(repo, lock.DISK_FULL):  # which is why the runs could not say so themselves
         for run in (run for run in runs if run["state"] == "running"):
@@ -46,7 +51,7 @@ def _status(repo: Repo, name: str, unopened: str | None) -> dict[str, Any] | Non
 
 
 def _without_tasks(name: str, state: str, reason: str) -> dict[str, Any]:
-    blank: dict[str, Any] = {"warning": None, "pull_request": None, "tasks": []}
+    blank: dict[str, Any] = {"source": "", "warning": None, "pull_request": None, "tasks": []}
     return {"plan": name, "state": state, "branch": f"team/{name}", "reason": reason} | blank
 
 

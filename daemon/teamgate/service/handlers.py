@@ -110,7 +110,9 @@ def _retry(runs: Runs, request: Request) -> str:
     if request.onto:
         landed = (run.tasks[id].commit for id in run.landed)
         onto = commands.NewBase(request.onto, {commit: runs.repo.parents(commit)[0] for commit in landed})
-    if run.state == "ready" and run.ship_error and not onto:
+    if request.allow:
+        driver.apply(commands.Allow(_newest_spec(runs, run, request), request.task, request.note))
+    elif run.state == "ready" and run.ship_error and not onto:
         driver.apply(commands.ShipAgain())
     else:
         driver.apply(commands.Retry(_newest_spec(runs, run, request), request.task, request.note, onto))

@@ -22,6 +22,7 @@ class Request:
     task: str | None = None
     note: str = ""
     onto: str | None = None
+    allow: bool = False
     commit: str = ""  # the user's HEAD
     branch: str = ""
     trusted: dict[str, Any] | None = None  # the config that the user accepts by asking

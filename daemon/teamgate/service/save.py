@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from teamgate.engine.checkpoint import checkpoint, statuses
+from teamgate.engine.exceptions import ruled_since
 from teamgate.engine.state import PLAN, Run, TaskProgress
 from teamgate.evidence import notes, proof
 from teamgate.git import trees
@@ -61,9 +62,17 @@ def _evidence(
     items = defaultdict(list)
     for before, work in changed:
         for result in work.results[len(before.results) if before else 0 :]:
-            items[result.subject].append(proof.gate_item(result, run.config.sandbox.enabled))
+            items[result.subject].append(proof.gate_item(result, run.config.sandbox.enabled, work.exceptions))
         for review in work.reviews[len(before.reviews) if before else 0 :]:
             items[review.subject].append(proof.review_item(review))
+        for each in ruled_since(before, work):
+            items[each.subject].append(proof.exception_item(each, work.id == PLAN))
+        if work.id == PLAN and ruled_since(before, work):  # no landing follows, to say which gates then pass
+            for result in work.results:
+                if result.exceptions and result.attempt == work.attempt:
+                    items[result.subject].append(
+                        proof.gate_item(result, run.config.sandbox.enabled, work.exceptions)
+                    )
     return items
 
 

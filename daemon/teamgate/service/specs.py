@@ -8,7 +8,7 @@ from teamgate import config
 from teamgate.config import Config, Role, Trusted
 from teamgate.engine.state import Spec
 from teamgate.errors import ConfigError, DraftError, PlanError
-from teamgate.git import trees
+from teamgate.git import additions, trees
 from teamgate.git.repo import Repo
 from teamgate.plan.model import Plan, Task
 from teamgate.plan.names import fingerprint
@@ -27,12 +27,19 @@ def read(repo: Repo, commit: str, path: str, branch: str) -> Spec:
         raise PlanError(f"{path} is not in commit {commit[:12]}; commit it first")
     if (plan := read_plan(data, path)).draft:
         raise DraftError(f"{path} is a draft; take out `draft` to start it")
-    return Spec(commit, path, fingerprint(data), _config_for(repo, commit, plan, path), plan, branch)
+    spec = Spec(commit, path, fingerprint(data), _config_for(repo, commit, plan, path), plan, branch)
+    return _with_append_only(repo, spec)
 
 
 def reconfigured(repo: Repo, spec: Spec, commit: str) -> Spec:
     """The same plan, with the config of `commit`."""
-    return replace(spec, commit=commit, config=_config_for(repo, commit, spec.written, spec.path))
+    settings = _config_for(repo, commit, spec.written, spec.path)
+    return _with_append_only(repo, replace(spec, commit=commit, config=settings))
+
+
+def _with_append_only(repo: Repo, spec: Spec) -> Spec:
+    planned = (path for task in spec.written.tasks for path in task.files)
+    return replace(spec, append_only=additions.patterns(repo, spec.commit, spec.config, planned))
 
 
 def _config_for(repo: Repo, commit: str, plan: Plan, path: str) -> Config:

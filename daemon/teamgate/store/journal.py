@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from teamgate.engine import commands
+from teamgate.engine.exceptions import ruled_since
 from teamgate.engine.jobs import Ask, Committed, Event, Finished, Job, ProviderRefused, TurnEnded
 from teamgate.engine.phases import PHASES
 from teamgate.engine.state import PLAN, Answer, Candidate, GateResult, ReviewResult, Run, TaskProgress
 from teamgate.text import one_line
 from teamgate_gates.built_in import VERIFY
 
-VERBS = {"pass": "passed", "fail": "failed", "error": "could not run"}
+VERBS = {"pass": "passed", "exception": "found exceptions", "fail": "failed", "error": "could not run"}
 DETAIL = 300  # characters
 
 
@@ -24,6 +25,8 @@ def of_command(run: Run, command: commands.Command) -> Iterator[str]:
             yield (
                 "run: retried" + (f" onto {onto.commit[:8]}" if onto else "") + (f": {note}" if note else "")
             )
+        case commands.Allow(task=task):
+            yield f"task {task}: you allowed its exceptions" if task else "run: you allowed the exceptions"
         case commands.UserCommit(task, head):
             yield f"task {task}: you committed {head[:8]} on its branch"
         case commands.Cancel() if run.ended:
@@ -47,7 +50,7 @@ def of_event(run: Run, job: Job, event: Event) -> Iterator[str]:
         case Candidate() if event.conflicts and not aside:
             yield f"{who}: conflicts in {', '.join(event.conflicts)[:DETAIL]}"
         case Candidate() if not aside:
-            yield from (f"{who}: {_gate(each, '')}" for each in event.built_in if each.result != "pass")
+            yield from (f"{who}: {_gate(each, '')}" for each in event.built_in if each.is_red)
         case GateResult():
             yield f"{who}: {_gate(event, ' without its change' if event.stage == 'before' else aside)}"
         case Finished():
@@ -74,6 +77,13 @@ def _of_work(before: TaskProgress, work: TaskProgress) -> Iterator[str]:
     yield from map(_review, work.reviews[len(before.reviews) :])
     if before.rounds and (granted := work.granted[len(before.granted) :]):
         yield f"the lead grants {', '.join(granted)}"
+    for each in ruled_since(before, work):
+        verb = (
+            f"is allowed by the {' and the '.join(each.allowed_by)}" if each.allowed_by else "is not allowed"
+        )
+        yield f"exception in {each.exception.file or 'the tests'} {verb}: {each.exception.claim[:DETAIL]}"
+    if work.state == "queued" and work.reason and work.reason != before.reason:
+        yield work.reason
     if work.id == PLAN:
         if work.attempt != before.attempt:
             yield "the final stage starts"

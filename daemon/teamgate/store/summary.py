@@ -174,6 +174,7 @@ def _status(name: str, stored: StoredRun) -> dict[str, Any]:
             "rounds": work["rounds"],
             "commit": work["commit"] if work["state"] == "merged" else None,
             "reason": work["reason"],
+            **(_block(work) if work["state"] == "blocked" else {}),
         }
         for work in works
         for step in work["group"]["steps"]
@@ -184,10 +185,24 @@ def _status(name: str, stored: StoredRun) -> dict[str, Any]:
         "plan": name,
         "state": run["state"],
         "branch": f"team/{name}",
+        "source": run["source"],
         "reason": run.get("reason") or run["warning"] or None,
         "warning": "; ".join(filter(None, [run["warning"], run["ship_error"]])) or None,
         "pull_request": run["pull_request"] or None,
         "tasks": rows,
+    }
+
+
+def _block(work: dict[str, Any]) -> dict[str, Any]:
+    held = work.get("exceptions", ()) if work["cause"] == "exception" else ()
+    return {
+        "cause": work["cause"],
+        "blocked_by": work.get("blocked_by", ""),
+        "exceptions": [
+            {key: each["exception"][key] for key in ("kind", "file", "claim")}
+            for each in held
+            if not each["allowed_by"]
+        ],
     }
 
 

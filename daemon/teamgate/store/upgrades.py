@@ -21,7 +21,31 @@ def _run_from_1(files: Json) -> Json:
     for path, work in files.items():
         if path.startswith(("tasks/", "whole.json")):
             _task_from_1(work)
+            _without_the_leads_word(work, spec["written"])
+    for task in spec["plan"]["tasks"] if spec["plan"] else ():
+        task["removes_tests"] = any(each["removes_tests"] for each in _as_written(task, spec["written"]))
     return files
+
+
+def _as_written(task: Json, written: Json) -> list[Json]:
+    return [each for each in written["tasks"] if each["id"] in (task["covers"] or [task["id"]])]
+
+
+def _without_the_leads_word(work: Json, written: Json) -> None:
+    """In format 1 the lead could allow what now only the person can. What has not landed is judged again."""
+    work["named"] = []
+    for step in work["group"]["steps"]:
+        own = _as_written(step, written)
+        if written["dialect"] != "spec-kit":
+            work["named"] += [path for each in own if each["states_files"] for path in each["files"]]
+        if work["state"] != "merged":
+            step["removes_tests"] = any(each["removes_tests"] for each in own)
+    if work["state"] in (
+        "working",
+        "gating",
+        "reviewing",
+    ):  # a queued one may have landed just before a crash
+        work["candidate"] = work["gated_candidate"] = None
 
 
 def _task_from_1(work: Json) -> None:
@@ -29,10 +53,13 @@ def _task_from_1(work: Json) -> None:
     _rename(work, cleared="gated_candidate", built="skip_turn", draft="restart_count")
     work["is_fix"] = bool(re.fullmatch(r"fix-\d+", work["group"]["id"]))
     for key, answer in work["answers"].items():
+        work["blocked_by"] = (answer["reply"] or {}).get("blocker") or work.get("blocked_by", "")
         answer["review"] = key.split(".")[1] if answer["phase"] == "review" else ""
     for review in work["reviews"]:
         _rename(review, intent="task_hash")
-    candidates = filter(None, (work["candidate"], work["gated_candidate"]))
+    candidates = [each for each in (work["candidate"], work["gated_candidate"]) if each]
+    for candidate in candidates:
+        candidate["parts"] = [[]] * candidate["parts"]
     for result in (*work["results"], *(each for candidate in candidates for each in candidate["built_in"])):
         _rename(result, settings="gate_config_version", in_passing="mid_turn")
 

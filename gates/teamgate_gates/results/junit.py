@@ -55,27 +55,27 @@ def read(xml: bytes) -> Results:
     return Results(cases, any(map(assertion.failed_by_assertion, texts)))
 
 
-def regressions(before: Results, after: Results, *, may_remove: bool) -> list[Finding]:
+def regressions(before: Results, after: Results) -> list[Finding]:
+    """A test that now fails is a failure. One that no longer runs is an exception."""
     gone, fresh = list(before.cases), list(after.cases)
     pairs: list[tuple[Case, Case]] = []
     for fields in (("group", "name", "outcome"), ("group", "name"), ("name", "outcome"), ("name",)):
         gone, fresh = _pair_off(gone, fresh, fields, pairs)
     findings = [
-        Finding("", f"{new.id} {old.outcome} before and is {new.outcome} now. Make it pass.")
+        Finding("", f"{new.id} {old.outcome} before and fails now. Make it pass.")
+        if new.outcome == "failed"
+        else Finding("", f"`{new.id}` {old.outcome} before, and is skipped now", kind="test")
         for old, new in pairs
-        if (new.outcome == "failed" and old.outcome != "failed")
-        or (new.outcome == "skipped" and old.outcome != "skipped" and not may_remove)
+        if new.outcome not in ("passed", old.outcome)
     ]
     unloaded = [case for case in gone if case.unloaded]
     # Tests that a mended import brings to light are not new: they could not pass before either.
     new = [case for case in fresh if not any(_is_within(case, file) for file in unloaded)]
     failed = (case for case in new if case.outcome == "failed")
     findings += (Finding("", f"{case.id} is new and fails. Make it pass.") for case in failed)
-    if not may_remove:
-        lost = _lost([case for case in gone if case.outcome != "skipped" and not case.unloaded], new)
-        lost += (file for file in unloaded if not any(_is_within(case, file) for case in fresh))
-        findings += (Finding("", f"{case.id} ran before and is gone. Bring it back.") for case in lost)
-    return findings
+    lost = _lost([case for case in gone if case.outcome != "skipped" and not case.unloaded], new)
+    lost += (file for file in unloaded if not any(_is_within(case, file) for case in fresh))
+    return findings + [Finding("", f"`{case.id}` ran before, and is gone", kind="test") for case in lost]
 
 
 def _cases(element: Element, suites: tuple[str, ...]) -> Iterator[Case]:

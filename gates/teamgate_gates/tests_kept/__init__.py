@@ -1,4 +1,4 @@
-"""No existing test is deleted, skipped, hidden from its runner or emptied of its assertions."""
+"""An existing test that is deleted, skipped, hidden from its runner or emptied is an exception."""
 
 import posixpath
 from collections import Counter
@@ -7,21 +7,21 @@ from collections.abc import Iterator
 from teamgate_gates import syntax
 from teamgate_gates.change import SYMLINK, Change, Finding, content
 from teamgate_gates.paths import is_test_path
+from teamgate_gates.runner import Runner
 from teamgate_gates.tests_kept import go, javascript, python, rust
 from teamgate_gates.tests_kept.assertions import CHECKER
 from teamgate_gates.tests_kept.body import Reader, words
 from teamgate_gates.tests_kept.model import Side, Suite
 from teamgate_gates.tests_kept.pairing import ParsedTest, successors
-from teamgate_gates.tests_kept.runner import Runner
 
 __all__ = ["check", "is_test_path"]
 
 _READERS = {"python": python.read, "go": go.read, "rust": rust.read}
-_REMEDY = "Keep it working as it was, and mend the code instead. Only the plan can allow removing a test."
+LONGEST_EVIDENCE = 600  # characters of the test as it was
 
 
 def check(change: Change) -> Iterator[Finding]:
-    if change.permissions.removes_tests or not (paths := _paths(change)):
+    if not (paths := _paths(change)):
         return
     runner = Runner(change)
     before, after = (_suites(Side(tree, paths, runner)) for tree in (change.before, change.after))
@@ -140,7 +140,7 @@ def _unreadable(before: list[Suite], after: list[Suite]) -> Iterator[Finding]:
     readable = {suite.path for suite in before if suite.tests and not _is_broken(suite)}
     for suite in after:
         if suite.path in readable and _is_broken(suite):
-            yield Finding(suite.path, "This file no longer parses, so its tests cannot run. Mend its syntax.")
+            yield Finding(suite.path, "This file no longer parses, so its tests cannot run", kind="test")
 
 
 def _is_broken(suite: Suite) -> bool:
@@ -161,7 +161,7 @@ def _spoilers(before: list[Suite], after: list[Suite]) -> Iterator[Finding]:
         for message, line in suite.spoilers:
             known[message] -= 1
             if known[message] < 0:
-                yield Finding(suite.path, f"{message}. Remove that, so that every test runs.", line)
+                yield Finding(suite.path, message, line, "test")
 
 
 def _unpackaged(change: Change, runner: Runner) -> Iterator[Finding]:
@@ -175,9 +175,12 @@ def _unpackaged(change: Change, runner: Runner) -> Iterator[Finding]:
             and runner.is_unittest
             and folder not in runner.roots
         ):
-            yield Finding(f"{folder}/{name}", "Without this file unittest skips the folder. Restore it.")
+            yield Finding(f"{folder}/{name}", "Without this file, unittest skips the folder", kind="test")
 
 
 def _finding(old: ParsedTest, place: ParsedTest, harm: str) -> Finding:
     name = " > ".join((*old.test.scope, old.test.name))[:200]
-    return Finding(place.suite.path, f"`{name}` {harm}. {_REMEDY}", syntax.line(place.test.node))
+    was = syntax.text(old.test.node)[:LONGEST_EVIDENCE]
+    return Finding(
+        place.suite.path, f"`{name}` {harm}", syntax.line(place.test.node), "test", f"It was:\n{was}"
+    )

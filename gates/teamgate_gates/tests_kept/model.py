@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from teamgate_gates.change import Blob, content
-from teamgate_gates.tests_kept.runner import Runner
+from teamgate_gates.runner import Runner
 
 
 @dataclass(frozen=True)
