@@ -94,12 +94,8 @@ def test_a_folder_that_the_teammate_made_a_repository_lands_as_files(project):
 
 
 def test_the_lead_grants_only_what_is_free_and_unguarded(project):
-    asked = '["notes.md", "lib/extra.py"]'
-    project.cast(
-        "build",
-        f"""echo 4 >>notes.md; touch lib/extra.py; say '{{"status": "DONE", "files": {asked}}}'""",
-        task=1,
-    )
+    project.reply("build", {"status": "NEEDS_CONTEXT", "files": ["notes.md"]}, task=1, round=1)
+    project.cast("build", "echo 4 >>notes.md; touch lib/extra.py", task=1)
     project.cast("build", "hold go; build", task=2)
     project.reply(
         "question",
@@ -110,7 +106,6 @@ def test_the_lead_grants_only_what_is_free_and_unguarded(project):
     wait_for(project.landed)
     project.release("go")
     assert project.outcome() == "ready"
-    assert len(project.calls("build", 1)) == 1
     assert project.calls("review", 1)[0].brief["task"]["granted"] == ["notes.md", "lib/extra.py"]
 
 

@@ -25,12 +25,13 @@ def test_each_thing_is_under_its_heading(finished):
     assert "The sandbox was off" in text
     expected = {
         "Blockers": "`teamgate retry work 2 --note 'YOUR ANSWER'`",
+        "Exceptions": "(unowned)\n  - Allowed by the reviewer: it is needed",
         "What shipped": finished.git("rev-parse", "--short=10", "team/work"),
         "Not landed": "it needs task 2",
         "Left for you to do": "- [ ] Task 5",
         "Concerns": "CONCERN",
         "Judgment calls": "`lib/part_1.py:7`: CHOICE\n  - Why: REASON",
-        "Files that the lead granted": "notes.md",
+        "Files that the lead granted": "lib/more.py",
         "Findings refuted": "MISTAKEN\n  - Evidence: EVIDENCE",
         "Findings fixed": "code review: MENDED",
         "Advisory findings": "docs review: MENDED",

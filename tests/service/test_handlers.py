@@ -122,7 +122,7 @@ def test_a_persons_commit_on_a_blocked_task_is_judged_like_any_other(project):
     project.commit({"notes.md": "one\ntwo\nthree\n", "lib/part_1.py": "BY = 'hand'\n"})
     wait_for(lambda: project.summary()["state"] == "ready")
     assert project.show("lib/part_1.py") == "BY = 'hand'"
-    assert "BY = 'hand'" in project.calls("review", 1)[0].prompt
+    assert "BY = 'hand'" in project.calls("review", 1)[-1].prompt
     assert len(project.calls("build", 1)) == 1
 
 
