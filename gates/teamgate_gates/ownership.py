@@ -59,15 +59,16 @@ def owns(patterns: Sequence[str], path: str, also: Iterable[str] = ()) -> bool:
     return any(manifests.locks(path, each) or snapshots.belongs_to(path, each) for each in files)
 
 
-def with_meant_paths(change: Change, patterns: Sequence[str]) -> tuple[str, ...]:
+def with_meant_paths(change: Change, patterns: Sequence[str], *, new_too: bool = True) -> tuple[str, ...]:
     """With what a plain path plainly stands for: a link's target, or the one path that ends so."""
+    new = [file.path for file in change.files] if new_too else []
     meant = []
     for name in (pattern.removeprefix("./").strip("/") for pattern in patterns if not is_glob(pattern)):
         ending = f"/{name}/"
         if (target := links.resolve(change.before, name)) and target != name:
             meant.append(target)
         elif any(ending in f"{file.path}/" for file in change.files):
-            paths = (f"/{path}/" for path in (*change.all_paths(), *(file.path for file in change.files)))
+            paths = (f"/{path}/" for path in (*change.all_paths(), *new))
             places = {path[1 : path.rindex(ending) + len(ending) - 1] for path in paths if ending in path}
             meant += places if len(places) == 1 else ()
     return (*patterns, *meant)

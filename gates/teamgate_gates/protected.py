@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
-from teamgate_gates import links, ownership, scripts, settings
+from teamgate_gates import links, scripts, settings
 from teamgate_gates.change import SYMLINK, Blob, Change, FileChange, Finding, content
 from teamgate_gates.paths import is_glob, is_test_path, matches
 from teamgate_gates.runner import Runner
@@ -61,7 +61,9 @@ _MANUAL_PAGE = re.compile(r"^docs?/([\w-]+/)*agents\.md$")
 _ASIDE = re.compile(
     r"(?:[^/]+/)*?(docs?|documentation|_?examples?|samples?|demos?|tutorials?)/", re.IGNORECASE
 )
-_ALWAYS_READ = re.compile(r"(^|/)\.git(attributes|modules)$", re.IGNORECASE)
+_ALWAYS_READ = re.compile(r"(^|/)\.git(attributes|modules)$|\.mk$", re.IGNORECASE)
+_READ_BY_LINTERS = re.compile(r"(ruff|eslint|prettier|biome|pylint)[^/]*$", re.IGNORECASE)
+_UNFOLLOWED = {"tox": "tox.ini", "nox": "noxfile.py", "just": "justfile", "task": "Taskfile.yml"}
 _LOADED_BY_PYTEST = re.compile(r"(^|/)conftest\.py$", re.IGNORECASE)
 _A_CHECK = re.compile(r"check|verif|valid|test|spec|smoke|lint|accept|e2e|bench|\.(ba)?sh$", re.IGNORECASE)
 
@@ -112,9 +114,9 @@ def check(change: Change) -> Iterator[Finding]:
             yield Finding(file.path, "No task may change this file. Undo your change.")
         elif role := _role(change, file, run, linked):
             roles[file.path] = role
-    named = ownership.with_meant_paths(change, change.permissions.named) if roles else ()
     for path, role in roles.items():
-        yield Finding(path, f"This file {role}", kind="guarded", is_named=_is_named(named, path))
+        is_named = _is_named(change.permissions.named, path)
+        yield Finding(path, f"This file {role}", kind="guarded", is_named=is_named)
 
 
 def _is_named(named: Iterable[str], path: str) -> bool:
@@ -149,14 +151,22 @@ def _is_out_of_reach(change: Change, path: str, run: scripts.Scripts) -> bool:
     """It lies in a folder of docs or examples that no check enters, so it defines none of ours."""
     if not (aside := _ASIDE.match(path)) or _ALWAYS_READ.search(path):
         return False
+    above = path[: aside.start(1)]
+    if is_test_path(above) or re.search(r"(^|/)(\.[^/]+|src|lib)/", above):
+        return False
     entered = settings.members(lambda name: content(change.before(name)))
     verify = scripts.run_by(change.permissions.verify, change.before).commands
     entered += (word for words in (*run.commands, *verify) for word in words)
+    for name in (name for tool, name in _UNFOLLOWED.items() if tool in entered):
+        entered += re.findall(r"[\w./*-]+", content(change.before(name)).decode(errors="replace"))
     if _LOADED_BY_PYTEST.search(path):  # from wherever pytest looks for tests, and it then acts on them all
         roots = Runner(change).roots
         if not any(is_test_path(f"{root}/") for root in roots):
             return False
         entered += roots
+    # A linter reads the settings in each folder below the one that it is given.
+    if _READ_BY_LINTERS.search(path) and ("." in entered or matches(entered, path)):
+        return False
     names = {name for each in entered for name in each.split("/")}
     return aside[1] not in names and not any(is_glob(each) and matches([each], path) for each in entered)
 

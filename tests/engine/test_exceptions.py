@@ -88,7 +88,7 @@ def test_every_reviewer_that_sees_the_file_must_allow_it():
 
 def test_with_no_review_only_the_person_can_allow_it():
     script = with_exceptions(STRAY, review=[])
-    assert (script.play().state, script[1].cause) == ("blocked", "exception")
+    assert (script.play().state, script[1].cause, script[1].rounds) == ("blocked", "exception", 1)
     allow(script)
     assert (script.play().state, allowed_by(script)) == ("ready", [("person",)])
 
@@ -109,12 +109,36 @@ def test_a_refused_exception_does_not_block_a_task_that_has_more_to_mend():
     assert script.until("1 build") and script[1].rounds == 3
 
 
-def test_the_persons_allowance_is_for_that_change_only():
+def test_the_persons_allowance_outlasts_a_landing_beneath_it_but_not_a_new_commit():
     script = with_exceptions(STRAY, review=[])
     script.play()
     allow(script)
-    script.always(1, exceptions=(STRAY,), change="altered by a landing")
+    script.always(1, exceptions=(STRAY,), change="altered by a landing").until("1 land")
+    script.apply(commands.UserCommit("1", "another commit"))
     assert script.play().state == "blocked"
+
+
+def test_a_refused_exception_in_a_frozen_test_blocks_at_once():
+    script = Script(task(1, "test_a.py", test_first=True)).always(1, exceptions=(LOST,))
+    script.gate("1 gate unit", "fail", by_assertion=True)
+    assert (script.play().state, script[1].cause, len(script.past("1 build"))) == ("blocked", "exception", 1)
+
+
+def test_one_tasks_removal_of_tests_does_not_cover_another_that_lands_with_it():
+    tasks = task(2, removes_tests=True, lands_with="1"), task(1, needs=[2])
+    assert with_exceptions(LOST, tasks=tasks).until("1 review").extra["exceptions"] == [LOST]
+
+
+def test_at_the_end_the_person_can_allow_what_a_fix_did_not_undo():
+    script = Script(
+        gate=[{"name": "all", "run": "x", "stage": "final"}], review=[{"name": "code", "stage": "both"}]
+    )
+    script.gate("final gate all", "exception", exceptions=(LOST,))
+    script.reply("fix-1 build", {"status": "BLOCKED", "blocker": "contradiction"})
+    assert script.play().state == "partial"
+    allow(script, None)
+    script.gate("final gate all", "exception", exceptions=(LOST,))
+    assert script.play().state == "ready"
 
 
 def test_the_person_can_keep_tests_and_guarded_files_to_themselves():

@@ -183,3 +183,22 @@ def test_the_reason_names_the_gate_and_tells_a_failure_from_an_error(gate, resul
     script.gate(f"1 gate {gate}", result, output=output)
     script.play()
     assert script[1].reason.endswith(says)
+
+
+def test_after_a_retry_a_red_tree_gets_its_two_tries_again():
+    script = Script(red_base=True, team={"rounds": 1})
+    script.gate("1 gate unit", "fail")
+    script.amend(team={"rounds": 3})
+    script.retry("Go on")
+    for _ in range(2):
+        script.hand_in_unchanged(1)
+        script.gate("1 gate unit", "fail")
+    assert len(script.past("1 gate unit")) == 3
+
+
+def test_the_tips_result_is_asked_for_once_for_all_the_rounds_of_a_task():
+    script = Script()
+    for _ in range(2):
+        script.gate("1 gate unit", "fail")
+    script.until("1 build")
+    assert len(script.past("1 before unit")) == 1

@@ -271,3 +271,9 @@ def test_the_leads_check_stays_if_it_broke_in_another_way():
 @pytest.mark.parametrize("gate", ["verify", "unit"])
 def test_a_check_that_the_person_wrote_is_never_dropped(gate):
     assert fate(cannot_start(Script(task(1, verify=("missing",))), gate)) == "tools"
+
+
+def test_nothing_is_stacked_on_a_candidate_that_a_built_in_gate_has_stopped():
+    script = Script(task(1), task(2), team={"rounds": 1}).always(1, built_in={"secrets": "fail"})
+    assert script.play().landed == ("2",)
+    assert {job.parent for job in script.past("2 candidate")} == {"base"}

@@ -266,3 +266,13 @@ def test_a_change_that_a_landing_has_altered_is_reviewed_anew():
     script.hold("1 build").candidate(2, change="another change")
     assert [each.change for each in script.until("2 land").reviews] == ["another change"]
     assert len(script.past("2 review")) == 2
+
+
+def test_an_objection_is_recorded_in_the_word_that_notes_use():
+    script = Script(review=[{"name": "code"}, {"name": "docs"}])
+    script.reply("1 review docs", verdict("it is stale") | APPROVE)
+    script.play()
+    assert {each.name: each.verdict for each in script[1].reviews} == {
+        "code": "approve",
+        "docs": "request_changes",
+    }

@@ -87,3 +87,11 @@ def test_a_red_candidate_goes_back_before_any_test_runs(how, kind):
     script = written()
     script.candidate(1, **how)
     assert (script.pending, script[1].feedback[-1].kind) == (["1 tests"], kind)
+
+
+def test_no_two_builders_share_a_conversation():
+    script = Script(task(1, test_first=True), task(2, test_first=True)).hold("1 build", "2 build", "2 gate")
+    for id in (1, 2):
+        script.gate(f"{id} gate unit", "fail", by_assertion=True)
+        script.until(f"{id} build")
+    assert script[1].conversation != script[2].conversation

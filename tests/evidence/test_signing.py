@@ -77,6 +77,7 @@ def test_the_signature_covers_the_record_and_a_hash_of_each_entry_in_a_form_that
     tree = history.repo.tree_of(history.tip)
     entry = f'["gate", {{"name": "secrets", "result": "pass", "tree": "{tree}"}}]'
     assert hashlib.sha256(entry.encode()).hexdigest() + "\n" in hashes
+    assert signing._hash(("gate", {"b": 1, "a": 2})) == signing._hash(("gate", {"a": 2, "b": 1}))
     assert len(hashes) == len(note["gate"]) + len(note["review"])
 
 

@@ -359,7 +359,7 @@ def test_a_newer_format_of_the_note_or_of_its_last_record_is_not_guessed_at(hist
         history.write_note(commit, tomli_w.dumps(note | change))
         [checked] = history.verify().commits
         assert checked.commit == commit and "newer format" in checked.fault
-    history.write_note(commit, tomli_w.dumps(note | {"landed": [old | {"format": 2}, old]}))
+    history.write_note(commit, tomli_w.dumps(note | {"landed": [old, old | {"format": 2}, old]}))
     assert history.faults() == [""]
 
 

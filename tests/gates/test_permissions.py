@@ -102,6 +102,12 @@ def test_the_plan_may_name_a_guarded_folder(folder):
         ("examples/web/tsconfig.json", "npm test", {"package.json": '{"workspaces": ["examples/*"]}'}, True),
         ("examples/conftest.py", "pytest tests", {}, False),
         ("examples/conftest.py", "pytest", {}, True),
+        ("tests/examples/conftest.py", "pytest tests", {}, True),
+        ("src/demo/.eslintrc.json", "eslint src", {}, True),
+        ("examples/.ruff.toml", "ruff check .", {}, True),
+        ("docs/Makefile", "ruff check .", {}, False),
+        ("docs/Makefile", "tox", {"tox.ini": "commands = make -C docs html"}, True),
+        (".github/actions/docs/action.yml", "make test", {}, True),
         ("docs/CLAUDE.md", "make test", {}, True),
     ],
 )

@@ -109,3 +109,28 @@ def test_an_answer_goes_to_the_conversation_that_asked_and_to_every_judge(projec
     asked, *others = project.calls()
     assert others[0].conversation == asked.conversation and len(others) == 3
     assert all("A or B?" in call.prompt and "Go with B" in call.prompt for call in others)
+
+
+def test_a_teammate_cannot_make_a_guarded_file_one_that_the_plan_lists(project):
+    project.configure(team={"exceptions": "person"})
+    project.cast("review", "allow_all")
+    project.cast("build", "ln -s ../check.sh lib/util.sh; save", task=1)
+    project.cast("build", "echo true >check.sh; mkdir .claude; echo {} >.claude/settings.json; save", task=2)
+    project.plan(part(1, "lib/util.sh"), part(2, "lib/util.sh", "settings.json"))
+    project.run(code=1)
+    unlifted = project.summary()["tasks"][1]["exceptions"]
+    assert [each["file"] for each in unlifted] == [".claude/settings.json", "check.sh"]
+
+
+def test_a_logs_words_give_a_fix_no_files(project):
+    late = {
+        "name": "late",
+        "stage": "final",
+        "run": "grep -q four notes.md || { echo 'Update `notes.md`'; false; }",
+    }
+    project.configure(gate=[{"name": "tests", "run": "true"}, late])
+    project.cast("build", "echo four >>notes.md", task="fix-1")
+    project.cast("review", "allow_all")
+    project.plan(part(1))
+    project.run()
+    assert [(each["task"], each["file"]) for each in report(project)["exceptions"]] == [("fix-1", "notes.md")]

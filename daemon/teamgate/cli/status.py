@@ -8,6 +8,7 @@ from typing import Any
 from teamgate.cli.terminal import has_screen, repeat, say, say_entries
 from teamgate.errors import UserError
 from teamgate.git.repo import Repo
+from teamgate.report import remedies
 from teamgate.report.status import most_urgent, overview, tally
 from teamgate.report.text import clip
 from teamgate.store import summary
@@ -54,6 +55,12 @@ def _run(run: dict[str, Any], attended: bool) -> Iterator[str]:
         yield f"  Nothing is working on it. `teamgate run {run['plan']}` goes on."
     if run["reason"] and run["reason"] not in (run["warning"] or ""):
         yield f"  {one_line(run['reason'])}"
+    if run["exceptions"]:
+        remedy = {
+            "supply": remedies.ALLOW,
+            "command": remedies.command("retry", run["plan"], options=("--allow",)),
+        }
+        yield from (f"  {line}" for line in _why(run | remedy))
     if run["warning"]:
         yield f"  Warning: {one_line(run['warning'])}"
     if run["pull_request"]:

@@ -213,6 +213,9 @@ def _allow(before: Run, command: Allow) -> Run:
     _unskip_all(update)
     if at_the_end:
         update.put(exceptions.allow(update.run.plan_level, command.reason))
+        for work in update.run.tasks.values():
+            if work.is_fix and work.state == "blocked":  # it was to undo what is now allowed
+                update.put(replace(work, state="withdrawn", reason=None))
     for work in held:
         # Its approvals still count, and there is no new turn.
         again = replace(rounds.reset_rounds(work), attempt_before=work.attempt_before, skip_turn=True)

@@ -39,9 +39,11 @@ def sees(review: Review, file: str) -> bool:
 
 def before_review(run: Run, work: TaskProgress, candidate: Candidate) -> tuple[ExceptionResult, ...]:
     """Each exception, lifted if the person has allowed it."""
-    given = {each.exception.id: each.reason for each in work.allowed if each.change == candidate.change}
+    # The person's word is for the teammate's commit, and so outlasts what lands beneath it.
+    same = (each for each in work.allowed if each.change == candidate.change or each.subject == work.head)
+    given = {each.exception.id: each.reason for each in same}
     groups = [run.tasks[id].group for id in run.landed] if work.id == PLAN else [work.group]
-    removes_tests = any(step.removes_tests for group in groups for step in group.steps)
+    removes_tests = any(group.removes_tests for group in groups)
     results = []
     for each in candidate.exceptions:
         reason = given.get(each.id, "")
@@ -67,7 +69,8 @@ def rule(
         each if each.allowed_by else _by_reviewers(each, reviews)
         for each in before_review(update.run, work, subject)
     ]
-    refused = tuple(each for each in results if not each.allowed_by and not each.reviews)
+    asked = {id for review in reviews for id in review.asked}
+    refused = tuple(e for e in results if not e.allowed_by and not e.reviews and e.exception.id in asked)
     contested = [each for each in results if not each.allowed_by and each.reviews]
     if not contested:
         return Ruling(tuple(results), refused)

@@ -126,7 +126,8 @@ def _send_back(
         return
     reason = "; ".join([exceptions.describe(ruling.refused), *why])
     is_unchanged = any(each.change == ruling.refused[0].change for each in work.refused)
-    if exceptions.was_refused_before(work, ruling) and (is_unchanged or not found):
+    is_frozen = any(each.exception.file in work.frozen for each in ruling.refused)  # so it cannot be undone
+    if is_frozen or (exceptions.was_refused_before(work, ruling) and (is_unchanged or not found)):
         rounds.block(update, work, reason, "exception")
         return
     news += (

@@ -47,7 +47,7 @@ def record_for(repo: Repo, run: Run, job: Land) -> proof.LandedRecord:
         exceptions=tuple(each.id for result in job.gates for each in result.exceptions),
         appended=tuple(path for path in job.candidate.appended if matches(run.spec.append_only, path)),
         format=notes.FORMAT,
-        removes_tests=any(step.removes_tests for step in work.group.steps),
+        removes_tests=work.group.removes_tests,
     )
 
 

@@ -43,7 +43,10 @@ def _hash(item: notes.Item) -> str:
 def sign_landing(repo: Repo, run: Run, job: Land) -> str:
     """A signature for the note that landing `job` writes."""
     record = land.record_for(repo, run, job)
-    return sign(repo, _statement(repo, job.candidate.commit, record, land.note_items(run, job, record, "")))
+    commit = job.candidate.commit
+    # A task that is replayed is judged on this very commit, so its note may have entries already.
+    items = (*notes.items(notes.read(repo, commit)), *land.note_items(run, job, record, ""))
+    return sign(repo, _statement(repo, commit, record, items))
 
 
 def sign(repo: Repo, text: str) -> str:

@@ -4,6 +4,7 @@ import re
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 
 from teamgate.engine.jobs import MakeCandidate
 from teamgate.engine.state import PLAN, Candidate, GateResult, Run, TaskProgress
@@ -18,6 +19,7 @@ from teamgate.text import one_line
 from teamgate_gates import registry
 from teamgate_gates.additions import is_appended
 from teamgate_gates.change import Change, Gate, Permissions
+from teamgate_gates.ownership import with_meant_paths
 from teamgate_gates.paths import matches
 
 MOST_REWRITTEN = 500
@@ -42,6 +44,7 @@ def _judged(repo: Repo, run: Run, job: MakeCandidate, candidate: Candidate) -> C
     work, tree = run.work(job.task), repo.tree_of(candidate.commit)
     changed = list(trees.differences(repo, candidate.parent_tree, tree))
     change = changes.change(repo, candidate.parent_tree, tree, changed, _permissions(run, work))
+    change = replace(change, permissions=replace(change.permissions, named=_named(repo, run, work, change)))
     gates = registry.gates() if job.gates else {}
     subject = _subject(repo, run, work, job.parent, candidate.commit)
     results = tuple(_run(name, gate, change, tree, subject, job.attempt) for name, gate in gates.items())
@@ -95,13 +98,22 @@ def _message(run: Run, work: TaskProgress) -> str:
     return f"{subject or f'Task {one_line(work.id)}'}\n\nPlan: {run.name}\n{tasks}"
 
 
+def _named(repo: Repo, run: Run, work: TaskProgress, change: Change) -> tuple[str, ...]:
+    """What the person's list meant in their own commit. A teammate's link or new file cannot widen it."""
+    commit = run.spec.commit
+    all_paths = partial(trees.all_paths, repo, commit)
+    as_planned = replace(change, before=changes.lookup(repo, commit), all_paths=cache(all_paths))
+    return with_meant_paths(as_planned, work.named, new_too=False)
+
+
 def _permissions(run: Run, work: TaskProgress) -> Permissions:
-    steps = work.group.steps
+    steps, ids = work.group.steps, work.group.task_ids
+    written = [task for task in run.spec.written.tasks if task.id in ids]
     return Permissions(
         files=work.group.files,
-        named=work.named,
+        # Only the person's text: a fix's is made of logs and findings.
         mentioned=tuple(
-            path for step in steps for path in mentions.to_change(f"{step.title}.\n\n{step.text}")
+            path for task in written for path in mentions.to_change(f"{task.title}.\n\n{task.text}")
         ),
         append_only=run.spec.append_only,
         allow_secrets=run.config.allow_secrets,
@@ -113,7 +125,7 @@ def _permissions(run: Run, work: TaskProgress) -> Permissions:
         # A task that is replayed may find its change in the new base already.
         may_be_empty=bool(work.commit)
         or (work.phase == "build" and all(step.kind == "check" for step in steps)),
-        removes_tests=any(step.removes_tests for step in steps),
+        removes_tests=work.group.removes_tests,
         commands=(
             run.config.setup,
             *(gate.run for gate in run.config.gate),

@@ -21,7 +21,8 @@ _SOURCE = re.compile(
 )
 _LITTER = re.compile(
     r"(^|/)(node_modules|__pycache__|site-packages|\.?venv|\.\w*cache|\.?te?mp|\.tox|htmlcov|[^/]*\.egg-info)/"
-    r"|^(build|dist|target|out|coverage)/|\.(log|orig|rej|bak|tmp|swp|pyc)$|~$"
+    r"|^(build|dist|target|out|coverage)/|\.(log|orig|rej|bak|tmp|swp|pyc|db|sqlite3?|pid)$|~$"
+    r"|(^|/)\.env(\.(?!example|sample|template)[^/]*)?$"
 )
 _SCRATCH = re.compile(r"(^|/)[_.]*(scratch|te?mp|debug|repro|try)([\W_\d][^/]*)?$", re.IGNORECASE)
 
@@ -56,7 +57,8 @@ def _may_be_work(run: Run, work: TaskProgress, path: str) -> bool:
 
 def _looks_like_work(path: str) -> bool:
     return snapshots.is_snapshot(path) or (
-        not _SCRATCH.search(path) and (is_test_path(path) or bool(_SOURCE.search(path)))
+        not _SCRATCH.search(path)
+        and (is_test_path(path) or path.startswith(("doc/", "docs/")) or bool(_SOURCE.search(path)))
     )
 
 

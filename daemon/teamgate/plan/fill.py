@@ -201,7 +201,7 @@ def _task(entry: FilledTask, parts: list[Task], links: _Links) -> Task:
         kind=kind,
         lands_with=_first(*(id for id in ties if id != entry.id)),
         test_first=entry.test_first or any(part.test_first for part in parts),
-        removes_tests=any(part.removes_tests for part in parts),
+        removes_tests=bool(parts) and all(part.removes_tests for part in parts),
         approve_approach=any(part.approve_approach for part in parts),
         benchmark=" && ".join(unique(part.benchmark for part in parts)),
         phase=_first(*(part.phase for part in reversed(parts)), entry.phase),

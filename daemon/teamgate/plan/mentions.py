@@ -9,7 +9,7 @@ _SENTENCE = re.compile(r"\n\s*(?=\n|[-*+#>|]|\d+[.)]|```)|(?<=[.;!?])\s+|[。；
 _CUE = re.compile(
     r"""(?P<leave>\b(not|never|no|without|leave|leaving|keep|keeping|avoid)\b|n['’]t\b|不要|不得|禁止)
       | (?P<read>\b(see|read|like|follow(ing|s)?|similar|mirror(ing|s)?|based|refer(ence)?|per|as\ in|using
-                  |use|from|patterns?|examples?|runs?|check|against|calls?|imports?|match(es|ing)?)\b|参考|参照)
+                  |use|from|for|which|that|wraps?|reported|defined|described|patterns?|examples?|runs?|check|against|calls?|imports?|match(es|ing)?)\b|参考|参照)
       | (?P<change>\b(add|adjust|amend|append|bump|change|convert|create|declare|define|delete|document|drop
                     |edit|export|expose|extend|fix|implement|insert|mention|migrate|modify|move|put|record
                     |refactor|regenerate|register|remove|rename|replace|rewrite|set|split|touch|update|wire

@@ -81,5 +81,10 @@ class TaskGroup:
         return tuple(id for step in self.steps for id in step.covers or (step.id,))
 
     @property
+    def removes_tests(self) -> bool:
+        """The lead can tie tasks together, and must not pass what one may do on to another."""
+        return all(step.removes_tests for step in self.steps)
+
+    @property
     def todo(self) -> bool:
         return self.steps[0].todo

@@ -54,7 +54,9 @@ def _of_run(run: Run) -> Iterator[Blocker]:
 
 
 def _remedy(run: Run, work: TaskProgress) -> tuple[str, str]:
-    supply, then = remedies.for_task(run.name, run.source, work.id, work.cause, work.blocked_by)
+    supply, then = remedies.for_task(
+        run.name, run.source, work.id, work.cause, work.blocked_by, work.reason or ""
+    )
     return supply.replace("its branch", f"`{task_branch(run.name, work.id)}`"), then
 
 

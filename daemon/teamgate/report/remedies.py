@@ -15,8 +15,7 @@ BY_BLOCKER = {
 BY_RULE = {
     "changed": "If the task rightly changes nothing, `Kind: check` for it in the plan, committed.",
     "ownership": "If it may change that file, a plan that does not restrict it or freeze it, committed.",
-    "protected": "If it may change that file, a `.teamrc` that does not list it under `protected`, committed."
-    " A change to `.teamrc` or `.teamgate/` is yours to make.",
+    "protected": "If it may change that file, a committed `.teamrc` without it under `protected`.",
     "secrets": "If that is no secret, its path under `allow_secrets` in `.teamrc`, committed.",
     "markers": "If that file belongs in the repository, your own commit of it.",
 }
@@ -29,7 +28,7 @@ def command(verb: str, *names: str, options: tuple[str, ...] = ()) -> str:
     return shlex.join(["teamgate", verb, *names, *options])
 
 
-def for_task(plan: str, source: str, task: str, cause: str, blocked_by: str) -> tuple[str, str]:
+def for_task(plan: str, source: str, task: str, cause: str, blocked_by: str, reason: str) -> tuple[str, str]:
     def retry(*options: str) -> str:
         return command("retry", plan, task, options=options)
 
@@ -39,6 +38,9 @@ def for_task(plan: str, source: str, task: str, cause: str, blocked_by: str) -> 
             return BY_BLOCKER.get(blocked_by, "An answer to its question."), retry("--note", "YOUR ANSWER")
         case "exception":
             return ALLOW, retry("--allow")
+        case "rule" if blocked_by == "protected" and " .team" in reason:
+            supply = "That change, made and committed by you, as no task may make it."
+            return supply, retry("--note", "Undo your change to .teamrc and .teamgate")
         case "rule" if blocked_by in BY_RULE:
             supply = f"{BY_RULE[blocked_by]} Otherwise add `--note` with what to do instead."
             return supply, retry(*onto) if blocked_by == "markers" else retry()

@@ -30,7 +30,7 @@ def overview(repo: Repo) -> dict[str, Any]:
         record |= {key: redact(record[key]) for key in ("title", "reason", "warning") if record.get(key)}
     for run in runs:
         for task in (task for task in run["tasks"] if task["state"] == "blocked"):
-            names = run["plan"], run["source"], task["id"], task["cause"], task["blocked_by"]
+            names = run["plan"], run["source"], task["id"], task["cause"], task["blocked_by"], task["reason"]
             task["supply"], task["command"] = remedies.for_task(*names)
     holder = lock.holder(repo)
     if holder and lock.is_flagged(repo, lock.DISK_FULL):  # which is why the runs could not say so themselves
@@ -51,7 +51,13 @@ def _status(repo: Repo, name: str, unopened: str | None) -> dict[str, Any] | Non
 
 
 def _without_tasks(name: str, state: str, reason: str) -> dict[str, Any]:
-    blank: dict[str, Any] = {"source": "", "warning": None, "pull_request": None, "tasks": []}
+    blank: dict[str, Any] = {
+        "source": "",
+        "warning": None,
+        "pull_request": None,
+        "exceptions": [],
+        "tasks": [],
+    }
     return {"plan": name, "state": state, "branch": f"team/{name}", "reason": reason} | blank
 
 

@@ -65,14 +65,13 @@ def _evidence(
             items[result.subject].append(proof.gate_item(result, run.config.sandbox.enabled, work.exceptions))
         for review in work.reviews[len(before.reviews) if before else 0 :]:
             items[review.subject].append(proof.review_item(review))
-        for each in ruled_since(before, work):
+        ruled = ruled_since(before, work)
+        for each in ruled:
             items[each.subject].append(proof.exception_item(each, work.id == PLAN))
-        if work.id == PLAN and ruled_since(before, work):  # no landing follows, to say which gates then pass
-            for result in work.results:
-                if result.exceptions and result.attempt == work.attempt:
-                    items[result.subject].append(
-                        proof.gate_item(result, run.config.sandbox.enabled, work.exceptions)
-                    )
+        for result in work.results if ruled else ():  # which may pass now
+            if result.exceptions and result.attempt == work.attempt:
+                item = proof.gate_item(result, run.config.sandbox.enabled, work.exceptions)
+                items[result.subject].append(item)
     return items
 
 

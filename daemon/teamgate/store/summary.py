@@ -166,6 +166,7 @@ def status(repo: Repo, name: str) -> dict[str, Any] | None:
 
 def _status(name: str, stored: StoredRun) -> dict[str, Any]:
     run, works = stored.header, stored.tasks()
+    last = stored.file("whole.json") if run["state"] == "partial" else None
     rows = [
         {
             "id": id,
@@ -189,21 +190,19 @@ def _status(name: str, stored: StoredRun) -> dict[str, Any]:
         "reason": run.get("reason") or run["warning"] or None,
         "warning": "; ".join(filter(None, [run["warning"], run["ship_error"]])) or None,
         "pull_request": run["pull_request"] or None,
+        "exceptions": _unlifted(last) if last and last["head"] == run["tip"] else [],
         "tasks": rows,
     }
 
 
 def _block(work: dict[str, Any]) -> dict[str, Any]:
-    held = work.get("exceptions", ()) if work["cause"] == "exception" else ()
-    return {
-        "cause": work["cause"],
-        "blocked_by": work.get("blocked_by", ""),
-        "exceptions": [
-            {key: each["exception"][key] for key in ("kind", "file", "claim")}
-            for each in held
-            if not each["allowed_by"]
-        ],
-    }
+    held = _unlifted(work) if work["cause"] == "exception" else []
+    return {"cause": work["cause"], "blocked_by": work.get("blocked_by", ""), "exceptions": held}
+
+
+def _unlifted(work: dict[str, Any]) -> list[dict[str, str]]:
+    found = (each["exception"] for each in work.get("exceptions", ()) if not each["allowed_by"])
+    return [{key: each[key] for key in ("kind", "file", "claim")} for each in found]
 
 
 def shown_state(task: str, run: str) -> str:

@@ -23,7 +23,7 @@ def _run_from_1(files: Json) -> Json:
             _task_from_1(work)
             _without_the_leads_word(work, spec["written"])
     for task in spec["plan"]["tasks"] if spec["plan"] else ():
-        task["removes_tests"] = any(each["removes_tests"] for each in _as_written(task, spec["written"]))
+        task["removes_tests"] = _removes_tests(_as_written(task, spec["written"]))
     return files
 
 
@@ -33,19 +33,20 @@ def _as_written(task: Json, written: Json) -> list[Json]:
 
 def _without_the_leads_word(work: Json, written: Json) -> None:
     """In format 1 the lead could allow what now only the person can. What has not landed is judged again."""
-    work["named"] = []
+    work["named"], was_the_leads = [], False
     for step in work["group"]["steps"]:
         own = _as_written(step, written)
         if written["dialect"] != "spec-kit":
             work["named"] += [path for each in own if each["states_files"] for path in each["files"]]
-        if work["state"] != "merged":
-            step["removes_tests"] = any(each["removes_tests"] for each in own)
-    if work["state"] in (
-        "working",
-        "gating",
-        "reviewing",
-    ):  # a queued one may have landed just before a crash
+        if step["removes_tests"] and not _removes_tests(own):
+            step["removes_tests"], was_the_leads = False, True
+    # Other queued ones keep their candidate, as it may have landed just before a crash.
+    if work["state"] in ("working", "gating", "reviewing") or (work["state"] == "queued" and was_the_leads):
         work["candidate"] = work["gated_candidate"] = None
+
+
+def _removes_tests(written: list[Json]) -> bool:
+    return bool(written) and all(each["removes_tests"] for each in written)
 
 
 def _task_from_1(work: Json) -> None:
