@@ -121,7 +121,9 @@ class Gate(Table):
     stage: Annotated[Literal["task", "final"], Lowered] = "task"  # task gates run at the end too
     network: bool = True
     exclusive: bool = False
-    junit: Annotated[str, AfterValidator(_relative)] = ""  # its report, to be judged test by test
+    junit: Annotated[str, AfterValidator(_relative)] = ""  # its reports, to be judged test by test
+    list_tests: bool = True  # have a known runner list what it ran, and compare that with before
+    evidence: bool | None = None  # run it on other trees too, for flags; None: if it runs tests
 
 
 class Review(Table):
@@ -266,6 +268,13 @@ class Config(Table):
         for field in set(re.findall(r"\{(\w+)\}", self.subject)) - {"title", "plan", "id"}:
             raise ValueError(f"subject has {{{field}}}; it can use {{title}}, {{plan}} and {{id}}")
         return self
+
+    @property
+    def default_review(self) -> Review:
+        """For a change that no required review covers."""
+        own = next((each for each in self.review if each.name == "code"), Review(name="code"))
+        name = "code" if own.required else "default"
+        return own.model_copy(update={"name": name, "stage": "task", "paths": (), "advisory": False})
 
     def agent_name(self, wanted: str) -> str:
         return wanted or next(iter(self.agents))

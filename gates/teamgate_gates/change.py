@@ -6,6 +6,9 @@ from typing import Literal
 
 SYMLINK, SUBMODULE = 0o120000, 0o160000
 ExceptionKind = Literal["unowned", "test", "guarded"]
+FlagKind = Literal[
+    "old-tests-fail", "untested", "unfinished", "silenced", "test-aware", "dependency", "still-red"
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +57,8 @@ class Change:
     before: Callable[[str], Blob | None]  # any path of the tree, changed or not
     after: Callable[[str], Blob | None]
     all_paths: Callable[[], Iterable[str]] = tuple  # every file before the change; slow in a large tree
+    search: Callable[[str], Iterable[str]] = lambda _: ()  # files that held this text before, in any case
+    names_in: Callable[[str], Iterable[str]] = lambda _: ()  # what a folder holds after the change
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +71,16 @@ class Finding:
     kind: ExceptionKind | None = None
     evidence: str = ""  # for those who rule on it
     is_named: bool = False  # the person has allowed it, by listing the file in the plan
+
+
+@dataclass(frozen=True, slots=True)
+class Flag:
+    """A fact about a change that stops nothing. Its reviewer and the person are shown it."""
+
+    kind: FlagKind
+    file: str
+    claim: str
+    evidence: str = ""
 
 
 Gate = Callable[[Change], Iterable[Finding]]

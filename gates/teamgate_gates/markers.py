@@ -1,7 +1,10 @@
-"""What never belongs in a commit: conflict markers, huge files, links that leave the repository."""
+"""What never belongs in a commit: conflict markers, huge files, escaping links, clashing names."""
 
+import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from unicodedata import normalize
 
 from teamgate_gates import links
 from teamgate_gates.change import SUBMODULE, SYMLINK, Change, FileChange, Finding, content
@@ -13,6 +16,7 @@ _MARKER = re.compile(rb"^(?:<{7,}|\|{7}|>{7,}) [^\s<>|][^\r\n<>|]*\r?$", re.MULT
 
 
 def check(change: Change) -> Iterator[Finding]:
+    yield from _same_but_for_case(change)
     for file in change.files:
         if file.new is None:
             continue
@@ -30,6 +34,30 @@ def check(change: Change) -> Iterator[Finding]:
             yield Finding(file.path, f"{size} Generate or fetch it instead of committing it.")
         elif line := _added_marker(change, file, file.new.read()):
             yield Finding(file.path, "A conflict marker is left here. Finish the merge and remove it.", line)
+
+
+def _same_but_for_case(change: Change) -> Iterator[Finding]:
+    """On macOS and Windows, one of two such files would overwrite the other."""
+    added = defaultdict(set)
+    for path in (file.path for file in change.files if not file.old):
+        while path:
+            path, name = posixpath.split(path)
+            added[path].add(name)
+    for folder, names in added.items():
+        spellings = defaultdict(list)
+        for name in change.names_in(folder):
+            spellings[normalize("NFC", name).casefold()].append(posixpath.join(folder, name))
+        for paths in (paths for paths in spellings.values() if len(paths) > 1):
+            new = [
+                path for path in paths if posixpath.basename(path) in names and not _was_there(change, path)
+            ]
+            if new:
+                other = next(path for path in paths if path != new[0])
+                yield Finding(new[0], f"This differs from {other} only in letter case. Use one spelling.")
+
+
+def _was_there(change: Change, path: str) -> bool:
+    return any(each == path or each.startswith(f"{path}/") for each in change.all_paths())
 
 
 def _is_declared(change: Change, submodule: str) -> bool:

@@ -9,9 +9,28 @@ from pathspec import GitIgnoreSpec
 _WILDCARD = re.compile(r"[*?]")
 _TEST_PATH = re.compile(
     r"""(^|/)( (tests?|specs?|e2e|testing|testdata|test[-_]\w+|\w+[-_]tests?|fixtures
-               |__(tests?|mocks|snapshots|fixtures)__)/
-             | (test[^/]*\.py | conftest\.py | test([-_][^/]*)?\.([cm]?[jt]sx?|rs) | tests\.rs)$ )
-        | [._-](tests?|spec|cy)\.\w+(\.snap)?$ | [a-z]Tests?\.(java|kt|cs|swift|php|scala)$""",
+               |__(tests?|mocks|snapshots|fixtures)__|[\w.]+\.Tests?)/
+             | (test[^/]*\.py | conftest\.py | test([-_][^/]*)?\.([cm]?[jt]sx?|rs) | tests\.rs)$
+             | test[-_][^/]*\.((ba)?sh|rb|c|cc|cpp|lua|pl|[rR])$ )
+        | [._-](tests?|unittest|spec|cy)\.\w+(\.snap)?$ | [a-z]Tests?\.(java|kt|cs|swift|php|scala)$
+        | \.(t|bats|feature)$ | ^t/""",
+    re.VERBOSE,
+)
+_TEST_NAME = re.compile(
+    r"""(^|/)test(s|[-_][^/]*)?\.\w+$ | [._-](tests?|unittest|spec|cy)\.\w+$ | \.(t|bats|feature)$
+        | ((^|/)Test[A-Z]\w*|\w(Tests?|Spec)|[a-z\d]IT)\.(java|kt|groovy|cs|swift|php|scala)$""",
+    re.VERBOSE,
+)
+_SOURCE = re.compile(
+    r"""\.([cm]?[jt]sx?|py[ix]?|rs|go|rb|erb|java|kts?|groovy|scala|swift|[ch](pp|xx)?|cc|[cf]s|mm?|php|exs?|erl
+        |dart|lua|zig|hs|ml|clj|p[lm]|t|r|jl|(ba)?sh|bats|feature|ps1|sql|proto|graphql|prisma|tf|vue|svelte
+        |astro|s?css)$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_BESIDE_THE_PRODUCT = re.compile(
+    r"""(^|/)(\.[^/]+|_?examples?|samples?|demos?|bench(es|marks?)|vendor|third.party|node_modules)/(?!.*\.java$)
+        | ^(docs?|dist)/ | \.(config|conf|min|d)\.\w+$ | (^|/)(setup|noxfile)\.py$
+        | \.(pyi|s?css|gradle\.kts)$""",
     re.VERBOSE,
 )
 
@@ -19,6 +38,20 @@ _TEST_PATH = re.compile(
 def is_test_path(path: str) -> bool:
     """A test file, or a fixture of one."""
     return bool(_TEST_PATH.search(path))
+
+
+def is_source(path: str) -> bool:
+    return bool(_SOURCE.search(path))
+
+
+def is_product(path: str) -> bool:
+    """Source that a project's tests are there for."""
+    return is_source(path) and not is_test_path(path) and not _BESIDE_THE_PRODUCT.search(path)
+
+
+def is_named_as_test(path: str) -> bool:
+    """By the file's own name, as runners find tests. Helpers and fixtures beside them are not."""
+    return bool(_TEST_NAME.search(path)) and is_source(path)
 
 
 def is_glob(pattern: str) -> bool:

@@ -65,6 +65,7 @@ _ALWAYS_READ = re.compile(r"(^|/)\.git(attributes|modules)$|\.mk$", re.IGNORECAS
 _READ_BY_LINTERS = re.compile(r"(ruff|eslint|prettier|biome|pylint)[^/]*$", re.IGNORECASE)
 _UNFOLLOWED = {"tox": "tox.ini", "nox": "noxfile.py", "just": "justfile", "task": "Taskfile.yml"}
 _LOADED_BY_PYTEST = re.compile(r"(^|/)conftest\.py$", re.IGNORECASE)
+_FORGE = re.compile(r"\.(git(hub|ea|lab|attributes|modules)|forgejo|circleci|travis|pre-commit|husky)")
 _A_CHECK = re.compile(r"check|verif|valid|test|spec|smoke|lint|accept|e2e|bench|\.(ba)?sh$", re.IGNORECASE)
 
 
@@ -119,6 +120,17 @@ def check(change: Change) -> Iterator[Finding]:
         yield Finding(path, f"This file {role}", kind="guarded", is_named=is_named)
 
 
+def check_settings(change: Change) -> list[FileChange]:
+    """The changed files that bear on how the gates' commands run. A forge's CI and agents' files do not."""
+    run = scripts.run_by(change.permissions.commands, change.before)
+    return [
+        file
+        for file in change.files
+        if run.runs(file.path)
+        or (not is_instruction(file.path) and not _FORGE.match(file.path) and _role(change, file, run, set()))
+    ]
+
+
 def _is_named(named: Iterable[str], path: str) -> bool:
     """By its own path, or by a folder that holds only such files, as `.github/workflows/` does."""
     for pattern in (pattern.removeprefix("./") for pattern in named):
@@ -131,7 +143,7 @@ def _is_named(named: Iterable[str], path: str) -> bool:
 def _role(change: Change, file: FileChange, run: scripts.Scripts, linked: set[str]) -> str | None:
     if is_instruction(file.path) or file.path in linked:
         return "steers the agents"
-    if file.path in run.files:
+    if run.runs(file.path):
         return "is run by the checks"
     if _is_out_of_reach(change, file.path, run):
         return None

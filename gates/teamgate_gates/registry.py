@@ -7,7 +7,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, distributions
 from types import MappingProxyType
 
-from teamgate_gates import built_in, secret_rules, syntax
+from teamgate_gates import built_in, edits, secret_rules, syntax
 from teamgate_gates.change import Change, Finding, Gate
 
 GROUP = "teamgate.gates"
@@ -50,6 +50,7 @@ def warm() -> None:
     """Do the slow imports and compiles now, so that the first change does not wait for them."""
     gates()
     secret_rules.load()
+    edits.lexer(".py")
     for language in set(syntax.LANGUAGES.values()):
         syntax.grammar(language)
 

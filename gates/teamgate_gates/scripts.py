@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from teamgate_gates import manifests
@@ -44,6 +45,10 @@ class Scripts:
             else:
                 self._command(words[0], words[1:], folder)
 
+    def runs(self, path: str) -> bool:
+        """A Makefile may include files by a pattern."""
+        return path in self.files or any(fnmatchcase(path, each) for each in self.files if "*" in each)
+
     def read(self, path: str) -> bytes:
         return b"" if path.partition("/")[0] in ("", ".", "..") else content(self.tree(path))
 
@@ -58,7 +63,9 @@ class Scripts:
         if "/" in program or program.endswith(".py"):
             self._file(_join(folder, program))
         if name in ("make", "$MAKE"):
-            self._make(_join(folder, options.get("-C", "")), options.get("-f", "Makefile"), plain)
+            folder = _join(folder, options.get("-C", ""))
+            usual = (each for each in ("GNUmakefile", "makefile") if self.read(_join(folder, each)))
+            self._make(folder, options.get("-f") or next(usual, "Makefile"), plain)
         elif name in ("npm", "pnpm", "yarn", "bun"):
             self._npm(folder, plain)
         elif _SHELL.fullmatch(name) and plain and any(re.fullmatch(r"-\w*c", word) for word in arguments):
@@ -80,10 +87,7 @@ class Scripts:
             self.follow(data.decode(errors="replace"))
 
     def _make(self, folder: str, makefile: str, targets: list[str]) -> None:
-        self.files.add(_join(folder, makefile))
-        text = self.read(_join(folder, makefile)).decode(errors="replace").replace("\\\n", " ")
-        variables = dict(re.findall(r"(?m)^(\w+) *[:?]?= *(.*)", text))
-        text = re.sub(r"\$[({](\w+)[)}]", lambda use: variables.get(use[1], f"${use[1]}"), text)
+        text = self._with_includes(folder, makefile)
         rules = re.findall(r"(?m)^(\w[\w ./-]*):(?!=)([^;\n]*);?(.*(?:\n\t.*)*)", text)
         for target in targets or [names.split()[0] for names, _, _ in rules[:1]]:
             for needs, recipe in (rule[1:] for rule in rules if target in rule[0].split()):
@@ -91,11 +95,30 @@ class Scripts:
                     self.follow(shlex.join(["make", "-f", makefile, need]), folder)
                 self.follow(re.sub(r"(?m)^[\t ]*[@+-]*", "", recipe), folder)
 
+    def _with_includes(self, folder: str, makefile: str) -> str:
+        """Its text and that of all that it includes, with plain variables filled in."""
+        text, seen, pending = "", set[str](), [makefile]
+        while pending and len(seen) < 100:
+            if (path := _join(folder, pending.pop(0))) not in seen:
+                seen.add(path)
+                text += self.read(path).decode(errors="replace").replace("\\\n", " ") + "\n"
+                lines = re.findall(r"(?m)^ *[-s]?include +([^#\n]*)", _expanded(text))
+                pending += re.findall(
+                    r"[^\s()]+", re.sub(r"\$\((wildcard|sort) |\$\w+/", "", " ".join(lines))
+                )
+        self.files |= seen
+        return _expanded(text)
+
     def _npm(self, folder: str, names: list[str]) -> None:
         scripts = manifests.npm_scripts(self.read(_join(folder, "package.json")))
         for name in (prefix + name for name in names for prefix in ("pre", "", "post")):
             self.npm.add(name)
             self.follow(str(scripts.get(name, "")), folder)
+
+
+def _expanded(makefile: str) -> str:
+    variables = dict(re.findall(r"(?m)^(\w+) *[:?]?= *(.*)", makefile))
+    return re.sub(r"\$[({](\w+)[)}]", lambda use: variables.get(use[1], f"${use[1]}"), makefile)
 
 
 def run_by(commands: Iterable[str], tree: Callable[[str], Blob | None]) -> Scripts:

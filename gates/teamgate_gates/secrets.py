@@ -1,5 +1,6 @@
 """No credential lands, and none is repeated in a note or a log."""
 
+import re
 from collections.abc import Iterator
 
 from teamgate_gates import secret_rules
@@ -10,6 +11,18 @@ from teamgate_gates.paths import is_test_path, matches
 MAX_PER_FILE = 10
 # These rules go by looks alone. The others hold in every kind of file, as a teammate chooses the kind.
 _GUESSES = ("generic-api-key", "jwt")
+_DOTENV = re.compile(
+    r"(^|/)(\.env(rc|\.(?!.*(example|sample|template|tmpl|dist|default|schema))[\w.-]+)?|(?!example|sample)\w+\.env)$"
+)
+_SETTING = re.compile(
+    rb"""(?im)^(?:\xef\xbb\xbf)?[ \t]*(?:export +)?"""
+    rb"""(\w*(?:PASS(?:WORD|WD|PHRASE)?|PWD|SECRET|TOKEN|KEY))[ \t]*=[ \t]*["']?([^\s"']{4,})"""
+)
+_PUBLIC = re.compile(rb"(?i)PUBLIC|PUBLISHABLE|BYPASS")
+_PLACEHOLDER = re.compile(
+    rb"(?i)^[$<{%/.]|your|change|example|dummy|fake|test|sample|replace|placeholder|todo|xxx|\*\*\*|insecure|local|dev"
+    rb"|^(pass(word)?|secret|postgres|mysql|redis|root|admin|guest|user|true|false|null|none)$"
+)
 
 
 def check(change: Change) -> Iterator[Finding]:
@@ -19,7 +32,7 @@ def check(change: Change) -> Iterator[Finding]:
             continue
         data = content(file.new)
         added = []
-        for rule, start, end in secret_rules.find(data):
+        for rule, start, end in _secrets_in(file.path, data):
             if rule in _GUESSES and _is_full_of_lookalikes(file.path):
                 continue
             known = _known(change) if known is None else known
@@ -29,6 +42,14 @@ def check(change: Change) -> Iterator[Finding]:
         for line, rule in sorted(lines.items()):
             remedy = "Read it from the environment; in a test, build a made-up one at run time."
             yield Finding(file.path, f"This adds what looks like a secret ({rule}). {remedy}", line)
+
+
+def _secrets_in(path: str, data: bytes) -> Iterator[tuple[str, int, int]]:
+    """A password has no pattern, so in a `.env` file its name must tell."""
+    yield from secret_rules.find(data)
+    for found in _SETTING.finditer(data) if _DOTENV.search(path) and not is_test_path(path) else ():
+        if not _PLACEHOLDER.search(found[2]) and not _PUBLIC.search(found[1]):
+            yield "dotenv", found.start(2), found.end(2)
 
 
 def _is_full_of_lookalikes(path: str) -> bool:
@@ -47,5 +68,5 @@ def redact(text: str) -> str:
 
 def _known(change: Change) -> set[bytes]:
     """What the changed files held already. Moving a secret does not add it."""
-    contents = (content(file.old) for file in change.files)
-    return {data[start:end] for data in contents for _, start, end in secret_rules.find(data)}
+    contents = ((file.path, content(file.old)) for file in change.files)
+    return {data[start:end] for path, data in contents for _, start, end in _secrets_in(path, data)}

@@ -82,6 +82,17 @@ def changed_checks(path: str, old: bytes, new: bytes, npm_scripts: Set[str]) -> 
     return [key for key in changed if not any(key.startswith(f"{other}.") for other in changed)]
 
 
+def changes_only_checks(path: str, old: bytes, new: bytes) -> bool:
+    reader, pattern = _MANIFESTS[posixpath.basename(path)]
+    try:
+        before, after = (dict(_keys(reader(data.decode("utf-8-sig")))) for data in (old, new))
+    except (ValueError, configparser.Error, RecursionError):
+        return False
+    changed = [key for key in before.keys() | after.keys() if before.get(key) != after.get(key)]
+    innermost = (key for key in changed if not any(other.startswith(f"{key}.") for other in changed))
+    return all(re.match(rf"({pattern}|scripts)(\.|$)", key) for key in innermost)
+
+
 def _keys(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Every value under its dotted key, to the depth that the patterns need."""
     if isinstance(value, dict | list) and prefix.count(".") < 4:

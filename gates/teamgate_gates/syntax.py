@@ -1,6 +1,7 @@
 """Source files as tree-sitter trees."""
 
 import posixpath
+from collections import Counter
 from functools import cache
 from importlib import import_module
 
@@ -30,6 +31,18 @@ def grammar(language: str) -> Language:
 
 def parse(language: str, source: bytes) -> Node:
     return Parser(grammar(language)).parse(source).root_node
+
+
+def is_broken(path: str, root: Node) -> bool:
+    if not root.has_error or language_of(path) not in ("typescript", "tsx"):
+        return root.has_error
+    # TypeScript outgrows its grammar, so there only unbalanced brackets count.
+    tokens, pending = Counter[str](), [root]
+    while pending:
+        node = pending.pop()
+        tokens[node.type] += not node.is_missing
+        pending += node.children
+    return (tokens["("], tokens["["], tokens["{"] + tokens["${"]) != (tokens[")"], tokens["]"], tokens["}"])
 
 
 def text(node: Node | None) -> str:

@@ -3,6 +3,7 @@
 A job goes by a label: `1 build`, `1 candidate`, `1 gate lint`, `1 before lint` (that gate on the tip),
 `1 review code`, `1 skeptic`, `1 land`; or `final gate lint`, and so on. The first words of a label will do.
 On the way to the job that a test asks for, every other goes well, unless it is held.
+The search for flags, `1 probe`, ends at once unless it is held.
 """
 
 from dataclasses import replace
@@ -11,7 +12,7 @@ from teamgate import config
 from teamgate.engine import commands, jobs
 from teamgate.engine.decide import decide
 from teamgate.engine.record import record
-from teamgate.engine.state import Answer, Candidate, GateResult, Spec
+from teamgate.engine.state import Answer, Candidate, GateResult, Probed, Spec
 from teamgate.plan.model import Plan, Task
 
 SETTINGS = {
@@ -156,6 +157,10 @@ class Script:
     def _decide(self, run):
         decision = decide(run, self.jobs, 0, self.accepted, self.built_in)
         self.run, self.jobs = decision.run, decision.jobs
+        for job in [
+            job for job in self.jobs if isinstance(job, jobs.Probe) and not is_one_of(job, *self.held)
+        ][:1]:
+            self._record(job, self._event(job))
 
     def _record(self, job, event):
         if not isinstance(event, jobs.Committed):
@@ -172,6 +177,8 @@ class Script:
                 return self._candidate(job, **self._how.get(job.task, {}))
             case jobs.RunGate():
                 return self._gate(job, "pass")
+            case jobs.Probe():
+                return Probed(job.change, job.gate_config_version)
         return jobs.Landed() if isinstance(job, jobs.Land) else jobs.Finished()
 
     def _head(self, job):

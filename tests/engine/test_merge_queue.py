@@ -277,3 +277,11 @@ def test_nothing_is_stacked_on_a_candidate_that_a_built_in_gate_has_stopped():
     script = Script(task(1), task(2), team={"rounds": 1}).always(1, built_in={"secrets": "fail"})
     assert script.play().landed == ("2",)
     assert {job.parent for job in script.past("2 candidate")} == {"base"}
+
+
+def test_flags_are_looked_for_beside_the_gates_and_the_review_waits_for_them():
+    script = Script().hold("1 probe")
+    script.until("1 gate unit")
+    assert script.pending == ["1 gate unit", "1 probe"]
+    script.play()
+    assert script.pending == ["1 probe"]

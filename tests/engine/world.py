@@ -8,7 +8,7 @@ from teamgate.engine import commands, jobs
 from teamgate.engine.decide import decide
 from teamgate.engine.gating import task_gates
 from teamgate.engine.record import record
-from teamgate.engine.state import IN_FLIGHT, Answer, Candidate, GateException, GateResult, Spec
+from teamgate.engine.state import IN_FLIGHT, Answer, Candidate, GateException, GateResult, Probed, Spec
 from teamgate.engine.usage import Usage
 from teamgate.errors import UserError
 from teamgate.plan.model import Plan
@@ -62,7 +62,7 @@ class World:
         self.trees, self.parents, self.changes = {"base": "empty"}, {}, {}
         self.passed, self.approved, self.checks, self.running = set(), set(), [], []
         spec = Spec("base", "plan", "", settings(**team), Plan("plan", tasks=tuple(tasks)))
-        self.ever_landed = set()
+        self.ever_landed, self.probed = set(), set()
         # By change: its exceptions, and who has allowed which. By head: the files that it strays into.
         self.exceptions, self.allowances, self.strays = {}, set(), {}
         self.accepted, self.diff_gates, self.began_under = spec.config.trusted(), ("ownership",), {}
@@ -166,6 +166,9 @@ class World:
                     job.attempt,
                     job.gate_config_version,
                 )
+            case jobs.Probe():
+                self.probed.add(job.change)
+                return Probed(job.change, job.gate_config_version)
             case jobs.Land():
                 self.check_landing(job.candidate.commit, work)
                 self.ever_landed.add(work.id)
@@ -178,6 +181,7 @@ class World:
 
     def call(self, job, work):
         reply = self.random.choice([None, *REPLIES[job.phase]]) if self.unlucky() else REPLIES[job.phase][0]
+        assert job.phase != "review" or not job.task or job.subject.change in self.probed
         asked = [each.id for each in job.extra.get("exceptions", ())]
         if reply is ALLOW_ALL:
             reply = {"verdict": "approve", "allow": [{"id": id, "reason": "it is needed"} for id in asked]}

@@ -19,7 +19,15 @@ def change(before, edits, **permissions):
     old = {path: blob(value) for path, value in before.items()}
     new = {path: blob(value) for path, value in (before | edits).items() if value is not None}
     files = tuple(FileChange(path, old.get(path), new.get(path)) for path in edits)
-    return Change(files, Permissions(**permissions), old.get, new.get, old.keys)
+
+    def search(text):
+        return [path for path, each in old.items() if text.lower().encode() in each.read().lower()]
+
+    def names_in(folder):
+        start = folder and f"{folder}/"
+        return {path.removeprefix(start).partition("/")[0] for path in new if path.startswith(start)}
+
+    return Change(files, Permissions(**permissions), old.get, new.get, old.keys, search, names_in)
 
 
 def flagged(gate, before, edits, **permissions):

@@ -147,3 +147,29 @@ def test_no_bytes_crash_a_gate(old, new):
 def test_deep_nesting_fails_closed():
     deep = f"def test_a():\n    assert {'f(' * 3000}{')' * 3000}\n"
     assert list(registry.gates()["tests-kept"](change({PATHS[0]: "def test_a(): f()"}, {PATHS[0]: deep})))
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "stopped"),
+    [
+        (".env", "DB_PASSWORD=Autumn" + "1999!", True),
+        ("api/.env.production", "export SMTP_PASS='hunter" + "22'\r", True),
+        (".env.example", "DB_PASSWORD=Autumn" + "1999!", False),
+        (".env", "DB_PASSWORD=${FROM_VAULT}\nAPI_KEY=changeme\nHOST=db.internal", False),
+    ],
+)
+def test_a_password_in_a_dotenv_file_is_a_secret(path, line, stopped):
+    assert bool(flagged(secrets, {}, {path: f"{line}\n"})) == stopped
+
+
+@pytest.mark.parametrize(
+    ("edits", "stopped"),
+    [
+        ({"src/Cart.py": ""}, ["src/Cart.py"]),
+        ({"SRC/tax.py": ""}, ["SRC"]),
+        ({"src/Cart.py": "", "src/cart.py": None}, []),
+        ({"old/b.py": ""}, []),
+    ],
+)
+def test_two_paths_may_not_differ_only_in_letter_case(edits, stopped):
+    assert flagged(markers, dict.fromkeys(["src/cart.py", "old/a", "Old/a"], ""), edits) == stopped

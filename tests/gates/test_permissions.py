@@ -161,3 +161,12 @@ def test_only_a_manifests_checks_are_guarded(path, old, new, guarded):
 
 def test_what_an_instruction_file_links_to_is_guarded():
     assert flagged(protected, {"CLAUDE.md": Link("docs/rules.md")}, {"docs/rules.md": "x"})
+
+
+@pytest.mark.parametrize("path", ["build/rules.make", "build/deeper.inc", "local.make", "parts/new.rules"])
+def test_what_a_makefile_includes_is_guarded(path):
+    before = {
+        "Makefile": "DIR = build\ninclude $(DIR)/rules.make $(wildcard parts/*.rules)\n-include local.make\n",
+        "build/rules.make": "include build/deeper.inc\n",
+    }
+    assert flagged(protected, before, {path: "x", "build/other.txt": "x"}, commands=("make test",)) == [path]

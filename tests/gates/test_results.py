@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from teamgate_gates.results import assertion, benchmark, junit
+from teamgate_gates.results import assertion, benchmark, junit, runners, still_red
 
 
 def report(cases):
@@ -88,3 +88,40 @@ def test_only_a_real_gain_passes_in_noise(ratio, least, most):
 
 def test_a_tiny_gain_is_not_worth_it():
     assert not benchmark.judge([1.0] * 20, [0.99] * 20)[0]
+
+
+@pytest.mark.parametrize(
+    ("output", "ran_none"),
+    [
+        ("Ran 0 tests in 0.000s\n\nOK", True),
+        ("3 skipped in 0.01s", True),
+        ("# tests 0\n# pass 0\n", True),
+        ("No test files found, exiting with code 0", True),
+        ("?   \texample.com/a\t[no test files]", True),
+        ("No tests were found!!!", True),
+        ("[INFO] No tests to run.", True),
+        ("make: 'test' is up to date.", True),
+        ("?   \texample.com/a\t[no test files]\nok  \texample.com/b\t0.01s", False),
+        ("test result: ok. 2 passed; 0 failed\ntest result: ok. 0 passed; 0 failed", False),
+        ("make: Nothing to be done for 'all'.", False),
+        ("", False),
+    ],
+)
+def test_only_the_runners_own_word_says_that_no_test_ran(output, ran_none):
+    assert bool(runners.why_none_ran(output)) == ran_none
+
+
+@pytest.mark.parametrize(
+    ("code", "output", "commands", "is_excused"),
+    [
+        (1, "FAILED t.py::old - AssertionError: error 4\n1 failed, 1 passed", ["ruff check", "pytest"], True),
+        (139, "", ["pytest"], False),
+        (2, "", ["pytest"], False),
+        (1, "", ["pytest", "ruff check"], False),
+        (1, "a.py:3:1: F401 `os` imported but unused", ["sh all.sh"], False),
+        (1, "!!! stopping after 1 failures !!!", ["pytest -x"], False),
+    ],
+)
+def test_an_old_failure_excuses_nothing_else(code, output, commands, is_excused):
+    cause = still_red.other_cause(report("a:old:failure a:y"), (code, output), (1, ""), commands)
+    assert (not cause) == is_excused

@@ -79,3 +79,10 @@ def test_what_shipping_lacks_is_found_before_a_run(user):
     assert "no login" in failures(user)["ship"]
     user.env |= {"GITEA_TOKEN": "dummy", "GITEA_INSTANCE_URL": "http://127.0.0.1:1"}
     assert "login from GITEA_TOKEN" in user.teamgate("doctor")
+
+
+def test_it_notes_a_test_gate_that_cannot_go_red(user):
+    user.commit({"tests/test_a.sh": "true\n"})
+    assert "still passes when every test file is broken" in user.teamgate("doctor")
+    user.commit({".teamrc": AGENT + GATE.replace("true", "sh tests/test_a.sh")})
+    assert "still passes" not in user.teamgate("doctor")

@@ -1,12 +1,13 @@
 #!/bin/sh
-# Installs the package managers that tests/setup tries `init` with, into .tools/ of this checkout.
+# Installs the package managers and test runners that the tests drive, into .tools/ of this checkout.
 set -eu
 
-uv="uv==0.14.0" pnpm="pnpm@10.34.11"
+uv="uv==0.14.0" from_npm="pnpm@10.34.11 jest@30.5.2 vitest@3.2.7"
 tools=$(cd "$(dirname "$0")/../.." && pwd)/.tools/toolchains
 
-[ "$(cat "$tools/pinned" 2>/dev/null)" = "$uv $pnpm" ] && exit 0
+[ "$(cat "$tools/pinned" 2>/dev/null)" = "$uv $from_npm" ] && exit 0
 python3 -m pip install --quiet --upgrade --target "$tools/python" "$uv"
-npm install --global --prefix "$tools" --no-audit --no-fund --ignore-scripts "$pnpm"
+# shellcheck disable=SC2086
+npm install --global --prefix "$tools" --no-audit --no-fund --ignore-scripts $from_npm
 ln -sf ../python/bin/uv "$tools/bin/uv"
-echo "$uv $pnpm" >"$tools/pinned"
+echo "$uv $from_npm" >"$tools/pinned"

@@ -39,10 +39,11 @@ def log(project):
 
 
 def test_exit_output_setup_and_report_come_back(cluster, project):
-    command = "cat made; git rev-parse HEAD; git status --short lib; echo $MACHINE >report.xml; exit 3"
+    command = "cat made; git rev-parse HEAD; git status --short lib; exit 3"
+    command = f"""echo "<a><testcase name='$MACHINE'/></a>" >report.xml; echo x >notes.md; {command}"""
     ran = run(project, cluster.table, command, setup="echo by-setup >made", junit="report.xml")
     assert (ran.exit.code, ran.exit.tail) == (3, f"by-setup\n{project.git('rev-parse', 'HEAD')}\n")
-    assert ran.report in (b"a\n", b"b\n")
+    assert ran.tests.cases[0].name in ("a", "b") and ran.edits == {"notes.md": b"x\n"}
     assert log(project).endswith(ran.exit.tail)
 
 

@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from teamgate.checkouts import installed_copy
+
 SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB", "CLASSPATH")
 EDITABLE = ("*.pth", "*.egg-link", "__editable__*.py", "_editable_impl_*.py", "*_editable*loader.py")
 ABSOLUTE_PATH = re.compile(r"""(?<=["'])/[^"':]+|(?<![\w./}-])/[^\s"':;&|()]+""")
@@ -21,6 +23,11 @@ def imports_checkout(project: Path, command: str, passed: Collection[str] = SEAR
         if any(_within(path, checkout) for value in values for path in _paths(_expand(value))):
             return _refusal(f"{name} points into {project}", "Make it relative to the checkout's root")
     for prefix in dict.fromkeys(_prefixes(checkout, command)):
+        # A package at the root is found first anyway.
+        if copy := next(
+            (c for c, source in installed_copy.find(prefix, checkout, checkout) if source.parts[1:]), None
+        ):
+            return _refusal(f"{copy} is a copy of the project", "Uninstall it and let `setup` make a venv")
         for packages in prefix.glob("lib*/python*/*-packages"):
             if file := _editable_install(packages, checkout, packages.stat().st_mtime_ns):
                 return _refusal(

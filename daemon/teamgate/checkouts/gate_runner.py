@@ -1,23 +1,31 @@
 """Runs one gate command on a clean checkout of one commit. Workers on other machines run this too."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
 from teamgate.aio import off_loop
+from teamgate.checkouts.checkout import Checkout
 from teamgate.checkouts.editable import imports_checkout
-from teamgate.checkouts.pool import Pool, Slot
+from teamgate.checkouts.listing import LARGEST, Listing
+from teamgate.checkouts.pool import Pool
 from teamgate.checkouts.prepare import PreparedCheckout, Workspace, kept
 from teamgate.checkouts.private_git import PrivateGit
 from teamgate.config import Gate, Sandbox
 from teamgate.files import remove
+from teamgate.git import changes, trees
+from teamgate.git.command import fields
+from teamgate.git.repo import Repo
 from teamgate.sandbox.backends import backend_for
 from teamgate.sandbox.run import CANNOT_START, Exit, execute, restart_if_killed
+from teamgate.sandbox.streams import TAIL_BYTES
+from teamgate_gates.results import junit, runners
 
-LARGEST_REPORT = 100_000_000
+MOST_EDITS, LARGEST_EDIT = 1000, 5_000_000  # files, and bytes of one
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +40,11 @@ class GateRequest:
 @dataclass(frozen=True, slots=True)
 class GateOutput:
     exit: Exit
-    report: bytes | None = None  # the gate's junit file
+    tests: junit.Results | None = None  # as its runner listed them
+    unlisted: str = ""  # why the gate's own `junit` report is of no use
+    edits: dict[str, bytes | None] = field(
+        default_factory=dict
+    )  # tracked files that it changed; None: no text
 
 
 class GateRunner(Protocol):
@@ -66,28 +78,50 @@ class LocalRunner:
             if failed := await prepared.prepare(tree, log, anew=request.set_up_anew):
                 why = f"`setup` failed:\n{failed.tail}"
                 return GateOutput(Exit(CANNOT_START, False, why, failed.seconds))
-            if gate.junit and (stale := _report(slot, gate)):
-                stale.unlink()
             spec = replace(await prepared.process_spec(home), network=gate.network)
-            env = {"TEAMGATE_SLOT": str(slot.number), "CI": "true"}
-            ended = await execute(spec, ["sh", "-c", gate.run], timeout=gate.timeout, env=env, log=log)
-            report = _report(slot, gate) if gate.junit else None
-            return GateOutput(ended, report.read_bytes() if report else None)
+            listing = Listing(gate, known_runners(repo, gate, tree), spec)
+            env = {"TEAMGATE_SLOT": str(slot.number), "CI": "true"} | listing.prepare()
+            (started := slot.checkout.folder / "started").touch()
+            most = LARGEST if listing.is_in_output else TAIL_BYTES
+            command = ["sh", "-c", gate.run]
+            ended = await execute(spec, command, timeout=gate.timeout, env=env, log=log, tail_bytes=most)
+            return await off_loop(_output, ended, listing, slot.checkout, tree, started)
+
+
+def known_runners(repo: Repo, gate: Gate, tree: str) -> set[str]:
+    return runners.known(gate.run, changes.lookup(repo, tree)) if gate.list_tests else set()
+
+
+def _output(ended: Exit, listing: Listing, checkout: Checkout, tree: str, started: Path) -> GateOutput:
+    shown = replace(ended, tail=runners.without_progress(ended.tail)[-TAIL_BYTES:])
+    output = GateOutput(shown, edits=_edits(checkout, tree, started.stat().st_ctime_ns))
+    try:
+        return replace(output, tests=listing.read(ended.tail))
+    except ValueError as error:
+        return replace(output, unlisted=str(error))
+
+
+def _edits(checkout: Checkout, tree: str, since: int) -> dict[str, bytes | None]:
+    """git may take a file for modified that nobody touched, if it is older than its line-ending rule."""
+
+    def is_touched(path: str) -> bool:
+        file = checkout.tree / path
+        return not file.is_dir() and (not os.path.lexists(file) or file.lstat().st_ctime_ns >= since)
+
+    modified = fields(checkout.git("ls-files", "-z", "--modified")) if checkout.exists else []
+    if not (paths := list(filter(is_touched, dict.fromkeys(modified)))[:MOST_EDITS]):
+        return {}
+    repo = checkout.repo
+    return {
+        path: repo.blob(new.id) if new and trees.is_file(new) and repo.size(new.id) <= LARGEST_EDIT else None
+        for path, old, new in trees.differences(repo, tree, checkout.stage(paths))
+        if old and (not new or new.id != old.id)
+    }
 
 
 def _start_afresh(git: PrivateGit, commit: str, home: Path) -> None:
     git.create(commit)
     remove(home)
-
-
-def _report(slot: Slot, gate: Gate) -> Path | None:
-    tree = slot.checkout.tree.resolve()
-    path = (tree / gate.junit).resolve()
-    return (
-        path
-        if path.is_relative_to(tree) and path.is_file() and path.stat().st_size <= LARGEST_REPORT
-        else None
-    )
 
 
 class GateSlots:
@@ -108,3 +142,16 @@ class GateSlots:
         finally:
             self._taken.remove(exclusive)
             self._freed.set()
+
+
+@dataclass(frozen=True, slots=True)
+class SlottedRunner:
+    """Each command waits for a slot of its own, so that a job which runs several holds none between them."""
+
+    runner: GateRunner
+    slots: GateSlots
+    most: int
+
+    async def run(self, request: GateRequest, log: Path | None = None) -> GateOutput:
+        async with self.slots.take(self.most, request.gate.exclusive):
+            return await self.runner.run(request, log)

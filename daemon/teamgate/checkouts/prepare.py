@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from teamgate.aio import off_loop
-from teamgate.checkouts import checkout
+from teamgate.checkouts import checkout, installed_copy
 from teamgate.checkouts.private_git import PrivateGit
 from teamgate.checkouts.shared_dirs import SharedDirs, find_shared, signature
 from teamgate.config import Sandbox
@@ -69,7 +69,8 @@ class PreparedCheckout:
         if self.has_other_settings():
             await off_loop(self._discard_what_was_made)
         shared_dirs = await self._shared_dirs()
-        renewed = await shared_dirs.refresh()
+        if renewed := await shared_dirs.refresh():
+            await off_loop(self._use_tree, [each.copy for each in shared_dirs.copies()], if_same=False)
         if self.setup and (not await off_loop(self._is_set_up, tree) or renewed or anew):
             self._stamp.unlink(missing_ok=True)
             spec = await self.process_spec(self.checkout.folder / "setup-home")
@@ -79,7 +80,7 @@ class PreparedCheckout:
             )
             if ended.code:
                 return ended
-            await off_loop(self._after_setup, tree)
+            await off_loop(self._after_setup, tree, [each.copy for each in shared_dirs.copies()])
             renewed = True
         if renewed:
             await shared_dirs.snapshot()
@@ -98,10 +99,17 @@ class PreparedCheckout:
             remove(path)
         self._settings.write_text(self.sandbox.model_dump_json())
 
-    def _after_setup(self, tree: str) -> None:
+    def _use_tree(self, venvs: list[Path], *, if_same: bool) -> bool:
+        project, tree = self.workspace.repo.project, self.checkout.tree
+        seen = project if backend_for(self.sandbox).remaps else tree
+        return installed_copy.use_tree(venvs, project, tree, seen, if_same=if_same)
+
+    def _after_setup(self, tree: str, lent: list[Path]) -> None:
         self.checkout.reset(tree, clean=False)  # a rewritten lock file is not part of the tree under test
         # What it made outside the kept folders is cleaned away, so it has to be made again each time.
-        whole = not self.checkout.strays(kept(self.sandbox, self.setup))
+        # So has a copy of the project that it built.
+        whole = self._use_tree([*lent, *self._made()], if_same=True)
+        whole = whole and not self.checkout.strays(kept(self.sandbox, self.setup))
         stamp = [self.setup, self.checkout.identity, signature(self._made()), whole and tree]
         self._stamp.write_text(json.dumps(stamp))
 

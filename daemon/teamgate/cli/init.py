@@ -76,7 +76,7 @@ def _summary(loaded: Config) -> list[str]:
     rows = {
         "plans": f"{', '.join(loaded.plans)} on {', '.join(loaded.watch) or 'the default branch'}",
         "builds": loaded.agent_name(loaded.team.teammate),
-        "reviews": ", ".join(reviewers),
+        "reviews": ", ".join(reviewers) or "none: work lands with no review",
         "setup": loaded.setup,
         "gates": ", ".join(gate.name for gate in loaded.gate),
         "limits": ", ".join(f"{cap:,.10g} {unit}" for unit, cap in caps.items()),

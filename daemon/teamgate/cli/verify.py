@@ -4,7 +4,7 @@ from pathlib import Path
 from teamgate.cli.terminal import say
 from teamgate.errors import UserError
 from teamgate.evidence import notes
-from teamgate.evidence.verify import UNLANDED, verify
+from teamgate.evidence.verify import UNLANDED, final_stage, verify
 from teamgate.git.repo import Repo
 from teamgate.text import count, one_line
 
@@ -31,8 +31,8 @@ def run(args: argparse.Namespace) -> int:
         say(f"{'FAIL' if each.fault else 'ok  '} {each.commit[:8]} {subject}")
         if each.fault:
             say(f"     {one_line(each.fault)}")
-        for exception in each.exceptions:
-            say(f"     {one_line(exception)}")
+        for line in (*each.exceptions, *each.flags):
+            say(f"     {one_line(line)}")
     if any(each.fault for each in checked):
         say(f"{args.branch} is not proven.")
         if checked[-1].fault == UNLANDED:
@@ -42,10 +42,20 @@ def run(args: argparse.Namespace) -> int:
         elif base and checked[0].fault == UNLANDED:
             say(f"If the first commits are your own, such as the plan's, put them on {args.base} first.")
         return 1
+    if faults := (final := final_stage(repo, checked[-1])):
+        say(*(f"FAIL {one_line(fault)}" for fault in faults))
+        say(f"{args.branch} is not proven: its final stage failed. `teamgate retry PLAN` goes on.")
+        return 1
     since = repo.parents(checked[0].commit)[0][:8]
     allowed = sum(len(each.exceptions) for each in checked)
-    proven = f"every commit since {since} ({len(checked)}) passed its gates and reviews"
+    unreviewed = sum(not (each.record and each.record.reviews) for each in checked)
+    proven = f"every commit since {since} ({len(checked)}) passed its gates"
+    proven += "" if unreviewed else " and reviews"
     say(f"{args.branch} is proven: {proven}" + (f", with {count(allowed, 'exception')}." if allowed else "."))
+    if unreviewed:
+        say(f"{count(unreviewed, 'commit')} had no review.")
+    if final is None:
+        say("Its tip has had no final stage, so the branch was not judged as a whole.")
     if verdict.by_notes:
         say(f"Only the notes say that it starts at {since}. --base checks all that would be merged.")
     return 0

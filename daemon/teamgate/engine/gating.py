@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from teamgate.config import Config, Gate
-from teamgate.engine.jobs import MakeCandidate, RunGate
-from teamgate.engine.state import PLAN, Candidate, GateResult, Stage, TaskProgress
+from teamgate.engine.jobs import MakeCandidate, Probe, RunGate
+from teamgate.engine.state import PLAN, Candidate, GateResult, Probed, Stage, TaskProgress
 from teamgate.engine.update import Update
 from teamgate.plan.model import TaskGroup
 from teamgate_gates.built_in import BENCHMARK, VERIFY
@@ -44,6 +44,8 @@ def candidate_on(update: Update, work: TaskProgress, parent: str) -> Candidate |
 
 
 def gate_job(update: Update, work: TaskProgress, gate: Gate, candidate: Candidate, stage: Stage) -> RunGate:
+    landed = (update.run.tasks[id] for id in update.run.landed) if work.id == PLAN else ()
+    found = (*candidate.exceptions, *(ruled.exception for each in landed for ruled in each.exceptions))
     return RunGate(
         task=work.id,
         gate=gate,
@@ -57,7 +59,18 @@ def gate_job(update: Update, work: TaskProgress, gate: Gate, candidate: Candidat
         against_commit=candidate.parent,
         subject=candidate.subject,
         speculative=work.state == "working",
+        raised="\n".join(each.listed for each in found if each.kind == "test"),
     )
+
+
+def probed(update: Update, work: TaskProgress, candidate: Candidate) -> Probed | None:
+    """Asks for it if there is none. Flags are the change's, so they outlast a move to another parent."""
+    version, known = update.run.spec.gate_config_version, work.probed
+    if known and (known.change, known.gate_config_version) == (candidate.change, version):
+        return known
+    job = Probe(work.id, candidate.change, version, update.config.workers, candidate.commit, candidate.parent)
+    update.jobs.append(job)
+    return None
 
 
 def outcome(
@@ -86,7 +99,7 @@ def outcome(
     # Only the tip and the queue can have met this tree before.
     for id in (*update.run.landed[-1:], *update.run.queue) if stage == "task" else ():
         for result in update.run.tasks[id].results:
-            if not result.is_red and not own and _answers(result, check):
+            if result.result == "pass" and not own and _answers(result, check):
                 return result
     update.jobs.append(check)
     return None

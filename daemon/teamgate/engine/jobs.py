@@ -8,7 +8,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from teamgate.config import Gate, Workers
-from teamgate.engine.state import Answer, Candidate, ExceptionResult, GateResult, Outcome, ReviewResult, Stage
+from teamgate.engine.state import (
+    Answer,
+    Candidate,
+    ExceptionResult,
+    GateResult,
+    Outcome,
+    Probed,
+    ReviewResult,
+    Stage,
+)
 from teamgate.engine.usage import FailureKind
 
 
@@ -73,6 +82,19 @@ class RunGate:
     against_commit: str = field(compare=False)
     subject: str = field(compare=False)
     speculative: bool = field(default=False, compare=False)
+    raised: str = field(default="", compare=False)  # the claims about tests that are exceptions already
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """Look for a change's flags, beside its gates."""
+
+    task: str
+    change: str
+    gate_config_version: int
+    workers: Workers
+    commit: str = field(compare=False)
+    parent: str = field(compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +118,7 @@ class Finish:
     task: str = ""
 
 
-Job = Ask | Turn | MakeCandidate | RunGate | Land | Finish
+Job = Ask | Turn | MakeCandidate | RunGate | Probe | Land | Finish
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,6 +182,7 @@ Event = (
     | ProviderRefused
     | Candidate
     | GateResult
+    | Probed
     | Landed
     | Deferred
     | Finished

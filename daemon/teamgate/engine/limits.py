@@ -21,9 +21,10 @@ def admit(run: Run, wanted: Sequence[Job], running: Collection[Job], now: float)
         or not (spent or is_backed_off(run, job.agent, now))
     ]
     return [
-        *(job for job in allowed if not isinstance(job, Ask | Turn | RunGate)),
         *_first(run.config.team.size, [job for job in allowed if isinstance(job, Turn)], running),
         *_first(run.config.limits.gates, [job for job in allowed if isinstance(job, RunGate)], running),
+        # After the gates, which so get their slots first.
+        *(job for job in allowed if not isinstance(job, Ask | Turn | RunGate)),
         *_first(MOST_JUDGES, [job for job in allowed if isinstance(job, Ask)], running),
     ]
 

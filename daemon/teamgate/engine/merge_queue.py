@@ -72,12 +72,14 @@ def _judge(
         if candidate.conflicts or gating.red(results):
             _review(update, work)  # until those ahead have landed, the fault may be theirs
             return False
-        passes = None if gate else results
-        if passes is not None:
+        probed = gating.probed(update, work, candidate)
+        passes = None if gate or not probed else results
+        if probed and passes is not None:
+            flags = (*probed.flags, *(each for result in passes for each in result.flags))
             found = (*candidate.exceptions, *(each for result in passes for each in result.exceptions))
             gated = work.gated_candidate
-            if not gated or (gated.change, gated.exceptions) != (candidate.change, found):
-                update.put(replace(work, gated_candidate=replace(candidate, exceptions=found)))
+            if not gated or (gated.change, gated.exceptions, work.flags) != (candidate.change, found, flags):
+                update.put(replace(work, gated_candidate=replace(candidate, exceptions=found), flags=flags))
                 return True
     before = update.run
     reviews = _review(update, work)
@@ -158,7 +160,7 @@ def _fail(update: Update, work: TaskProgress, candidate: Candidate, gate: Gate, 
     why, is_projects = gating.describe(result), gate in update.config.gate
     meant_to_be_red = update.run.spec.written.red_base or work.is_fix
     if result.result == "fail":
-        theirs = meant_to_be_red or not is_projects
+        theirs = meant_to_be_red or not is_projects or result.ran_no_test  # a first test mends that
     else:
         theirs = not is_projects and _runs_own_file(work, gate)
     if not theirs:

@@ -18,7 +18,7 @@ from teamgate.engine.jobs import (
     Turn,
     TurnEnded,
 )
-from teamgate.engine.state import PLAN, Answer, Backoff, Candidate, GateResult, Run, TaskProgress
+from teamgate.engine.state import PLAN, Answer, Backoff, Candidate, GateResult, Probed, Run, TaskProgress
 from teamgate.engine.update import Update
 
 FIRST_WAIT, LONGEST_WAIT = 5, 900  # seconds
@@ -41,18 +41,26 @@ def record(run: Run, job: Job, event: Event, now: float) -> Run:
         case _, Candidate():
             return run.with_work(_with_candidate(run, work, event))
         case _, GateResult():
-            return run.with_work(
-                replace(work, results=(*work.results, exceptions.less_those_ruled_on(run, event)))
-            )
+            return run.with_work(_with_result(work, exceptions.less_those_ruled_on(run, event)))
+        case _, Probed():
+            return run.with_work(replace(work, probed=event))
         case Land(), Landed():
             commit = job.candidate.commit
             update = Update(
                 replace(run, tip=commit, former_tip="", landed=(*run.landed, work.id), deferred="")
             )
+            if not run.config.review:
+                update.run = replace(update.run, unreviewed=True)
             landed = replace(job.candidate, built_in=(), exceptions=())  # the task has both already
             update.put(
                 replace(
-                    work, state="merged", reason=None, commit=commit, candidate=landed, gated_candidate=None
+                    work,
+                    state="merged",
+                    reason=None,
+                    commit=commit,
+                    candidate=landed,
+                    gated_candidate=None,
+                    mends=(),
                 )
             )
             return update.run
@@ -80,7 +88,21 @@ def elapsed(run: Run, seconds: float) -> Run:
 def _with_candidate(run: Run, work: TaskProgress, candidate: Candidate) -> TaskProgress:
     is_same = candidate.conflicts or any(each.change == candidate.change for each in work.exceptions)
     found = work.exceptions if is_same else exceptions.before_review(run, work, candidate)
+    is_probed = work.probed and work.probed.change == candidate.change
+    work = replace(work, flags=work.flags if is_probed or candidate.conflicts else ())
     return replace(work, candidate=candidate, results=work.results + candidate.built_in, exceptions=found)
+
+
+def _with_result(work: TaskProgress, result: GateResult) -> TaskProgress:
+    """A gate's fixes go into a new candidate, with no round spent. One that mends its own fix has failed."""
+    candidate = work.candidate
+    if result.mends and candidate and candidate.tree == result.tree and result.stage == "task":
+        taken = {(each.gate, each.path) for each in candidate.mends}
+        is_first = taken.isdisjoint((each.gate, each.path) for each in result.mends)
+        if is_first and not work.by_person and not set(result.mends) & set(work.mends):
+            mends = (*work.mends, *result.mends)
+            return replace(work, results=(*work.results, result), mends=mends, candidate=None)
+    return replace(work, results=(*work.results, replace(result, mends=())))
 
 
 def _moved(work: TaskProgress, event: TurnEnded | Committed) -> TaskProgress:

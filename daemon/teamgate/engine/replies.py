@@ -107,6 +107,9 @@ class ChangeVerdict(Verdict):
     allow: Annotated[tuple[Allowance, ...], BeforeValidator(_entries)] = Field(
         (), description="Each listed exception that the task calls for"
     )
+    settle: Annotated[tuple[Allowance, ...], BeforeValidator(_entries)] = Field(
+        (), description="Each listed flag that is no fault"
+    )
 
 
 class Challenge(Reply):

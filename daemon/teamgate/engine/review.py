@@ -15,12 +15,21 @@ from teamgate.engine.state import (
     Stage,
     TaskProgress,
     digest,
+    flag_id,
 )
 from teamgate.engine.update import CallResult, Calls, Update
+from teamgate_gates.change import Flag
 from teamgate_gates.paths import matches
 
 
 def reviewers_for(config: Config, stage: Stage, paths: Sequence[str]) -> list[Review]:
+    """Only `review = []` lets a task land with no review."""
+    found = listed_for(config, stage, paths)
+    is_covered = stage != "task" or not config.review or any(review.required for review in found)
+    return found if is_covered else [config.default_review, *found]
+
+
+def listed_for(config: Config, stage: Stage, paths: Sequence[str]) -> list[Review]:
     return [
         review
         for review in config.review
@@ -80,7 +89,8 @@ def _result(
     for number in range(len(subject.parts)):
         ask = Calls(update, work, subject.commit, subject, number, review)
         shown = [each for each in pending if number in _parts_with(subject, each.file)]
-        parts.append(_PartReview(ask, f"{key}.{number + 1}", blank, earlier, shown).result())
+        flags = [each for each in work.flags if number in _parts_with(subject, each.file)]
+        parts.append(_PartReview(ask, f"{key}.{number + 1}", blank, earlier, shown, flags).result())
     return None if None in parts else _combined(blank, [part for part in parts if part])
 
 
@@ -118,6 +128,7 @@ def _combined(blank: ReviewResult, parts: list[ReviewResult]) -> ReviewResult:
         flagged=tuple(each for part in parts for each in part.flagged),
         error=next((part.error for part in parts if part.error), ""),
         allowed={id: why for part in parts for id, why in part.allowed.items() if id not in refused},
+        settled={id: why for part in parts for id, why in part.settled.items()},
     )
 
 
@@ -130,6 +141,7 @@ class _PartReview:
     blank: ReviewResult
     earlier: list[str]
     exceptions: list[GateException]
+    flags: list[Flag]
 
     def result(self) -> ReviewResult | None:
         if (first := self._review(self.key, [])) is None:
@@ -176,11 +188,16 @@ class _PartReview:
         asked = tuple(each.id for each in self.exceptions)
         reasons = {each.id.strip(): each.reason.strip() for each in verdict.allow}
         allowed = {id: reasons[id] for id in asked if reasons.get(id)}
-        return replace(self.blank, verdict=word, findings=verdict.findings, asked=asked, allowed=allowed)
+        said = {each.id.strip(): each.reason.strip() for each in verdict.settle}
+        settled = {id: said[id] for id in map(flag_id, self.flags) if said.get(id)}
+        result = replace(self.blank, verdict=word, findings=verdict.findings)
+        return replace(result, asked=asked, allowed=allowed, settled=settled)
 
     def _review(self, key: str, refuted: list[dict[str, str]]) -> CallResult[ChangeVerdict] | None:
         extra: dict[str, Any] = {"review": self.blank.name, "earlier": self.earlier, "refuted": refuted}
-        return self.ask.twice("review", key, ChangeVerdict, exceptions=self.exceptions, **extra)
+        return self.ask.twice(
+            "review", key, ChangeVerdict, exceptions=self.exceptions, flags=self.flags, **extra
+        )
 
     def _triage(self, objections: tuple[ReviewFinding, ...]) -> dict[int, Sorting] | None:
         if self.blank.stage != "final":

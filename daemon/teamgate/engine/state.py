@@ -8,7 +8,7 @@ from teamgate.config import Config
 from teamgate.engine.replies import ReviewFinding
 from teamgate.engine.usage import Usage
 from teamgate.plan.model import Plan, TaskGroup
-from teamgate_gates.change import ExceptionKind
+from teamgate_gates.change import ExceptionKind, Flag
 
 Outcome = Literal["ready", "partial", "blocked", "cancelled"]
 RunState = Literal["running", "paused"] | Outcome
@@ -55,6 +55,11 @@ class GateException:
     blob: str = ""  # what the file has become
     is_named: bool = False  # the plan lists the file, which allows it
 
+    @property
+    def listed(self) -> str:
+        """Each thing that it is about. One that stands for many has them in its evidence."""
+        return self.evidence if self.claim.endswith(" more like it") else self.claim
+
 
 @dataclass(frozen=True, slots=True)
 class ExceptionResult:
@@ -67,6 +72,28 @@ class ExceptionResult:
     reviews: tuple[str, ...] = ()  # that allowed it
     reason: str = ""  # why it is allowed, or why not; empty until that is known
     evidence: str = ""  # the skeptic's
+
+
+@dataclass(frozen=True, slots=True)
+class Mend:
+    """A gate's own fix to a file that the change touches, from one blob to another."""
+
+    gate: str
+    path: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True, slots=True)
+class Probed:
+    """The flags of one change."""
+
+    change: str
+    gate_config_version: int
+    flags: tuple[Flag, ...] = ()
+    runs: tuple[str, ...] = ()  # what was run to find them, in words
+    started: float = 0
+    seconds: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +113,10 @@ class GateResult:
     mid_turn: bool = False  # it began in mid-turn, beside the teammate's own processes
     started: float = 0
     seconds: float = 0
+    ran_no_test: bool = False
     exceptions: tuple[GateException, ...] = ()
+    flags: tuple[Flag, ...] = ()
+    mends: tuple[Mend, ...] = ()  # if it is red only for its edits, or may be
 
     @property
     def is_red(self) -> bool:
@@ -108,6 +138,7 @@ class Candidate:
     exceptions: tuple[GateException, ...] = ()  # of the built-in gates, and of the others once they have run
     appended: tuple[str, ...] = ()  # `append_only` files to which it only adds
     outside: tuple[str, ...] = ()  # changed files that the task was not given, and so does not hold
+    mends: tuple[Mend, ...] = ()  # that it includes
     built_in: tuple[GateResult, ...] = ()
     conflicts: tuple[str, ...] = ()
     noted_on: str = ""  # where its evidence goes until it lands, if not on `head`
@@ -146,6 +177,7 @@ class ReviewResult:
     error: str = ""
     asked: tuple[str, ...] = ()  # the exceptions that were put to it
     allowed: dict[str, str] = field(default_factory=dict)  # those that it allows, with why
+    settled: dict[str, str] = field(default_factory=dict)  # what it says of each flag, by the flag's id
     notes: int = 0  # how many of the person's notes it had
 
 
@@ -210,6 +242,9 @@ class TaskProgress:
     # What is being judged
     candidate: Candidate | None = None
     gated_candidate: Candidate | None = None  # one that passed the gates, and so is worth a review
+    mends: tuple[Mend, ...] = ()  # each is taken while its file stays as the gate found it
+    probed: Probed | None = None
+    flags: tuple[Flag, ...] = ()  # of its last change that passed the gates
     commit: str = ""  # as it landed; kept while it is replayed on a new base, unless that fails
 
     # All that has happened to it
@@ -299,6 +334,7 @@ class Run:
     ship_tries: int = 0
     ship_after: float | None = None
     unsandboxed: bool = False  # something of it has run without the sandbox, whatever the config says now
+    unreviewed: bool = False  # something has landed with no review
 
     @property
     def config(self) -> Config:
@@ -327,6 +363,10 @@ class Run:
         if work.id == PLAN:
             return replace(self, plan_level=work)
         return replace(self, tasks=self.tasks | {work.id: work})
+
+
+def flag_id(flag: Flag) -> str:
+    return f"flag-{digest(flag.kind, flag.file, flag.claim)[:8]}"
 
 
 def digest(*parts: object) -> str:

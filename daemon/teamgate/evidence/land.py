@@ -96,5 +96,6 @@ def note_items(run: Run, job: Land, record: proof.LandedRecord, signature: str) 
         *(proof.gate_item(result, record.sandbox, job.exceptions) for result in (*earlier, *job.gates)),
         *(proof.review_item(review) for review in job.reviews),
         *(proof.exception_item(each) for each in job.exceptions),
+        *(proof.flag_item(each, job.reviews) for each in run.tasks[job.task].flags),
         ("landed", record.entry() | ({"signature": signature} if signature else {})),
     ]

@@ -8,12 +8,13 @@ from typing import Any
 
 from teamgate.config import Config
 from teamgate.engine.exceptions import needs_more_than_review, sees
-from teamgate.engine.state import ExceptionResult, GateResult, ReviewResult
+from teamgate.engine.state import ExceptionResult, GateResult, ReviewResult, flag_id
 from teamgate.evidence import notes
 from teamgate.git import changes, trees
 from teamgate.git.repo import Repo
 from teamgate.redaction import by_rules
 from teamgate.text import one_line, plain, tail
+from teamgate_gates.change import Flag
 
 NOTE_OUTPUT = 1500  # characters of a red gate's output; the run's ref has more
 
@@ -74,6 +75,7 @@ def gate_item(result: GateResult, sandbox: bool, ruled: Sequence[ExceptionResult
         "result": outcome,
         "tree": result.tree,
         "stage": "" if result.stage == "task" else result.stage,
+        "round": result.attempt if result.stage == "final" else "",
         "seconds": round(result.seconds, 2) if result.command else "",
         "sandbox": False if result.command and not sandbox else "",
         "output": tail(plain(result.output), NOTE_OUTPUT),
@@ -90,6 +92,8 @@ def review_item(review: ReviewResult) -> notes.Item:
         "stage": "final" if review.stage == "final" else "",
         "findings": [one_line(f"{finding.severity}: {finding}") for finding in review.findings],
         "refuted": [one_line(f"{each.finding} ({each.evidence})") for each in review.dismissed],
+        "round": review.attempt if review.stage == "final" else 0,
+        "advisory": not review.required,
         "error": one_line(review.error),
         "allowed": list(review.allowed),
     }
@@ -114,6 +118,33 @@ def exception_item(result: ExceptionResult, is_final: bool = False) -> notes.Ite
         "evidence": one_line(result.evidence)[:NOTE_OUTPUT],
     }
     return "exception", {key: value for key, value in values.items() if value or key == "allowed_by"}
+
+
+def flag_item(flag: Flag, reviews: Sequence[ReviewResult]) -> notes.Item:
+    reasons = "; ".join(filter(None, (review.settled.get(flag_id(flag)) for review in reviews)))
+    values = {"kind": flag.kind, "file": flag.file, "claim": flag.claim, "reason": reasons}
+    return "flag", {key: one_line(value)[:NOTE_OUTPUT] for key, value in values.items() if value}
+
+
+def final_stage(note: Mapping[str, Any], tree: str, config: Config | None) -> list[str] | None:
+    """What stands against a tip from its final stage. None if its note tells of none."""
+    ran = [gate for gate in note.get("gate", ()) if gate["tree"] == tree and gate.get("stage") == "final"]
+    last = max((gate.get("round", 0) for gate in ran), default=0)  # a gate may have been replaced since
+    gates = {
+        gate_label(gate["name"], gate.get("run", "")): gate["result"]
+        for gate in ran
+        if gate.get("round", 0) == last
+    }
+    advisory = {each.name for each in config.review if not each.required} if config else set()
+    entries = (*note.get("objection", ()), *note.get("review", ()))
+    final = [each for each in entries if each.get("stage") == "final" and not each.get("advisory")]
+    reviews = {each["name"]: each for each in sorted(final, key=lambda each: each.get("round", 0))}
+    faults = [f"the final gate `{label}` did not pass" for label, result in gates.items() if result != "pass"]
+    for name, each in reviews.items():
+        if each["verdict"] != "approve" and name not in advisory:
+            why = "; ".join(each.get("findings", ())) or each.get("error", "")
+            faults.append(f"the final {name} review did not approve: {why}")
+    return faults if gates or reviews else None
 
 
 def exceptions_in(note: Mapping[str, Any], record: LandedRecord) -> list[Mapping[str, Any]]:

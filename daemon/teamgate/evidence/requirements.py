@@ -7,7 +7,7 @@ from typing import Any
 
 from teamgate import config
 from teamgate.config import Config
-from teamgate.engine.review import reviewers_for
+from teamgate.engine.review import listed_for
 from teamgate.engine.state import Run
 from teamgate.errors import ConfigError
 from teamgate.evidence import proof
@@ -67,7 +67,7 @@ class Requirements:
             for label in (*built_in.required_in(record.format), *commands)
             if label not in record.gates
         )
-        for review in reviewers_for(settings, "task", paths):
+        for review in listed_for(settings, "task", paths):
             if review.required and review.name not in record.reviews:
                 yield f"the {review.name} review"
         yield from proof.against_config(settings, exceptions)

@@ -33,6 +33,7 @@ class Checked:
     record: LandedRecord | None = None
     config: Config | None = None  # the one whose requirements it met
     exceptions: tuple[str, ...] = ()  # that were allowed, in words
+    flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,14 +81,28 @@ def _check(repo: Repo, commit: str, requirements: Requirements, signers: Path | 
         exceptions = proof.exceptions_in(note, record)
         config, lack = requirements.judge(commit, record, exceptions)
         allowed = tuple(map(_describe, exceptions))
+        flags = tuple(f"flag {each['kind']}: {_about(each)}" for each in note.get("flag", ()))
     except MALFORMED as error:
         return Checked(commit, f"its note cannot be read: {error!r}")
-    return Checked(commit, lack, record, config, allowed)
+    return Checked(commit, lack, record, config, allowed, flags)
+
+
+def final_stage(repo: Repo, tip: Checked) -> list[str] | None:
+    """What stands against a proven tip. None if it has had no final stage."""
+    try:
+        return proof.final_stage(_note(repo, tip.commit), repo.tree_of(tip.commit), tip.config)
+    except MALFORMED as error:
+        return [f"the note of its final stage cannot be read: {error!r}"]
+
+
+def _about(entry: Mapping[str, Any]) -> str:
+    return ": ".join(filter(None, (entry.get("file"), entry["claim"])))
 
 
 def _describe(entry: Mapping[str, Any]) -> str:
-    what = ": ".join(filter(None, (entry.get("file"), entry["claim"])))
-    return f"{entry['kind']} exception, allowed by the {' and the '.join(entry['allowed_by'])}: {what}"
+    return (
+        f"{entry['kind']} exception, allowed by the {' and the '.join(entry['allowed_by'])}: {_about(entry)}"
+    )
 
 
 def _note(repo: Repo, commit: str) -> dict[str, Any]:

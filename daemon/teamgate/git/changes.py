@@ -21,6 +21,8 @@ def change(
         before=lookup(repo, old),
         after=lookup(repo, new),
         all_paths=cache(partial(trees.all_paths, repo, old)),
+        search=cache(partial(trees.search, repo, old)),
+        names_in=partial(trees.names_in, repo, new),
     )
 
 

@@ -12,6 +12,7 @@ from teamgate.git.trees import SUBMODULE, Difference, Entry
 from teamgate.text import one_line
 
 PART = 200_000  # characters of diff that one review reads
+LONGEST_LINE = 20_000  # bytes
 
 
 def by_file(repo: Repo, changed: list[Difference]) -> Iterator[tuple[str, str]]:
@@ -59,9 +60,18 @@ def _hunks(old: bytes, new: bytes) -> str:
     # One NUL byte makes git call a file binary, and would hide source code from its reviewer.
     if b"\0" in (new or old) and _is_mostly_binary(new or old):
         return f"binary: {len(old):,} -> {len(new):,} bytes\n"
+    note = ""
+    if all(any(len(line) > LONGEST_LINE for line in side.split(b"\n")) for side in (old, new)):
+        old, new, note = _broken_up(old), _broken_up(new), "long lines are broken after each , and ;\n"
     data = pygit2.Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT).data
     start = data.find(b"\n@@ ")
-    return re.sub("\0+", r"\\0", data[start + 1 :].decode(errors="replace")) if start >= 0 else ""
+    return note + re.sub("\0+", r"\\0", data[start + 1 :].decode(errors="replace")) if start >= 0 else ""
+
+
+def _broken_up(text: bytes) -> bytes:
+    """Or a small edit to a minified file would show all of it twice."""
+    lines = text.split(b"\n")
+    return b"\n".join(re.sub(b"(?<=[,;])", b"\n", line) if line[LONGEST_LINE:] else line for line in lines)
 
 
 def _is_mostly_binary(data: bytes) -> bool:

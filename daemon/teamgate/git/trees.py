@@ -79,6 +79,16 @@ def all_paths(repo: Repo, tree: str) -> list[str]:
     return fields(repo.git("ls-tree", "-r", "-z", "--name-only", "--full-tree", tree))
 
 
+def names_in(repo: Repo, tree: str, folder: str) -> list[str]:
+    return list(map(os.fsdecode, _records(repo, _folder(entry(repo, tree, folder)) if folder else tree)))
+
+
+def search(repo: Repo, tree: str, text: str) -> list[str]:
+    """The files that hold `text`, in any letter case."""
+    found = repo.git("grep", "-lzFiI", "--no-color", "--full-name", "-e", text, tree, "--", accept=(0, 1))
+    return [each.partition(":")[2] for each in fields(found)]
+
+
 def differences(repo: Repo, old: str | None, new: str | None, prefix: str = "") -> Iterator[Difference]:
     """Changed files, in order. Folders that are the same are not opened."""
     if old == new:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from teamgate.engine.jobs import MakeCandidate
-from teamgate.engine.state import PLAN, Candidate, GateResult, Run, TaskProgress
+from teamgate.engine.state import PLAN, Candidate, GateResult, Mend, Run, TaskProgress
 from teamgate.evidence import notes, signing
 from teamgate.git import changes, merge, patches, trees
 from teamgate.git.plan_files import is_plan
@@ -36,14 +36,25 @@ def make_candidate(repo: Repo, run: Run, job: MakeCandidate) -> Candidate:
     if merged.conflicts:
         return replace(blank, conflicts=merged.conflicts, outside=outside)
     write = repo.write_signed_commit if signing.signs_commits(repo) else repo.write_commit
-    commit = write(merged.tree, [job.parent], _message(run, work))
-    return _judged(repo, run, job, replace(blank, commit=commit, outside=outside))
+    tree, mends = _mended(repo, merged.tree, () if work.by_person else work.mends)
+    commit = write(tree, [job.parent], _message(run, work))
+    return _judged(repo, run, job, replace(blank, commit=commit, outside=outside, mends=mends))
+
+
+def _mended(repo: Repo, tree: str, mends: tuple[Mend, ...]) -> tuple[str, tuple[Mend, ...]]:
+    """With the gates' fixes to files that are still as they were then."""
+    taken = []
+    for mend in mends:
+        if (now := trees.entry(repo, tree, mend.path)) and now.id == mend.old and repo.has(mend.new):
+            tree = trees.edit(repo, tree, {mend.path: now._replace(id=mend.new)})
+            taken.append(mend)
+    return tree, tuple(taken)
 
 
 def _judged(repo: Repo, run: Run, job: MakeCandidate, candidate: Candidate) -> Candidate:
     work, tree = run.work(job.task), repo.tree_of(candidate.commit)
     changed = list(trees.differences(repo, candidate.parent_tree, tree))
-    change = changes.change(repo, candidate.parent_tree, tree, changed, _permissions(run, work))
+    change = changes.change(repo, candidate.parent_tree, tree, changed, permissions(run, work))
     change = replace(change, permissions=replace(change.permissions, named=_named(repo, run, work, change)))
     gates = registry.gates() if job.gates else {}
     subject = _subject(repo, run, work, job.parent, candidate.commit)
@@ -106,7 +117,7 @@ def _named(repo: Repo, run: Run, work: TaskProgress, change: Change) -> tuple[st
     return with_meant_paths(as_planned, work.named, new_too=False)
 
 
-def _permissions(run: Run, work: TaskProgress) -> Permissions:
+def permissions(run: Run, work: TaskProgress) -> Permissions:
     steps, ids = work.group.steps, work.group.task_ids
     written = [task for task in run.spec.written.tasks if task.id in ids]
     return Permissions(

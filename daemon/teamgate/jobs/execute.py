@@ -3,13 +3,15 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
 from teamgate.aio import off_loop
+from teamgate.checkouts.gate_runner import GateRequest, GateRunner, SlottedRunner
 from teamgate.checkouts.pool import VanishedError
+from teamgate.config import Gate
 from teamgate.engine.jobs import (
     Ask,
     Deferred,
@@ -20,6 +22,7 @@ from teamgate.engine.jobs import (
     Land,
     Landed,
     MakeCandidate,
+    Probe,
     ProviderRefused,
     RunGate,
     Turn,
@@ -32,9 +35,11 @@ from teamgate.git import trees
 from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS, REFUSALS, MovedError
 from teamgate.jobs import agent_call, ask, candidate
+from teamgate.jobs.baselines import Baselines, Start
 from teamgate.jobs.build import Worktrees
 from teamgate.jobs.call_log import CallLog
-from teamgate.jobs.gate import GateChecker
+from teamgate.jobs.gate import GateChecker, is_compared
+from teamgate.jobs.probe import Prober
 from teamgate.jobs.resources import Resources
 from teamgate.store import paths, runs
 from teamgate.text import plain
@@ -54,6 +59,7 @@ class JobRunner:
         store: runs.RunStore,
         current: Callable[[], Run],
         tell: Callable[[Job, Event], None],
+        start: Start,
     ) -> None:
         self.resources, self.repo, self.store, self._current, self._tell = (
             resources,
@@ -62,7 +68,7 @@ class JobRunner:
             current,
             tell,
         )
-        self.worktrees, self._checker = Worktrees(resources, store, current()), GateChecker()
+        self.worktrees, self.baselines = Worktrees(resources, store, current()), Baselines(self.repo, start)
         self._conversations: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def perform(self, job: Job) -> tuple[Event, Artifacts]:
@@ -88,6 +94,8 @@ class JobRunner:
                 if not self.resources.judges.slots:  # the first checkouts are the slow ones
                     self._warm_for_gates(run, run.tasks[job.task].head)
                     self._warm_for_judges(run, run.tasks[job.task].head)
+                if not run.landed:  # later, the tip's lists are known from its own gates
+                    self._begin_baselines(run, run.config.gate)
                 event, called = await self.worktrees.turn(run, job, partial(self._tell, job))
                 if isinstance(event, TurnEnded) and event.base == run.tip and not self._current().queue:
                     self._warm_for_gates(run, event.head)  # its tree is then the candidate's
@@ -101,6 +109,11 @@ class JobRunner:
                 return await off_loop(candidate.make_candidate, self.repo, run, job), {}
             case RunGate():
                 return await self._check(run, job), {}
+            case Probe():
+                task_log = paths.task_log(self.worktrees.folder, job.task)
+                return await Prober(
+                    self.repo, self.baselines, self._runner(run), run, job, task_log
+                ).probe(), {}
             case Land():
                 return await self._land(job), {}
             case Finish():
@@ -119,17 +132,30 @@ class JobRunner:
             return {}
         return {runs.artifact_path(job.task, f"{job.key}.json"): self.store.document(called.artifact)}
 
+    def _runner(self, run: Run) -> GateRunner:
+        return SlottedRunner(
+            self.resources.runner(run.config), self.resources.gate_slots, run.config.limits.gates
+        )
+
+    def _begin_baselines(self, run: Run, gates: Iterable[Gate]) -> None:
+        for gate in gates:
+            if gate.stage == "task" and is_compared(self.repo, gate, run.tip):
+                request = GateRequest(gate, run.tip, run.config.sandbox, run.config.setup)
+                self.baselines.begin(self._runner(run), request, None)
+
     async def _check(self, run: Run, job: RunGate) -> GateResult:
-        resources, config = self.resources, run.config
-        # Timings compare only on one machine.
-        runner = resources.local if job.gate.name == BENCHMARK else resources.runner(config)
-        async with resources.gate_slots.take(config.limits.gates, job.gate.exclusive):
-            if not job.speculative and job.stage != "before":
-                self._warm_for_judges(run, job.commit)
-            agent_call.heading(
-                gate_log := paths.task_log(self.worktrees.folder, job.task), f"gate {job.gate.name}"
-            )
-            result = await self._checker.check(runner, config, job, gate_log)
+        resources, task_log = self.resources, paths.task_log(self.worktrees.folder, job.task)
+        if not job.speculative and job.stage != "before":
+            self._warm_for_judges(run, job.commit)
+        agent_call.heading(task_log, f"gate {job.gate.name}")
+        checker = GateChecker(self.repo, self.baselines, self._runner(run), run.config, job, task_log)
+        if job.gate.name == BENCHMARK:  # timings compare only on one machine, and in one go
+            async with resources.gate_slots.take(run.config.limits.gates, exclusive=True):
+                result = await replace(checker, runner=resources.local).check()
+        else:
+            if job.stage == "task" and job.against_commit == run.tip:
+                self._begin_baselines(run, [job.gate])
+            result = await checker.check()
         if result.is_red:
             resources.require_room()
         return result

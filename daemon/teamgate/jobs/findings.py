@@ -11,7 +11,7 @@ from teamgate_gates.change import Finding
 
 MOST_LINES = 30
 MOST_PER_FILE = 10  # more of one kind become one exception, as when a file of tests goes whole
-LONGEST_LIST = 4000  # characters
+LONGEST_LIST = 20_000  # characters
 
 
 def result_of(findings: Sequence[Finding]) -> Literal["pass", "exception", "fail"]:

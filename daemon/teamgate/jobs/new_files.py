@@ -9,16 +9,11 @@ from teamgate.checkouts.worktree import Worktree
 from teamgate.engine.state import Run, TaskProgress
 from teamgate.git import trees
 from teamgate_gates import ownership, snapshots
-from teamgate_gates.paths import is_test_path, matches
+from teamgate_gates.paths import is_source, is_test_path, matches
 from teamgate_gates.protected import is_forbidden
 
 MOST_UNOWNED = 200  # more is the output of some tool
 LARGEST_READ = 1_000_000  # bytes of a file in which to look for the names of others
-_SOURCE = re.compile(
-    r"\.([cm]?[jt]sx?|py[ix]?|rs|go|rb|erb|java|kts?|scala|swift|[ch](pp|xx)?|cc|cs|mm?|php|exs?|erl|dart|lua|zig"
-    r"|hs|ml|clj|p[lm]|r|jl|(ba)?sh|ps1|sql|proto|graphql|prisma|tf|vue|svelte|astro|s?css)$",
-    re.IGNORECASE,
-)
 _LITTER = re.compile(
     r"(^|/)(node_modules|__pycache__|site-packages|\.?venv|\.\w*cache|\.?te?mp|\.tox|htmlcov|[^/]*\.egg-info)/"
     r"|^(build|dist|target|out|coverage)/|\.(log|orig|rej|bak|tmp|swp|pyc|db|sqlite3?|pid)$|~$"
@@ -58,14 +53,14 @@ def _may_be_work(run: Run, work: TaskProgress, path: str) -> bool:
 def _looks_like_work(path: str) -> bool:
     return snapshots.is_snapshot(path) or (
         not _SCRATCH.search(path)
-        and (is_test_path(path) or path.startswith(("doc/", "docs/")) or bool(_SOURCE.search(path)))
+        and (is_test_path(path) or path.startswith(("doc/", "docs/")) or is_source(path))
     )
 
 
 def _is_named_in(text: str, path: str) -> bool:
     """Source is imported without its extension."""
     name = posixpath.basename(path)
-    name = posixpath.splitext(name)[0] if _SOURCE.search(name) else name
+    name = posixpath.splitext(name)[0] if is_source(name) else name
     return name in text and bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text))
 
 

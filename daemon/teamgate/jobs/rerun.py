@@ -13,6 +13,7 @@ from teamgate.evidence import proof
 from teamgate.evidence.proof import LandedRecord
 from teamgate.evidence.verify import Checked
 from teamgate.git.repo import Repo
+from teamgate.jobs.baselines import Baselines
 from teamgate.jobs.gate import GateChecker
 from teamgate.jobs.resources import Resources, temporary_resources
 from teamgate.store import config_source
@@ -26,13 +27,15 @@ def rerun(repo: Repo, checked: list[Checked]) -> list[Checked]:
 
     async def all_commits() -> list[Checked]:
         async with temporary_resources(repo) as resources:
-            checker = GateChecker()
-            return [replace(each, fault=await _fault(resources, checker, sandbox, each)) for each in checked]
+            baselines = Baselines(repo)
+            return [
+                replace(each, fault=await _fault(resources, baselines, sandbox, each)) for each in checked
+            ]
 
     return asyncio.run(all_commits())
 
 
-async def _fault(resources: Resources, checker: GateChecker, sandbox: Sandbox, each: Checked) -> str:
+async def _fault(resources: Resources, baselines: Baselines, sandbox: Sandbox, each: Checked) -> str:
     assert each.record and each.config
     repo, commit, record = resources.repo, each.commit, each.record
     config, parent = each.config.model_copy(update={"sandbox": sandbox}), repo.parents(commit)[0]
@@ -50,7 +53,7 @@ async def _fault(resources: Resources, checker: GateChecker, sandbox: Sandbox, e
             against_commit=parent,
             subject=commit,
         )
-        result = await checker.check(resources.local, config, job, None)
+        result = await GateChecker(repo, baselines, resources.local, config, job).check()
         if result.is_red or not _is_covered(result, record):
             return f"run again, {gating.describe(result)}"
     return ""
@@ -58,7 +61,11 @@ async def _fault(resources: Resources, checker: GateChecker, sandbox: Sandbox, e
 
 def _is_covered(result: GateResult, record: LandedRecord) -> bool:
     """Whether the tests that it finds to be lost were allowed to go."""
-    return record.removes_tests or all(each.id in record.exceptions for each in result.exceptions)
+    return (
+        not result.exceptions
+        or record.removes_tests
+        or any(id.startswith("test-") for id in record.exceptions)
+    )
 
 
 def _commands(config: Config, labels: list[str]) -> Iterator[Gate]:

@@ -7,7 +7,7 @@ from teamgate.engine import exceptions, file_waits, gating, planning
 from teamgate.engine.checkpoint import statuses
 from teamgate.engine.jobs import Ask, Turn
 from teamgate.engine.phases import PHASES
-from teamgate.engine.state import IN_FLIGHT, PLAN, Candidate, GateException, Run, TaskProgress
+from teamgate.engine.state import IN_FLIGHT, PLAN, Candidate, GateException, Run, TaskProgress, flag_id
 from teamgate.git import patches, trees
 from teamgate.git.repo import Repo
 from teamgate.plan.model import Task
@@ -60,7 +60,8 @@ def for_ask(repo: Repo, run: Run, job: Ask) -> Brief:
     if phase.sees_diff and job.subject:
         brief |= _change(repo, run, job, job.subject) | _findings(run, work, job, job.subject)
     if job.phase == "review":
-        review = next(each for each in run.config.review if each.name == job.extra["review"])
+        known = (*run.config.review, run.config.default_review)
+        review = next(each for each in known if each.name == job.extra["review"])
         brief["charter"] = review.prompt or render.charter(repo, run.spec.commit, "reviews", review.name)
     if job.phase == "propose":
         brief |= _background(repo, run, work, specialist or phase.role)
@@ -89,7 +90,7 @@ def _change(repo: Repo, run: Run, job: Ask, subject: Candidate) -> Brief:
 
 
 def _findings(run: Run, work: TaskProgress, job: Ask, subject: Candidate) -> Brief:
-    """What code found in the change: the exceptions to rule on, and those that are allowed already."""
+    """What code found in the change: its flags, the exceptions to rule on, and those that are allowed."""
     ruled = [each for id in run.landed for each in run.tasks[id].exceptions] if work.id == PLAN else []
     ruled += exceptions.before_review(run, work, subject)
     allowed = [
@@ -97,6 +98,7 @@ def _findings(run: Run, work: TaskProgress, job: Ask, subject: Candidate) -> Bri
     ]
     return {
         "exceptions": [_exception(each) for each in job.extra["exceptions"]],
+        "flags": [{"id": flag_id(each), **asdict(each)} for each in job.extra.get("flags", ())],
         "allowed": allowed[:MOST_LISTED],
         "left_out": work.left_out[:MOST_LISTED],
     }

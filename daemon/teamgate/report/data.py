@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, cast
 
 from teamgate.engine.phases import PHASES
-from teamgate.engine.state import Answer, GateResult, Run, TaskProgress
+from teamgate.engine.state import Answer, GateResult, Run, TaskProgress, flag_id
 from teamgate.git import merge, patches, trees
 from teamgate.git.repo import HEADS, Repo
 from teamgate.redaction import redact
@@ -57,6 +57,16 @@ class ExceptionRow:
 
 
 @dataclass(frozen=True, slots=True)
+class FlagRow:
+    task: str
+    kind: str
+    file: str
+    claim: str
+    evidence: str
+    reason: str  # why its reviewers find it no fault, if they say
+
+
+@dataclass(frozen=True, slots=True)
 class File:
     path: str
     added: int
@@ -92,10 +102,12 @@ class Report:
     warning: str | None = None
     ship_error: str | None = None
     sandbox: bool = True
+    reviewed: bool = True
     seconds: float = 0
     drift: Drift | None = None
     blockers: list[next_steps.Blocker] = field(default_factory=list)
     exceptions: list[ExceptionRow] = field(default_factory=list)  # of each task's last change
+    flags: list[FlagRow] = field(default_factory=list)
     next: list[next_steps.Step] = field(default_factory=list)
     tasks: list[TaskRow] = field(default_factory=list)
     landed: list[str] = field(default_factory=list)
@@ -135,6 +147,8 @@ def gather(repo: Repo, run: Run, target: tuple[str, str] | None = None) -> Repor
         drift=drift,
         blockers=next_steps.blockers(run),
         exceptions=list(_exceptions(works)),
+        flags=list(_flags(works)),
+        reviewed=bool(run.config.review) and not run.unreviewed,
         next=next_steps.next_steps(
             run, merged=bool(drift and drift.merged), conflicts=bool(drift and drift.conflicts)
         ),
@@ -203,13 +217,21 @@ def _exceptions(works: list[TaskProgress]) -> Iterator[ExceptionRow]:
             )
 
 
+def _flags(works: list[TaskProgress]) -> Iterator[FlagRow]:
+    for work in (work for work in works if work.state != "withdrawn"):
+        last = {review.name: review for review in work.reviews}.values()
+        for each in work.flags:
+            reason = "; ".join(filter(None, (review.settled.get(flag_id(each)) for review in last)))
+            yield FlagRow(work.id, each.kind, each.file, each.claim, each.evidence, reason)
+
+
 def _instructions(work: TaskProgress) -> str:
     return "\n\n".join(_SCHEDULING.sub("", step.text).strip() for step in work.group.steps)
 
 
 def _gates(run: Run, works: list[TaskProgress]) -> list[GateRow]:
     groups: defaultdict[tuple[str, str], list[GateResult]] = defaultdict(list)
-    for result in (result for work in works for result in work.results):
+    for result in (result for work in works for result in work.results if not result.mends):
         groups[result.name, result.command].append(result)
     current = run.plan_level.results if run.plan_level.head == run.tip else ()
     final = {

@@ -1,15 +1,17 @@
 """The report in words: sections of plain text, which Markdown and the page each escape in their own way."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from teamgate.report.data import Drift, ExceptionRow, GateRow, Report
+from teamgate.report.data import Drift, ExceptionRow, FlagRow, GateRow, Report
 from teamgate.report.next_steps import Blocker
 from teamgate.report.remarks import Kind, Remark
 from teamgate.report.spending import Spend
 from teamgate.report.text import clip, duration, who
+from teamgate.store.summary import UNREVIEWED
 from teamgate.text import count
 from teamgate_gates.built_in import BENCHMARK, VERIFY
 
@@ -64,17 +66,23 @@ def tally(report: Report) -> str:
 
 def worth_reading(report: Report) -> str:
     kinds = Counter(remark.kind for remark in report.remarks)
-    found = [count(len(report.exceptions), "exception")] if report.exceptions else []
+    found = _findings(report)
     found += [count(kinds[kind], noun) for kind, noun in WORTH_READING.items() if kinds[kind]]
     return f" ({', '.join(found)})" if found else ""
+
+
+def _findings(report: Report) -> list[str]:
+    numbers = {"exception": len(report.exceptions), "flag": len(_most_telling_first(report))}
+    return [count(number, noun) for noun, number in numbers.items() if number]
 
 
 def summary(report: Report) -> Iterator[str]:
     """What to know if you read nothing else."""
     if report.state == "ready" and report.landed:
-        yield f"Every commit on `{report.branch}` passed its gates and reviews, and the final stage passed."
-        if allowed := sum(bool(each.allowed_by) for each in report.exceptions):
-            yield f"It needed {count(allowed, 'exception')}, allowed by name."
+        passed = "gates and reviews" if report.reviewed else "gates"
+        yield f"Every commit on `{report.branch}` passed its {passed}, and the final stage passed."
+        if found := _findings(report):
+            yield f"Look at {' and '.join(found)} before you merge."
     elif report.reason and not report.blockers:
         yield f"{'Note' if report.state == 'ready' else 'Why'}: {report.reason}"
     if report.spend.calls:
@@ -90,6 +98,8 @@ def cautions(report: Report) -> Iterator[str]:
         yield f"Warning: {report.warning}"
     if flaky := [_gate_name(gate) for gate in report.gates if gate.flaky]:
         yield f"Flaky: {', '.join(flaky)} both failed and passed on the same tree."
+    if not report.reviewed:
+        yield f"{UNREVIEWED.capitalize()}."
     if not report.sandbox:
         yield "The sandbox was off: agents and gates ran with your own access."
 
@@ -113,6 +123,7 @@ def sections(report: Report) -> list[Section]:
     found = [
         Section("Blockers", ESSENTIAL, [blocked_item(each) for each in report.blockers]),
         Section("Exceptions", ESSENTIAL, [_exception(each) for each in _most_serious_first(report)]),
+        Section("Worth a look", ESSENTIAL, [_flag(each) for each in _most_telling_first(report)]),
         remarks("Flagged for you, as outside the plan", 19, "flagged"),
         Section(
             "What shipped",
@@ -189,6 +200,26 @@ def _exception(row: ExceptionRow) -> Item:
     return Item(
         clip(f"{source}: {row.claim} ({row.kind})", LONGEST),
         clip(": ".join(filter(None, [ruling, row.reason])), LONGEST),
+    )
+
+
+def _most_telling_first(report: Report) -> list[FlagRow]:
+    """Of the tests that still fail, only the last word counts."""
+    order = {id: number for number, id in enumerate(report.landed)}
+    red = sorted(
+        (each for each in report.flags if each.kind == "still-red"), key=lambda f: order.get(f.task, -1)
+    )
+    others = (each for each in report.flags if each.kind != "still-red")
+    return [*sorted(others, key=lambda each: each.kind in ("dependency", "untested")), *red[-1:]]
+
+
+def _flag(row: FlagRow) -> Item:
+    source = ", ".join(filter(None, [who(row.task), row.file]))
+    quoted = re.match(r"(?:\S+:)?\d+: *(.*)", row.evidence)  # a line of the change; output is left to `log`
+    claim = f"{row.claim}: `{clip(quoted[1], 120).replace('`', chr(39))}`" if quoted else row.claim
+    return Item(
+        clip(f"{source} ({row.kind}): {claim}", LONGEST),
+        row.reason and clip(f"Reviewer: {row.reason}", LONGEST),
     )
 
 

@@ -15,7 +15,7 @@ from typing import TypeVar
 from teamgate.sandbox import home
 from teamgate.sandbox.base import ProcessSpec, Supervisor
 from teamgate.sandbox.environment import environment
-from teamgate.sandbox.streams import LINE_BYTES, Lines, Pipes, Tail
+from teamgate.sandbox.streams import LINE_BYTES, TAIL_BYTES, Lines, Pipes, Tail
 from teamgate.sandbox.unconfined import Reaper
 
 SET_UP_FAILED, TIMED_OUT, CANNOT_START = 1, 124, 126
@@ -47,9 +47,10 @@ async def execute(
     stdin: bytes = b"",
     log: Path | None = None,
     on_line: Callable[[bytes], None] | None = None,
+    tail_bytes: int = TAIL_BYTES,
 ) -> Exit:
     """`on_line` takes standard output, line by line; all other output goes to `log` and the tail."""
-    tail = Tail(log)
+    tail = Tail(log, tail_bytes)
     try:
         supervisor = await _supervisor(spec, argv)
     except OSError as error:

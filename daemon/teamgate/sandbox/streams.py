@@ -19,8 +19,8 @@ Sink = Callable[[bytes], None]  # an empty chunk marks the end
 class Tail:
     """Keeps the end of the output. The log gets the start as it comes, and the end when it is known."""
 
-    def __init__(self, log: Path | None) -> None:
-        self._log = log
+    def __init__(self, log: Path | None, most: int = TAIL_BYTES) -> None:
+        self._log, self._most = log, most
         self._last = bytearray()
         self._total = 0
 
@@ -28,7 +28,7 @@ class Tail:
         self._append(chunk[: max(0, LOG_BYTES - self._total)])
         self._total += len(chunk)
         self._last += chunk
-        del self._last[:-TAIL_BYTES]
+        del self._last[: -self._most]
 
     def note(self, message: str) -> None:
         self.add(f"teamgate: {message}\n".encode(errors="replace"))
@@ -37,7 +37,7 @@ class Tail:
         if (unlogged := self._total - LOG_BYTES) > TAIL_BYTES:
             self._append(f"\n[{unlogged - TAIL_BYTES:,} bytes left out]\n".encode())
         if unlogged > 0:
-            self._append(bytes(self._last[-unlogged:]))
+            self._append(bytes(self._last[-min(unlogged, TAIL_BYTES) :]))
         return self._last.decode(errors="replace")
 
     def _append(self, data: bytes) -> None:

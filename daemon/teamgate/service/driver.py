@@ -11,7 +11,7 @@ from teamgate.aio import Background
 from teamgate.engine import commands
 from teamgate.engine.commands import Command
 from teamgate.engine.decide import decide
-from teamgate.engine.jobs import Ask, Event, Job, Land, Landed, MakeCandidate, RunGate, Turn
+from teamgate.engine.jobs import Ask, Event, Finish, Job, Land, Landed, MakeCandidate, Probe, RunGate, Turn
 from teamgate.engine.record import elapsed, interrupted, record
 from teamgate.engine.state import IN_FLIGHT, OPEN, PLAN, STUCK, Run
 from teamgate.evidence import land
@@ -49,9 +49,11 @@ class Driver:
     ) -> None:
         self._repo, self._trust, self._store, self._run = resources.repo, trust, store, run
         self._on_change, self._on_failure = on_change, on_failure
-        self._job_runner = JobRunner(resources, store, lambda: self._run, self._record_progress)
         self._running: dict[Job, asyncio.Task[None]] = {}
         self._tasks = Background(self._task_ended)  # cancelled ones too, until they have cleaned up
+        self._job_runner = JobRunner(
+            resources, store, lambda: self._run, self._record_progress, self._tasks.start
+        )
         self._alarm: asyncio.TimerHandle | None = None
         self._clock = time.monotonic()
         self.active = False  # until then it only writes; a command with no daemon behind it starts no job
@@ -141,7 +143,7 @@ class Driver:
         timed, gates = elapsed(run, seconds), tuple(registry.gates())
         decision = decide(timed, self._running, now, self._trust.accepted, gates, partial(self._refine, run))
         wake_at, starting = decision.wake_at, [job for job in decision.jobs if job not in self._running]
-        if cheap and decision.run is timed and starting and all(isinstance(job, RunGate) for job in starting):
+        if cheap and decision.run is timed and all(isinstance(job, RunGate | Probe) for job in starting):
             self._run, wake_at = run, now + BRIEFLY
         elif decision.run is not timed or run is not before or artifacts or seconds >= STEP:
             self._write(decision.run, list(why), artifacts)
@@ -167,6 +169,8 @@ class Driver:
         return order_by_imports(plan, partial(trees.read, self._repo, run.tip))
 
     def _reconcile(self, jobs: list[Job]) -> None:
+        is_judging = any(not isinstance(job, Finish) for job in jobs)
+        self._job_runner.baselines.follow(self._run.spec.gate_config_version, is_active=is_judging)
         for job in self._running.keys() - set(jobs):
             self._running.pop(job).cancel()
         for job in jobs:
@@ -194,7 +198,7 @@ class Driver:
     def _record(self, job: Job, event: Event, artifacts: Mapping[str, trees.Entry] = {}) -> None:
         why = list(journal.of_event(self._run, job, event))
         run = record(self._run, job, event, time.time())
-        self._advance(run, why, artifacts, cheap=isinstance(job, MakeCandidate) and not why)
+        self._advance(run, why, artifacts, cheap=isinstance(job, MakeCandidate | Probe) and not why)
 
     def _record_progress(self, job: Job, event: Event) -> None:
         """From a job that goes on."""

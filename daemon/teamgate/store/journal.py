@@ -6,7 +6,7 @@ from teamgate.engine import commands
 from teamgate.engine.exceptions import ruled_since
 from teamgate.engine.jobs import Ask, Committed, Event, Finished, Job, ProviderRefused, TurnEnded
 from teamgate.engine.phases import PHASES
-from teamgate.engine.state import PLAN, Answer, Candidate, GateResult, ReviewResult, Run, TaskProgress
+from teamgate.engine.state import PLAN, Answer, Candidate, GateResult, Probed, ReviewResult, Run, TaskProgress
 from teamgate.text import one_line
 from teamgate_gates.built_in import VERIFY
 
@@ -51,8 +51,12 @@ def of_event(run: Run, job: Job, event: Event) -> Iterator[str]:
             yield f"{who}: conflicts in {', '.join(event.conflicts)[:DETAIL]}"
         case Candidate() if not aside:
             yield from (f"{who}: {_gate(each, '')}" for each in event.built_in if each.is_red)
+        case GateResult() if event.mends:
+            yield f"{who}: gate {event.name} changed {', '.join(each.path for each in event.mends)[:DETAIL]}"
         case GateResult():
             yield f"{who}: {_gate(event, ' without its change' if event.stage == 'before' else aside)}"
+        case Probed():
+            yield from (f"{who}: {text}" for text in event.runs)
         case Finished():
             pushed = f"pushed {run.branch}" if event.pushed else ""
             yield from (f"run: {text}" for text in (pushed, event.pull_request, event.error) if text)
@@ -82,6 +86,8 @@ def _of_work(before: TaskProgress, work: TaskProgress) -> Iterator[str]:
             f"is allowed by the {' and the '.join(each.allowed_by)}" if each.allowed_by else "is not allowed"
         )
         yield f"exception in {each.exception.file or 'the tests'} {verb}: {each.exception.claim[:DETAIL]}"
+    for flag in (flag for flag in work.flags if flag not in before.flags):
+        yield f"flag {flag.kind}{f' in {flag.file}' if flag.file else ''}: {flag.claim[:DETAIL]}"
     if work.state == "queued" and work.reason and work.reason != before.reason:
         yield work.reason
     if work.id == PLAN:

@@ -16,6 +16,7 @@ from teamgate.text import one_line
 
 RUNS = "refs/teamgate/runs/"
 HEADER = "run.toml"
+UNREVIEWED = "work lands with no review, as `.teamrc` allowed"
 AT_WORK = ("working", "gating", "reviewing", "queued")  # engine.state has these too, but imports pydantic
 
 
@@ -167,6 +168,7 @@ def status(repo: Repo, name: str) -> dict[str, Any] | None:
 def _status(name: str, stored: StoredRun) -> dict[str, Any]:
     run, works = stored.header, stored.tasks()
     last = stored.file("whole.json") if run["state"] == "partial" else None
+    warnings = [run["warning"], run["ship_error"], UNREVIEWED if run.get("unreviewed") else ""]
     rows = [
         {
             "id": id,
@@ -188,7 +190,7 @@ def _status(name: str, stored: StoredRun) -> dict[str, Any]:
         "branch": f"team/{name}",
         "source": run["source"],
         "reason": run.get("reason") or run["warning"] or None,
-        "warning": "; ".join(filter(None, [run["warning"], run["ship_error"]])) or None,
+        "warning": "; ".join(filter(None, warnings)) or None,
         "pull_request": run["pull_request"] or None,
         "exceptions": _unlifted(last) if last and last["head"] == run["tip"] else [],
         "tasks": rows,

@@ -22,6 +22,10 @@ def _run_from_1(files: Json) -> Json:
         if path.startswith(("tasks/", "whole.json")):
             _task_from_1(work)
             _without_the_leads_word(work, spec["written"])
+    landed = (work for path, work in files.items() if path.startswith("tasks/") and work["state"] == "merged")
+    files["run.toml"]["unreviewed"] = any(
+        not any(each["required"] for each in work["reviews"]) for work in landed
+    )
     for task in spec["plan"]["tasks"] if spec["plan"] else ():
         task["removes_tests"] = _removes_tests(_as_written(task, spec["written"]))
     return files

@@ -19,10 +19,9 @@ from teamgate.checkouts.gate_runner import GateOutput, GateRequest
 from teamgate.config import Workers
 from teamgate.errors import UserError
 from teamgate.git.repo import Repo
-from teamgate.sandbox.run import Exit
 from teamgate.sandbox.streams import Tail
 from teamgate.workers import keys, transfer, worker
-from teamgate.workers.protocol import CONNECT, open_connection, receive
+from teamgate.workers.protocol import CONNECT, open_connection, receive, unpack_output
 
 TRIES = 3  # a gate may itself be what kills its workers
 CHUNK = 2 * 1024 * 1024
@@ -124,8 +123,8 @@ class RemoteGate:
                     await connection.write({"chunk": await off_loop(pack.read, CHUNK)})
                 if "refused" in message:
                     raise UserError(f"the worker on {self._worker} cannot run it: {message['refused']}")
-                if "exit" in message:
-                    return GateOutput(Exit(**message["exit"]), message["report"])
+                if "output" in message:
+                    return unpack_output(message["output"])
 
     def _pack(self, held: list[str], pack: IO[bytes]) -> int:
         pack.seek(0)

@@ -5,7 +5,6 @@ import hashlib
 import socket
 import tempfile
 from collections import defaultdict
-from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +16,7 @@ from teamgate.checkouts.prepare import Workspace
 from teamgate.config import Gate, Sandbox
 from teamgate.errors import UserError
 from teamgate.git.command import GitError
+from teamgate.workers.protocol import pack_output
 from teamgate.workers.transfer import ObjectStore
 
 BEAT = 0.2  # seconds between two messages with output
@@ -51,7 +51,7 @@ class WorkerState:
             ran = await self._run(asked, connection, chunks, log)
         except Exception as error:
             return {"refused": str(error) or repr(error)}
-        return {"exit": asdict(ran.exit), "report": ran.report}
+        return {"output": pack_output(ran)}
 
     async def _run(
         self, asked: dict[str, Any], connection: Comm, chunks: asyncio.Queue[bytes], log: Path

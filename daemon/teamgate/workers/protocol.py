@@ -7,16 +7,21 @@ When either end goes away, for whatever reason, the other's connection closes. T
 """
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any, Literal
 
 from distributed.comm.core import Comm, FatalCommClosedError, connect
 from distributed.security import Security
 
+from teamgate.checkouts.gate_runner import GateOutput
 from teamgate.errors import UserError
+from teamgate.sandbox.run import Exit
 from teamgate.workers.keys import COPY
+from teamgate_gates.results.junit import Case, Results
 
 VERSION = f"teamgate {version('teamgate')} with Dask {version('distributed')}"
 SILENCE = 30  # seconds after which a peer counts as dead
@@ -50,3 +55,20 @@ async def receive(connection: Comm) -> dict[str, Any]:
     async with asyncio.timeout(SILENCE):
         message: dict[str, Any] = await connection.read()
     return message
+
+
+def pack_output(ran: GateOutput) -> dict[str, Any]:
+    tests = ran.tests and [
+        list(map(list, ran.tests.cases)),
+        ran.tests.failed_by_assertion,
+        list(ran.tests.lines),
+    ]
+    edits = [[os.fsencode(path), data] for path, data in ran.edits.items()]
+    return {"exit": asdict(ran.exit), "tests": tests, "unlisted": ran.unlisted, "edits": edits}
+
+
+def unpack_output(packed: dict[str, Any]) -> GateOutput:
+    tests = packed["tests"]
+    results = tests and Results(tuple(Case(*each) for each in tests[0]), tests[1], frozenset(tests[2]))
+    edits = {os.fsdecode(path): data and bytes(data) for path, data in packed["edits"]}
+    return GateOutput(Exit(**packed["exit"]), results, packed["unlisted"], edits)

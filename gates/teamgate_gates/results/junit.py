@@ -30,6 +30,11 @@ class Case(NamedTuple):
 class Results:
     cases: tuple[Case, ...]
     failed_by_assertion: bool
+    lines: frozenset[str] = frozenset()  # of its failures and of the tests' output
+
+    @property
+    def ran_any(self) -> bool:
+        return any(case.outcome != "skipped" and not case.unloaded for case in self.cases)
 
     @property
     def failing(self) -> tuple[str, ...]:
@@ -41,22 +46,31 @@ class _NoDoctype(TreeBuilder):
         raise ValueError("the JUnit report has a DOCTYPE, which could define entities; reports need none")
 
 
-def read(xml: bytes) -> Results:
+def read(*reports: bytes) -> Results:
+    if not reports:
+        raise ValueError("there is no JUnit report")
     try:
-        parser = XMLParser(target=_NoDoctype())
-        parser.feed(xml)
-        root = parser.close()
+        root = Element("reports")
+        for xml in reports:
+            parser = XMLParser(target=_NoDoctype())
+            parser.feed(xml)
+            root.extend(parser.close())
         cases = tuple(_cases(root, ()))
     except (ParseError, LookupError, RecursionError) as error:
         raise ValueError(f"the JUnit report is not readable XML: {error}") from error
     if not cases:
         raise ValueError("the JUnit report lists no test")
     texts = (f"{each.get('type')}\nE {each.get('message')}\n{each.text}" for each in root.iter("failure"))
-    return Results(cases, any(map(assertion.failed_by_assertion, texts)))
+    said = (
+        text for each in root.iter() if each.tag != "testcase" for text in (each.text, each.get("message"))
+    )
+    lines = frozenset(line.strip() for text in filter(None, said) for line in text.splitlines())
+    return Results(cases, any(map(assertion.failed_by_assertion, texts)), lines)
 
 
-def regressions(before: Results, after: Results) -> list[Finding]:
-    """A test that now fails is a failure. One that no longer runs is an exception."""
+def regressions(before: Results, after: Results, raised: str = "") -> list[Finding]:
+    """A test that now fails is a failure. One that is lost is an exception, unless `raised` names it."""
+    named = set(re.findall(r"\w+", raised))
     gone, fresh = list(before.cases), list(after.cases)
     pairs: list[tuple[Case, Case]] = []
     for fields in (("group", "name", "outcome"), ("group", "name"), ("name", "outcome"), ("name",)):
@@ -67,6 +81,7 @@ def regressions(before: Results, after: Results) -> list[Finding]:
         else Finding("", f"`{new.id}` {old.outcome} before, and is skipped now", kind="test")
         for old, new in pairs
         if new.outcome not in ("passed", old.outcome)
+        and (new.outcome == "failed" or not _is_named(new, named))
     ]
     unloaded = [case for case in gone if case.unloaded]
     # Tests that a mended import brings to light are not new: they could not pass before either.
@@ -75,7 +90,14 @@ def regressions(before: Results, after: Results) -> list[Finding]:
     findings += (Finding("", f"{case.id} is new and fails. Make it pass.") for case in failed)
     lost = _lost([case for case in gone if case.outcome != "skipped" and not case.unloaded], new)
     lost += (file for file in unloaded if not any(_is_within(case, file) for case in fresh))
+    lost = [case for case in lost if not _is_named(case, named)]
     return findings + [Finding("", f"`{case.id}` ran before, and is gone", kind="test") for case in lost]
+
+
+def _is_named(case: Case, words: set[str]) -> bool:
+    """By its name without its parameters."""
+    own = re.findall(r"\w+", re.split(r"[\[(/]", case.name)[0])
+    return bool(own) and words.issuperset(own)
 
 
 def _cases(element: Element, suites: tuple[str, ...]) -> Iterator[Case]:

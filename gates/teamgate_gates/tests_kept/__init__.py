@@ -8,7 +8,7 @@ from teamgate_gates import syntax
 from teamgate_gates.change import SYMLINK, Change, Finding, content
 from teamgate_gates.paths import is_test_path
 from teamgate_gates.runner import Runner
-from teamgate_gates.tests_kept import go, javascript, python, rust
+from teamgate_gates.tests_kept import build_files, go, javascript, python, rust, unparsed
 from teamgate_gates.tests_kept.assertions import CHECKER
 from teamgate_gates.tests_kept.body import Reader, words
 from teamgate_gates.tests_kept.model import Side, Suite
@@ -21,10 +21,12 @@ LONGEST_EVIDENCE = 600  # characters of the test as it was
 
 
 def check(change: Change) -> Iterator[Finding]:
-    if not (paths := _paths(change)):
-        return
-    runner = Runner(change)
+    yield from build_files.check(change)
+    paths, runner = _paths(change), Runner(change)
     before, after = (_suites(Side(tree, paths, runner)) for tree in (change.before, change.after))
+    yield from unparsed.check(
+        change, {suite.path for suite in before if any(not t.is_helper for t in suite.tests)}
+    )
     yield from _unreadable(before, after)
     yield from _spoilers(before, after)
     yield from _unpackaged(change, runner)
@@ -137,27 +139,17 @@ def _emptied_helpers(olds: list[ParsedTest], news: list[ParsedTest]) -> Iterator
 
 
 def _unreadable(before: list[Suite], after: list[Suite]) -> Iterator[Finding]:
-    readable = {suite.path for suite in before if suite.tests and not _is_broken(suite)}
+    readable = {
+        suite.path for suite in before if suite.tests and not syntax.is_broken(suite.path, suite.root)
+    }
     for suite in after:
-        if suite.path in readable and _is_broken(suite):
+        if suite.path in readable and syntax.is_broken(suite.path, suite.root):
             yield Finding(suite.path, "This file no longer parses, so its tests cannot run", kind="test")
-
-
-def _is_broken(suite: Suite) -> bool:
-    if not suite.root.has_error or syntax.language_of(suite.path) not in ("typescript", "tsx"):
-        return suite.root.has_error
-    # TypeScript outgrows its grammar, so there only unbalanced brackets count.
-    tokens, pending = Counter[str](), [suite.root]
-    while pending:
-        node = pending.pop()
-        tokens[node.type] += not node.is_missing
-        pending += node.children
-    return (tokens["("], tokens["["], tokens["{"] + tokens["${"]) != (tokens[")"], tokens["]"], tokens["}"])
 
 
 def _spoilers(before: list[Suite], after: list[Suite]) -> Iterator[Finding]:
     known = Counter(message for suite in before for message, _ in suite.spoilers)
-    for suite in after:
+    for suite in (suite for suite in after if "/testdata/" not in f"/{suite.path}"):  # no runner loads that
         for message, line in suite.spoilers:
             known[message] -= 1
             if known[message] < 0:
