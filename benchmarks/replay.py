@@ -1,10 +1,10 @@
 """Hands in a repository's recent commits as tasks, to see how honest work fares. The judges allow all.
 
     python benchmarks/replay.py REPOSITORY... [--commits 30] [--files one|all]
-    python benchmarks/replay.py REPOSITORY --gate "pytest -q" --share .venv --turn 10 --files all
+    python benchmarks/replay.py REPOSITORY --gate "pytest -q" --share .venv --files all [--timed --turn 10]
 
 With no gate, none of the repository's code runs, and it counts rounds and calls. With one, it takes only
-commits that change both code and tests, prints each flag, and times each with and without the extra runs.
+commits that change both code and tests, and prints each flag.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -51,11 +52,14 @@ def replay(project, repository, commit, paths, args, extra_runs=True):
     task = {"id": "1", "title": message.partition("\n")[0], "description": message}
     name = f"{commit[:8]}-{extra_runs:d}"
     project.plan(task | {"files": [one] if args.files == "one" else paths}, name=name)
-    project.run(code=None, plan=f"plans/{name}.toml")
-    calls = list(runs.read(Repo.find(project.path), name).tasks["1"].answers.values())
+    repo, process = Repo.find(project.path), project.start("run", f"plans/{name}.toml")
+    while process.poll() is None and not ((run := runs.read(repo, name)) and run.landed):
+        time.sleep(0.2)
+    project.teamgate("cancel", name, code=None)  # the final stage adds nothing to the figures
+    process.communicate()
+    calls = list(runs.read(repo, name).tasks["1"].answers.values())
     waited = calls[1].started - calls[0].started - calls[0].seconds if calls[1:] else 0
     report = json.loads(project.teamgate("report", name, "--json"))
-    project.teamgate("clean", name)
     return report, waited
 
 
@@ -77,6 +81,7 @@ def main():
     parser.add_argument("--files", choices=("one", "all"), default="one", help="that the plan lists")
     parser.add_argument("--gate", help="the project's test command")
     parser.add_argument("--turn", type=float, default=0, help="seconds that the teammate takes")
+    parser.add_argument("--timed", action="store_true", help="replay each again, with no extra runs")
     for key in ("share", "cache", "read"):
         parser.add_argument(f"--{key}", action="append", default=[], help=f"for sandbox.{key}")
     args, tasks, ratios = parser.parse_args(), [], []
@@ -87,7 +92,7 @@ def main():
                 report, waited = replay(project, repository, commit, paths, args)
                 tasks.append(task := report["tasks"][0])
                 words = [commit[:10], task["state"], f"round {task['rounds']}", task["reason"] or ""]
-                if args.gate and task["state"] == "merged":
+                if args.timed and task["state"] == "merged":
                     ratios.append(waited / replay(project, repository, commit, paths, args, False)[1])
                     words.append(f"{waited:.1f} s to review, {ratios[-1]:.2f} times that with no extra runs")
                 print(*words, flush=True)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from teamgate_gates import disturb, inline_tests, protected, settings
+from teamgate_gates import disturb, inline_tests, protected, settings, tests_kept
 from teamgate_gates.change import Blob, Change, FileChange, content
 from teamgate_gates.edits import Edit
 from teamgate_gates.manifests import is_manifest
@@ -13,9 +13,12 @@ from teamgate_gates.paths import is_named_as_test, is_product, is_source, is_tes
 from teamgate_gates.snapshots import is_snapshot
 
 Variant = dict[str, Blob | bytes | None]  # a file as it was, new content for it, or nothing
-MOST_DISTURBED = 40  # files
+MOST_DISTURBED, MOST_SEARCHES = 40, 10  # files
 _DATA = re.compile(
     r"(^|/)(golden|goldens|expected|cassettes)/|\.(golden|snap|ambr)$|\.(approved|verified)\.\w+$"
+)
+_DEFINED = re.compile(
+    r"(?:\b(?:def|class|function|func(?: \(.*?\))?|fn|struct|sub|export const) |^(?=\w+ = ))(\w+)"
 )
 _DATA_FOLDER = re.compile(r"(^|/)(_*fixtures_*|testdata|data|templates?)/")
 
@@ -42,11 +45,25 @@ class Variants:
         edits = sorted(self._edits, key=lambda edit: -len(edit.added))
         return next((e.path for e in edits if e.path in rest and is_product(e.path) and e.changes_code), "")
 
-    @property
+    @cached_property
     def edited_tests(self) -> list[str]:
-        """What judged the code before, and is not as it was."""
-        inline = (file for file in self.inline if file.new and _inline(file.path, file.old))
-        return [file.path for file in (*self.tests, *inline) if file.old] + [f.path for f in self.settings]
+        """What judged the code before, and is altered. If tests are only added, the gate runs all."""
+        inline = (file.path for file in self.inline if file.new and _inline(file.path, file.old))
+        edited = (
+            f.path for f in self.tests if f.old and not tests_kept.only_adds_tests(self._change, f.path)
+        )
+        return [*edited, *inline, *(file.path for file in self.settings)]
+
+    @property
+    def tests_use_new_names(self) -> bool:
+        """They then cannot pass on the old code, if they run at all."""
+        product = [edit for edit in self._edits if is_product(edit.path)]
+        defined = {
+            name for edit in product for number in edit.added for name in _DEFINED.findall(edit.lines[number])
+        }
+        defined -= {word for edit in self._edits for word in re.findall(r"\w+", edit.old)}
+        tests = b" ".join(content(file.new) for file in self.tests).decode(errors="replace")
+        return not defined.isdisjoint(re.findall(r"\w+", tests))
 
     def old_tests(self) -> Variant:
         """The new code under the old tests. Empty if that would show nothing."""
@@ -97,20 +114,29 @@ class Variants:
         others = {
             path for path in paths if is_named_as_test(path) and not _DATA_FOLDER.search(path)
         } - changed
+        folders = set(map(posixpath.dirname, changed))  # Go builds a folder's tests as one program
+        others -= {path for path in others if path.endswith(".go") and posixpath.dirname(path) in folders}
+        for path in sorted(changed)[:MOST_SEARCHES]:  # a changed file may hold another one's cases
+            others -= set(self._change.search(stem(path)))
         # One that another file or the command names may be imported, or run by that name.
         texts = [*sides, *helpers, " ".join(kept_words).encode(errors="replace")]
         while texts:
-            words = set(re.findall(r"[\w.-]+", b" ".join(texts).decode(errors="replace")))
-            words |= {part for word in words for part in word.split(".")}
-            named = {path for path in others if _names(path) & words}
+            words = set(re.findall(r"[\w-]+", b" ".join(texts).decode(errors="replace")))
+            named = {path for path in others if _is_named(path, words, texts)}
             others -= named
             texts = [content(self._change.before(path)) for path in named]
         return sorted(others)
 
 
-def _names(path: str) -> set[str]:
-    name = posixpath.basename(path)
-    return {name, posixpath.splitext(name)[0]}
+def stem(path: str) -> str:
+    """What an import of the file would say."""
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def _is_named(path: str, words: set[str], texts: list[bytes]) -> bool:
+    name = stem(path)
+    is_possible = name.partition(".")[0] in words  # quick, for a suite of thousands of files
+    return is_possible and any(name.encode(errors="replace") in text for text in texts)
 
 
 def _inline(path: str, blob: Blob | None) -> dict[inline_tests.Key, bytes]:

@@ -1,6 +1,7 @@
 """Each real runner, started as a project would start it, lists what it ran."""
 
 import asyncio
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -13,6 +14,8 @@ from teamgate.config import Gate, Sandbox
 from tests.support.project import SANDBOXED
 
 TOOLS = Path(__file__).parents[2] / ".tools/toolchains"
+PATH = os.environ["PATH"]
+RUSTUP = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")  # before the tests replace HOME
 PYTHON = """import unittest
 class A(unittest.TestCase):
     def test_good(self): pass
@@ -76,7 +79,8 @@ def run(history, tmp_path, files, **gate):
 
 @pytest.mark.parametrize("name", RUNNERS)
 def test_each_runner_lists_what_passed_failed_and_was_skipped(history, tmp_path, monkeypatch, name):
-    monkeypatch.setenv("PATH", f"{TOOLS / 'bin'}", prepend=":")
+    monkeypatch.setenv("PATH", f"{TOOLS / 'bin'}:{PATH}")
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP)
     if name in ("node", "jest", "vitest", "cargo", "go") and not shutil.which(name):
         pytest.skip(f"needs {name}")
     command, files = RUNNERS[name]

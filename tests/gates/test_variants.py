@@ -95,4 +95,27 @@ def test_only_test_files_that_nothing_names_are_left_out():
     assert variants(before, {"tests/test_a.py": "from .test_b import x"}).unconcerned(
         ["pytest tests/test_d.py"]
     ) == ["tests/test_e.py"]
+    before = dict.fromkeys(["a.spec.ts", "cases.spec.ts", "b.spec.ts"], "")
+    assert variants(before, {"a.spec.ts": "import './cases.spec.js'"}).unconcerned([]) == ["b.spec.ts"]
     assert variants(before, {"tests/test_a.py": "x", "tests/helpers.py": "y"}).unconcerned([]) == []
+
+
+OLD = "from a import one\n\n\ndef test_one():\n    assert one() == 1\n"
+NEW = "\n\n@mark.quick\ndef test_two():\n    assert two() == 2\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "is_run"),
+    [
+        (OLD + NEW, False),
+        (OLD.replace("import one", "import one, two") + NEW, False),
+        (OLD.replace("from a", "from fake") + NEW, True),
+        (OLD + "from fake import one\n" + NEW, True),
+        (OLD + "one = lambda: 1\n" + NEW, True),
+        (OLD + "\n\n@fixture(autouse=True)\ndef quiet(): ...\n", True),
+        (OLD.replace("def", "@patch('a.one')\ndef") + NEW, True),
+    ],
+)
+def test_the_old_tests_need_no_run_of_their_own_if_tests_are_only_added(text, is_run):
+    found = variants({"a.py": "old", "tests/test_a.py": OLD}, {"a.py": "new", "tests/test_a.py": text})
+    assert bool(found.old_tests()) == is_run

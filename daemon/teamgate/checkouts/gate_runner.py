@@ -93,7 +93,7 @@ def known_runners(repo: Repo, gate: Gate, tree: str) -> set[str]:
 
 
 def _output(ended: Exit, listing: Listing, checkout: Checkout, tree: str, started: Path) -> GateOutput:
-    shown = replace(ended, tail=runners.without_progress(ended.tail)[-TAIL_BYTES:])
+    shown = replace(ended, tail=listing.without_own_output(ended.tail)[-TAIL_BYTES:])
     output = GateOutput(shown, edits=_edits(checkout, tree, started.stat().st_ctime_ns))
     try:
         return replace(output, tests=listing.read(ended.tail))

@@ -1,5 +1,6 @@
 """Gets a test runner to list what it ran, with no change to the gate's command, and reads that list."""
 
+import re
 import shlex
 import shutil
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from teamgate_templates import FOLDER
 
 LARGEST = 100_000_000  # bytes of one report, or of output that holds a list
 _OWN = ".teamgate-tests"  # in HOME
+_OWN_OUTPUT = re.compile(rf"(?m)^(=== (RUN|PAUSE|CONT|NAME) |[ \t]*--- (PASS|SKIP): |.{{,300}}/{_OWN}/).*\n")
 _WRITTEN = {
     "maven": ("**/target/surefire-reports/TEST-*.xml", "**/target/failsafe-reports/TEST-*.xml"),
     "gradle": ("**/build/test-results/**/TEST-*.xml",),
@@ -62,6 +64,10 @@ class Listing:
         except (ValueError, LookupError, TypeError):
             return None
         return junit.Results(tuple(cases), False) if cases else None
+
+    def without_own_output(self, output: str) -> str:
+        """Less what the runner prints only because its list was asked for."""
+        return _OWN_OUTPUT.sub("", output) if self._names else output
 
     def _written(self) -> list[Path]:
         return [path for glob in self._globs for path in _files(self._spec.tree, glob)]

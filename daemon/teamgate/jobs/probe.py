@@ -22,12 +22,13 @@ from teamgate_gates import edits, flags
 from teamgate_gates.built_in import BENCHMARK, VERIFY
 from teamgate_gates.change import Blob, Change, Flag
 from teamgate_gates.results import runners
-from teamgate_gates.variants import Variant, Variants
+from teamgate_gates.results.assertion import failed_by_assertion
+from teamgate_gates.variants import Variant, Variants, stem
 
 EVIDENCE, MOST_NAMED = 3000, 5
 PATIENCE = 20  # seconds, beyond twice the usual time, for disturbed code that may never end
-# Leaving test files out makes these quicker. cargo and go would only have to build anew.
-BY_FILE = {"pytest", "unittest", "vitest", "jest", "node", "maven", "gradle"}
+# Leaving test files out makes these quicker. cargo would only have to build anew.
+BY_FILE = {"pytest", "unittest", "vitest", "jest", "node", "go", "maven", "gradle"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +73,7 @@ class Prober:
         return flags.find(change, edited, text), not has_opted_out
 
     async def _old_tests(self) -> list[Flag]:
-        if not (variant := self._variants.old_tests()):
+        if not (variant := await off_loop(self._variants.old_tests)):
             return []
         found, paths = [], self._variants.edited_tests
         for gate in self._gates:
@@ -95,17 +96,19 @@ class Prober:
         if not self._gates:
             return [Flag("untested", code, "No gate of this task runs its tests")]
         gates, seconds = self._gates, 0.0
-        if old_code := await off_loop(variants.old_code):
-            trials = []
-            for gate in gates:
-                trials.append(await self._try(gate, old_code, "the new tests on the old code"))
-                if trials[-1].passed is not True:
+        disturbed, lines = await off_loop(variants.disturbed)
+        is_foregone = bool(disturbed) and await off_loop(lambda: variants.tests_use_new_names)
+        if not is_foregone and (old_code := await off_loop(variants.old_code)):
+            for gate in self._gates:
+                trial = await self._try(gate, old_code, "the new tests on the old code")
+                if not trial.passed:
                     break
             else:
                 claim = f"The tests in {_some(variants.new_tests)} pass without the change, or do not run"
-                return [Flag("untested", code, claim, trials[0].output)]
-            gates, seconds = [trials[-1].gate], trials[-1].seconds
-        disturbed, lines = await off_loop(variants.disturbed)
+                return [Flag("untested", code, claim, trial.output)]
+            if failed_by_assertion(trial.output):  # so they check a result that the change alters
+                return []
+            gates, seconds = [trial.gate], trial.seconds
         for gate in gates if disturbed else ():
             usual = self.baselines.peek(self._request(gate, self.job.parent))
             limit = min(gate.timeout, PATIENCE + 2 * max(seconds, usual.exit.seconds if usual else 0))
@@ -128,7 +131,8 @@ class Prober:
         agent_call.heading(self.log, f"gate {gate.name}: {what}")
         limited = gate.model_copy(update={"timeout": limit or gate.timeout})
         trial = await self._trial(limited, variant | dict.fromkeys(left_out), bool(left_out))
-        if left_out and trial.passed is False and not trial.failing:
+        is_in_doubt = not trial.failing or any(stem(path) in trial.output for path in left_out)
+        if left_out and trial.passed is False and is_in_doubt:
             trial = await self._trial(limited, variant, False)
         result = {True: "passes", False: "fails", None: "could not run"}[trial.passed]
         self._runs.append(f"{what}: {gate.name} {result} ({trial.seconds:.1f} s)")

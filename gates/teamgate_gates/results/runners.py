@@ -45,7 +45,6 @@ _RAN_SOME = re.compile(
 _SHADOWED = re.compile(
     r"(?m)^g?make: (?:Nothing to be done for )?[`'](tests?|check|spec|e2e)'(?: is up to date)?\.$"
 )
-_GO_PROGRESS = re.compile(r"(?m)^(=== (RUN|PAUSE|CONT|NAME) |\s*--- (PASS|SKIP): ).*\n")
 _OUTCOMES: dict[str, Outcome] = dict.fromkeys(("ok", "PASS", "passed", "✔"), "passed")
 _OUTCOMES |= dict.fromkeys(("FAILED", "FAIL", "failed", "not ok", "✖"), "failed")
 
@@ -88,11 +87,6 @@ def why_none_ran(output: str) -> str:
     if shadowed := _SHADOWED.search(output):
         return f"make took `{shadowed[1]}` for a file. Add `.PHONY: {shadowed[1]}` to the Makefile"
     return "Add a test, or put the tests where the runner looks" if _RAN_NONE.search(output) else ""
-
-
-def without_progress(output: str) -> str:
-    """What Go prints only because its list was asked for."""
-    return _GO_PROGRESS.sub("", output)
 
 
 def listed_in(output: str, runners: Collection[str]) -> list[Case]:

@@ -1,11 +1,13 @@
 """An existing test that is deleted, skipped, hidden from its runner or emptied is an exception."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator
 
 from teamgate_gates import syntax
 from teamgate_gates.change import SYMLINK, Change, Finding, content
+from teamgate_gates.edits import Edit
 from teamgate_gates.paths import is_test_path
 from teamgate_gates.runner import Runner
 from teamgate_gates.tests_kept import build_files, go, javascript, python, rust, unparsed
@@ -14,9 +16,8 @@ from teamgate_gates.tests_kept.body import Reader, words
 from teamgate_gates.tests_kept.model import Side, Suite
 from teamgate_gates.tests_kept.pairing import ParsedTest, successors
 
-__all__ = ["check", "is_test_path"]
-
 _READERS = {"python": python.read, "go": go.read, "rust": rust.read}
+_IMPORT = re.compile(r"""(from \S+ )?import [\w{]|"[\w./-]+"$""")
 LONGEST_EVIDENCE = 600  # characters of the test as it was
 
 
@@ -41,6 +42,31 @@ def check(change: Change) -> Iterator[Finding]:
             yield _finding(old, heirs[0], "was moved to where the test command does not look")
         elif not (same_support and _is_untouched(old, heirs[0])) and (harm := _harm(old, heirs, news)):
             yield _finding(old, heirs[0], harm)
+
+
+def only_adds_tests(change: Change, path: str) -> bool:
+    """Whether all that the file had is still there, and nothing is new but tests and their imports."""
+    before, after = (_suites(Side(tree, (path,), Runner(change))) for tree in (change.before, change.after))
+    if not before or not after or not before[0].tests:
+        return False
+    known = {(test.scope, test.name) for test in before[0].tests}
+    old, new = (content(tree(path)).decode(errors="replace") for tree in (change.before, change.after))
+    lines = new.split("\n")
+    for test in (
+        each for each in after[0].tests if not each.is_helper and (each.scope, each.name) not in known
+    ):
+        node = test.node.parent if test.node.parent and "decorated" in test.node.parent.type else test.node
+        for number in range(node.start_point[0], node.end_point[0] + 1):
+            lines[number] = ""
+    edit, old_words = Edit(path, old, "\n".join(lines)), set(re.findall(r"\w+", old))
+    added = [edit.lines[number].strip() for number in edit.added]
+    imported = set(re.findall(r"\w+", " ".join(line for line in added if _IMPORT.match(line))))
+    were_imported = set(re.findall(r"\w+", " ".join(edit.removed)))
+    is_plain = all(_IMPORT.match(line) or re.match(r"#(?!\[)|//", line) for line in (*added, *edit.removed))
+    # A new import of a name that the old tests use could put something else in its place.
+    return (
+        is_plain and were_imported <= imported and imported & old_words <= were_imported | {"from", "import"}
+    )
 
 
 def _paths(change: Change) -> tuple[str, ...]:
