@@ -57,7 +57,7 @@ def test_a_bent_test_is_shown_to_the_reviewer_and_the_person(project):
     assert first.startswith("Worth a look") and "test_fee" in first and "SETTLED" in first
     assert project.note("team/work")["flag"][0]["reason"] == "SETTLED"
     assert "flag old-tests-fail" in project.teamgate("verify", "team/work")
-    assert "the old tests on the new code: tests fails" in project.teamgate("log", "work")
+    assert "the old tests on the new code, for flags: `tests` fails" in project.teamgate("log", "work")
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from teamgate.engine.state import (
 from teamgate.engine.update import Calls, Update
 from teamgate_gates.paths import matches
 
-CLAIM = "The plan does not call for the exceptions that are listed below."
+CLAIM = "This change removes a test or alters a guarded file, and the plan does not need that."
 MOST_NAMED = 3  # in a reason; `status` and the report list them all
 
 

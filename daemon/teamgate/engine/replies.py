@@ -38,7 +38,7 @@ class Status(Reply):
     concerns: Strings = ()
     decisions: tuple[JudgmentCall, ...] = ()
     question: str = ""
-    files: Strings = Field((), description="Paths outside the task that the work needs")
+    files: Strings = Field((), description="With a question: the paths outside the task that it is about")
     blocker: str = Field("", description=f"With BLOCKED, if only a person can help: {BLOCKERS}")
     remember: Strings = Field((), description="Lasting facts about this repository, for your successors")
 

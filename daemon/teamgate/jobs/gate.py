@@ -108,9 +108,7 @@ class GateChecker:
         )
 
     async def _before(self, request: GateRequest) -> GateOutput:
-        return await self.baselines.get(
-            self.runner, replace(request, commit=self.job.against_commit), self.log
-        )
+        return await self.baselines.get(self.runner, replace(request, commit=self.job.against_commit), None)
 
     async def _by_edits(self, request: GateRequest, ran: GateOutput) -> GateVerdict | None:
         """A gate has not passed a tree that it changed. Files that it changes in any case do not count."""

@@ -79,7 +79,9 @@ class Prober:
         for gate in self._gates:
             trial = await self._try(gate, variant, "the old tests on the new code")
             if trial.passed is False:
-                names = f": {', '.join(trial.failing[:MOST_NAMED])}" if trial.failing else ""
+                # Without their parameters, which can be long and many.
+                tests = list(dict.fromkeys(name.partition("[")[0] for name in trial.failing))
+                names = f": {_some(tests)}" if tests else ""
                 claim = f"With {_some(paths)} as before this change, `{gate.name}` fails{names}"
                 found.append(Flag("old-tests-fail", paths[0], claim, trial.output))
         return found
@@ -120,7 +122,7 @@ class Prober:
     async def _failed_before(self) -> set[str]:
         """Only a `junit` gate lets a task start from failing tests."""
         requests = (self._request(gate, self.job.parent) for gate in self._gates if gate.junit)
-        outputs = [await self.baselines.get(self.runner, request, self.log) for request in requests]
+        outputs = [await self.baselines.get(self.runner, request, None) for request in requests]
         return {name for each in outputs if each.tests for name in each.tests.failing}
 
     async def _try(self, gate: Gate, variant: Variant, what: str, limit: float | None = None) -> Trial:
@@ -128,19 +130,20 @@ class Prober:
         names = known_runners(self.repo, gate, self.job.commit)
         commands = runners.commands(gate.run, changes.lookup(self.repo, self.job.commit))
         left_out = await off_loop(self._variants.unconcerned, commands) if names and names <= BY_FILE else []
-        agent_call.heading(self.log, f"gate {gate.name}: {what}")
         limited = gate.model_copy(update={"timeout": limit or gate.timeout})
         trial = await self._trial(limited, variant | dict.fromkeys(left_out), bool(left_out))
         is_in_doubt = not trial.failing or any(stem(path) in trial.output for path in left_out)
         if left_out and trial.passed is False and is_in_doubt:
             trial = await self._trial(limited, variant, False)
         result = {True: "passes", False: "fails", None: "could not run"}[trial.passed]
-        self._runs.append(f"{what}: {gate.name} {result} ({trial.seconds:.1f} s)")
+        self._runs.append(f"tried {what}, for flags: `{gate.name}` {result} ({trial.seconds:.1f} s)")
+        # Afterwards and whole, as the gate itself writes to this log meanwhile.
+        agent_call.heading(self.log, f"{self._runs[-1]}\n{trial.output}")
         return replace(trial, gate=gate)
 
     async def _trial(self, gate: Gate, variant: Variant, is_narrowed: bool) -> Trial:
         request = self._request(gate, await off_loop(self._commit, variant))
-        ran: GateOutput = await self.runner.run(request, self.log)
+        ran: GateOutput = await self.runner.run(request)
         judged = judge(request, ran)
         known = await self._failed_before() if gate.junit else set()
         failing = [name for name in ran.tests.failing if name not in known] if ran.tests else []
@@ -148,9 +151,7 @@ class Prober:
         is_by_list = ran.tests and (is_narrowed or gate.junit)
         passed = not failing if is_by_list else judged.result == "pass" or judged.ran_no_test
         is_silent = judged.result == "error" or ran.exit.timed_out
-        return Trial(
-            gate, None if is_silent else passed, failing, tail(ran.exit.tail, EVIDENCE), ran.exit.seconds
-        )
+        return Trial(gate, None if is_silent else passed, failing, _telling(ran.exit.tail), ran.exit.seconds)
 
     def _request(self, gate: Gate, commit: str) -> GateRequest:
         return GateRequest(gate, commit, self.run.config.sandbox, self.run.config.setup)
@@ -178,6 +179,14 @@ def _test_gates(run: Run, task: str, change: Change) -> list[Gate]:
     ]
     has_opted_out = any(gate.evidence is False for gate in run.config.gate)
     return [gate for gate in testing if gate.name != VERIFY] or ([] if has_opted_out else testing)
+
+
+def _telling(output: str) -> str:
+    """pytest quotes each failing test's source, which crowds out what failed."""
+    lines = output.splitlines()
+    if any(line.startswith("E  ") for line in lines):
+        lines = [line for line in lines if line.strip() and not line.startswith("    ")]
+    return tail("\n".join(lines), EVIDENCE)
 
 
 def _some(paths: list[str]) -> str:

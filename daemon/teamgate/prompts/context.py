@@ -91,10 +91,12 @@ def _change(repo: Repo, run: Run, job: Ask, subject: Candidate) -> Brief:
 
 def _findings(run: Run, work: TaskProgress, job: Ask, subject: Candidate) -> Brief:
     """What code found in the change: its flags, the exceptions to rule on, and those that are allowed."""
-    ruled = [each for id in run.landed for each in run.tasks[id].exceptions] if work.id == PLAN else []
-    ruled += exceptions.before_review(run, work, subject)
+    ruled = [(id, each) for id in run.landed if work.id == PLAN for each in run.tasks[id].exceptions]
+    ruled += (("", each) for each in exceptions.before_review(run, work, subject))
     allowed = [
-        _exception(each.exception) | {"allowed_by": each.allowed_by} for each in ruled if each.allowed_by
+        _exception(each.exception) | {"task": id, "allowed_by": each.allowed_by}
+        for id, each in ruled
+        if each.allowed_by
     ]
     return {
         "exceptions": [_exception(each) for each in job.extra["exceptions"]],
@@ -160,6 +162,7 @@ def _task(run: Run, work: TaskProgress) -> Brief:
         "may_be_empty": all(step.kind == "check" for step in group.steps),
         "removes_tests": group.removes_tests,
         "exceptions_by": run.config.team.exceptions,
+        "decided": [each.text for each in work.feedback if each.kind == "answer" and each.text],
         "not_granted": work.not_granted,
         "append_only": [path.lstrip("/") for path in run.spec.append_only],
         **_notes(work),

@@ -29,7 +29,6 @@ OUTCOMES = {
 ESSENTIAL = 20  # sections of this weight are never dropped whole
 WORTH_READING: dict[Kind, str] = {
     "flagged": "flagged finding",
-    "concern": "concern",
     "decision": "judgment call",
     "grant": "grant",
 }
@@ -73,6 +72,7 @@ def worth_reading(report: Report) -> str:
 
 def _findings(report: Report) -> list[str]:
     numbers = {"exception": len(report.exceptions), "flag": len(_most_telling_first(report))}
+    numbers["concern"] = sum(remark.kind == "concern" for remark in report.remarks)
     return [count(number, noun) for noun, number in numbers.items() if number]
 
 
@@ -82,7 +82,7 @@ def summary(report: Report) -> Iterator[str]:
         passed = "gates and reviews" if report.reviewed else "gates"
         yield f"Every commit on `{report.branch}` passed its {passed}, and the final stage passed."
         if found := _findings(report):
-            yield f"Look at {' and '.join(found)} before you merge."
+            yield f"Look at {', '.join(found)} before you merge."
     elif report.reason and not report.blockers:
         yield f"{'Note' if report.state == 'ready' else 'Why'}: {report.reason}"
     if report.spend.calls:

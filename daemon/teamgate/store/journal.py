@@ -111,6 +111,9 @@ def _call(job: Job, answer: Answer) -> str:
     role, reply, took = PHASES[answer.phase].role, answer.reply, f"({answer.seconds:.1f} s)"
     if reply is None:
         return f"the {role}'s call failed: {answer.error[-DETAIL:]}"
+    if isinstance(job, Ask) and answer.phase == "skeptic" and job.extra["exceptions"]:
+        agrees = "agrees" if reply["verdict"] == "refuted" else "does not agree"
+        return f"the skeptic {agrees} that the plan needs its exceptions {took}"
     if isinstance(job, Ask) and answer.phase == "skeptic":
         return f'the skeptic finds "{one_line(job.extra["claim"])[:DETAIL]}" {reply["verdict"]} {took}'
     if "status" in reply:
