@@ -143,6 +143,8 @@ class Review(Table):
 
 class Limits(Table):
     gates: PositiveInt = 2  # gate commands at once
+    agents: PositiveInt = 8  # agent calls at once, over all runs
+    usd_per_day: PositiveFloat | None = None  # over all runs, in the last 24 hours
     usd: PositiveFloat | None = None  # these three are per run; reaching one pauses it
     tokens: PositiveInt | None = None
     hours: PositiveFloat | None = None

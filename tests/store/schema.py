@@ -10,13 +10,14 @@ from teamgate.checkouts import worktree
 from teamgate.engine.state import Run
 from teamgate.evidence.proof import LandedRecord
 from teamgate.jobs import call_log
-from teamgate.service import requests, seen_plans, trust
+from teamgate.service import budget, requests, seen_plans, trust
 from teamgate.store.format import FORMAT, adapter
 
 RECORDS = (
     requests.RECORD,
     seen_plans.RECORD,
     trust.RECORD,
+    budget.RECORD,
     worktree.RECORD,
     session.RECORD,
     call_log.STARTED,

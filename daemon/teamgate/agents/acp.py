@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from uuid import uuid4
 
+from teamgate import awake
 from teamgate.agents import activity, failures, files, instructions, output, program
 from teamgate.agents.base import Call, Result
 from teamgate.agents.files import Json
@@ -50,7 +51,7 @@ async def _run(call: Call, env: Mapping[str, str]) -> Result:
         client = Client(call, process)
         draining = asyncio.create_task(client.drain_errors())
         try:
-            async with asyncio.timeout(call.agent.timeout):
+            async with awake.timeout(call.agent.timeout):
                 result = await client.turn()
         except TimeoutError:
             result = Result(failure=failures.timeout(call.agent.timeout))
@@ -175,3 +176,4 @@ class Client:
             total, before = float(cost["amount"]), self.session.usd
             replace(self.session, usd=total).save(self.call)
             self.usage = replace(self.usage, usd=total - before if total >= before else total)
+            self.call.on_usage(self.usage)

@@ -1,6 +1,6 @@
 """What every agent adapter takes and gives."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -25,7 +25,8 @@ class Call:
     prompt: str
     brief: Mapping[str, Any]
     schema: Mapping[str, Any]  # JSON Schema of the reply
-    usd_left: float | None = None
+    usd_left: float | None = None  # its share of the budget
+    on_usage: Callable[[Usage], None] = lambda _: None  # hears what is known so far, should it be cut short
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from teamgate.agents import activity, failures, files, instructions, program
@@ -48,7 +49,7 @@ class Claude(Cli):
         self.resets: float | None = None
         self.context: int | None = None
         self.responses: dict[str, int] = {}  # tokens by message: all there is if the call is cut short
-        self.bills: list[Json] = []
+        self.billed: Usage | None = None
 
     @classmethod
     def logged_in(cls) -> bool:
@@ -125,7 +126,7 @@ class Claude(Cli):
             case {"type": "result"}:
                 self.finished, self.output = True, event.get("structured_output", self.output)
                 self.error = self._error(event) if event["is_error"] else None
-                self.bills += event.get("model_usage_since_last_result", {}).values()
+                self._on_totals(event)
 
     def _on_message(self, message: Json, *, own: bool) -> None:
         for block in message["content"]:
@@ -134,10 +135,21 @@ class Claude(Cli):
             elif block["type"] == "text":
                 activity.note(self.call.log, block["text"])
         used = message["usage"]
-        tokens = sum(used.get(f"{kind}_tokens") or 0 for kind in ("input", "cache_creation_input", "output"))
-        self.responses[message["id"]] = tokens
+        self.responses[message["id"]] = tokens = _tokens(used)
         if own:
             self.context = tokens + (used.get("cache_read_input_tokens") or 0)
+        self.call.on_usage(self.usage())
+
+    def _on_totals(self, result: Json) -> None:
+        """They run on from a resumed session's in some versions, and start at zero in others."""
+        kinds, before = ("inputTokens", "cacheCreationInputTokens", "outputTokens"), self.session
+        tokens = sum(bill.get(kind) or 0 for bill in result["modelUsage"].values() for kind in kinds)
+        usd = float(result["total_cost_usd"])
+        own = max(sum(self.responses.values()), _tokens(result.get("usage", {})))
+        runs_on = tokens >= before.tokens + own and usd >= before.usd
+        self.billed = Usage(tokens - before.tokens, usd - before.usd) if runs_on else Usage(tokens, usd)
+        if tokens:
+            replace(before, tokens=tokens, usd=usd).save(self.call)
 
     def _error(self, result: Json) -> Failure:
         message = result.get("result") or "; ".join(result.get("errors", ())) or result["subtype"]
@@ -156,11 +168,13 @@ class Claude(Cli):
         return Result(self.output)
 
     def usage(self) -> Usage:
-        if not self.bills and (self.responses or not self.finished):
-            return Usage(sum(self.responses.values()) or None, None, self.context)
-        kinds = ("inputTokens", "cacheCreationInputTokens", "outputTokens")
-        tokens = sum(bill[kind] for bill in self.bills for kind in kinds)
-        return Usage(tokens, sum(bill["costUSD"] for bill in self.bills), self.context)
+        if self.billed and (self.billed.tokens or not self.responses):
+            return replace(self.billed, context=self.context)
+        return Usage(sum(self.responses.values()) or None, None, self.context)
+
+
+def _tokens(used: Json) -> int:
+    return sum(used.get(f"{kind}_tokens") or 0 for kind in ("input", "cache_creation_input", "output"))
 
 
 CLI, run = Claude, Claude.run

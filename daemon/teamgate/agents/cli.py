@@ -1,7 +1,9 @@
 """What Claude Code, Codex and Gemini CLI share: a prompt in, lines of JSON out, a session to resume."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import ClassVar
 
@@ -74,14 +76,19 @@ class Cli(ABC):
 
     async def _start(self) -> Result:
         call = self.call
-        ended = await execute(
-            program.with_agent_paths(call),
-            [*program.command(call.agent), *self.arguments()],
-            timeout=call.agent.timeout,
-            env={**self.configure(call), **program.variables(call.agent)},
-            stdin=files.encode(self.prompt()),
-            on_line=self._on_line,
-        )
+        try:
+            ended = await execute(
+                program.with_agent_paths(call),
+                [*program.command(call.agent), *self.arguments()],
+                timeout=call.agent.timeout,
+                env={**self.configure(call), **program.variables(call.agent)},
+                stdin=files.encode(self.prompt()),
+                on_line=self._on_line,
+            )
+        except asyncio.CancelledError:
+            with suppress(OSError):
+                call.on_usage(self.usage())
+            raise
         failure, usage = self.failure(ended), self.usage()
         if self.error and failure and failure.kind == "crash":
             Session().save(call)  # the provider refused this history, and would refuse it again

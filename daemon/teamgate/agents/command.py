@@ -1,6 +1,8 @@
 """Any program: the prompt on standard input, the brief and the reply in files."""
 
+import asyncio
 import json
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from uuid import uuid4
@@ -19,7 +21,12 @@ async def run(call: Call) -> Result:
     env = program.variables(call.agent) | _variables(call) | {"TEAMGATE_REPLY": str(spec.seen_home / reply)}
     prompt = files.encode(instructions.prompt(call, "command"))
     argv = program.command(call.agent)
-    ended = await execute(spec, argv, timeout=call.agent.timeout, env=env, stdin=prompt, log=call.log)
+    try:
+        ended = await execute(spec, argv, timeout=call.agent.timeout, env=env, stdin=prompt, log=call.log)
+    except asyncio.CancelledError:
+        with suppress(OSError):
+            call.on_usage(_read(call, reply).usage)
+        raise
     result = _read(call, reply)
     if failure := failures.from_exit(ended, call.agent.timeout):
         return Result(failure=failure, usage=result.usage)

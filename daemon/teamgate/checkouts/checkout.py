@@ -121,6 +121,9 @@ class Checkout:
         )
         return self.git("write-tree", index=index).decode().strip()
 
+    def size(self, path: str) -> int:
+        return (self.tree / path).lstat().st_size if os.path.lexists(self.tree / path) else 0
+
     def snapshot(self, paths: list[str]) -> str:
         """A tree of these files alone."""
         scratch = self.folder / f"index-{os.urandom(4).hex()}"

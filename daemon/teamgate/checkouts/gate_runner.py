@@ -124,15 +124,15 @@ def _start_afresh(git: PrivateGit, commit: str, home: Path) -> None:
     remove(home)
 
 
-class GateSlots:
-    """How many gate commands run at once, over all runs."""
+class Slots:
+    """How many gate commands, or agent calls, run at once over all runs."""
 
     def __init__(self) -> None:
         self._taken: list[bool] = []  # for each command at work, whether it is exclusive
         self._freed = asyncio.Event()
 
     @asynccontextmanager
-    async def take(self, most: int, exclusive: bool) -> AsyncIterator[None]:
+    async def take(self, most: int, exclusive: bool = False) -> AsyncIterator[None]:
         while len(self._taken) >= most or (exclusive and any(self._taken)):
             self._freed.clear()
             await self._freed.wait()
@@ -149,7 +149,7 @@ class SlottedRunner:
     """Each command waits for a slot of its own, so that a job which runs several holds none between them."""
 
     runner: GateRunner
-    slots: GateSlots
+    slots: Slots
     most: int
 
     async def run(self, request: GateRequest, log: Path | None = None) -> GateOutput:

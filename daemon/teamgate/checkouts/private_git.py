@@ -19,6 +19,7 @@ from teamgate.git.repo import HEADS
 from teamgate.sandbox.base import Backend, GitAccess
 
 IMPORT_PATIENCE = 600  # seconds
+LARGEST_IMPORT = 100_000_000  # bytes, packed; what is imported stays in the repository even if it is rejected
 MOST_REFS = 100
 _CARRIED_OVER = re.compile(r"filter\..+|merge\..+\.driver|core\.(autocrlf|eol|symlinks|filemode|ignorecase)")
 _ALTERNATES = "objects/info/alternates"
@@ -151,7 +152,12 @@ class PrivateGit:
         pack = ("-c", "core.commitGraph=false", "pack-objects", "-q", "--revs", "--stdout", "--window=0")
         wanted = f"{commit}\n^{known}\n".encode()
         with command.start(
-            "unpack-objects", "-q", "--strict", cwd=real, env={"GIT_DIR": str(real)}
+            "unpack-objects",
+            "-q",
+            "--strict",
+            f"--max-input-size={LARGEST_IMPORT}",
+            cwd=real,
+            env={"GIT_DIR": str(real)},
         ) as unpack:
             with command.start(*pack, cwd=real, env=borrowed, stdout=unpack.stdin) as packing:
                 command.finish(packing, wanted, timeout=IMPORT_PATIENCE)

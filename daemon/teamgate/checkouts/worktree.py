@@ -8,11 +8,13 @@ from pathlib import Path
 from teamgate.checkouts.checkout import Checkout
 from teamgate.checkouts.private_git import PrivateGit
 from teamgate.engine.state import TaskProgress
+from teamgate.files import remove
 from teamgate.git.command import GitError
 from teamgate.git.merge import Merged, fork_point, merge
 from teamgate.git.repo import Repo
 from teamgate.sandbox.base import Backend
 from teamgate.store.records import Record
+from teamgate.text import count
 
 
 @dataclass
@@ -29,6 +31,7 @@ class WorktreeState:
 
 
 RECORD = Record("worktree", WorktreeState)
+MOST_SAVED, MOST_SAVED_FILES = 10_000_000, 2000  # bytes and files that one turn left uncommitted
 NO_RESTART_COUNT = -1  # no task has it, so none goes on from these files
 
 
@@ -39,6 +42,7 @@ class Collected:
     unmerged: tuple[str, ...] = ()
     saved: str = ""  # a tree of the files that are in no commit
     also: tuple[str, ...] = ()  # other commits to keep, such as a stash
+    unsaved: str = ""  # in words: the files that were too large to save
 
 
 class Worktree:
@@ -49,6 +53,13 @@ class Worktree:
         state = RECORD.read(self._record)
         self.state = state or WorktreeState()
         self._is_unaccounted = not state and self.intact
+
+    def forget_pruned(self) -> None:
+        """`git gc --prune=now` may have taken commits that no ref had yet. The files still hold that work."""
+        if len(heads := self.state.heads) > 1 and not self.repo.is_whole(heads[-1], heads[0]):
+            whole = [head for head in heads[:-1] if self.repo.is_whole(head, heads[0])]
+            remove(self.git.path)
+            self._remember(replace(self.state, heads=whole or heads[:1], unsaved=True, exact=""))
 
     def _remember(self, state: WorktreeState) -> None:
         self.state, self._is_unaccounted = state, False
@@ -122,7 +133,7 @@ class Worktree:
         changed, new = self.checkout.compare(head)
         merging_in, aside = self.git.ref("MERGE_HEAD"), self._side_work()
         if (changed or new or merging_in) and (unmerged := self.git.unmerged()):
-            return Collected(head, (), tuple(unmerged), self.checkout.snapshot(changed + new), aside)
+            return replace(self._saved(head, changed, new), unmerged=tuple(unmerged), also=aside)
         chosen = choose(changed, new) if new else []
         taken, left_out = [*changed, *chosen], sorted(set(new).difference(chosen))
         left_out += self.checkout.submodule_edits(head)
@@ -131,12 +142,24 @@ class Worktree:
             head = self.repo.write_commit(self.checkout.stage(taken), parents, "Commit what the turn left\n")
             self._remember(replace(state, heads=[*state.heads, head]))
             self.git.create(head, branch)
-        saved = self.checkout.snapshot(left_out) if left_out else ""
-        return Collected(head, tuple(left_out), (), saved, aside)
+        return replace(self._saved(head, [], left_out), left_out=tuple(left_out), also=aside)
+
+    def _saved(self, head: str, changed: list[str], new: list[str]) -> Collected:
+        """What is saved stays in the user's repository for good, so of new files the smallest go first."""
+        kept, dropped, size = list(changed), list[str](), 0
+        for length, path in sorted((self.checkout.size(path), path) for path in new):
+            size += length
+            (kept if size <= MOST_SAVED and len(kept) < MOST_SAVED_FILES else dropped).append(path)
+        words = f"{count(len(dropped), 'file')}, such as {dropped[-1]}" if dropped else ""
+        return Collected(head, saved=self.checkout.snapshot(kept) if kept else "", unsaved=words)
 
     def mark_saved(self, collected: Collected) -> None:
         """Call once the run's ref holds all of `collected`."""
-        exact = "" if collected.saved or not self.intact else self.repo.tree_of(collected.head)
+        exact = (
+            ""
+            if collected.saved or collected.unsaved or not self.intact
+            else self.repo.tree_of(collected.head)
+        )
         self._remember(replace(self.state, unsaved=False, exact=exact))
 
     def save_uncommitted(self) -> Collected:
@@ -145,8 +168,8 @@ class Worktree:
             head = self.fetch()
         except GitError:
             head = self.state.heads[-1]
-        paths = [path for group in self.checkout.compare(head) for path in group] if self.intact else []
-        return Collected(head, saved=self.checkout.snapshot(paths) if paths else "", also=self._side_work())
+        changed, new = self.checkout.compare(head) if self.intact else ([], [])
+        return replace(self._saved(head, changed, new), also=self._side_work())
 
     def _side_work(self) -> tuple[str, ...]:
         found = []

@@ -24,6 +24,7 @@ def run(args: argparse.Namespace) -> int:
     for number in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError):
             os.kill(holder.pid, number)
+            os.kill(holder.pid, signal.SIGCONT)  # it may be suspended
         deadline = time.monotonic() + PATIENCE
         while time.monotonic() < deadline:
             if lock.holder(repo) != holder:

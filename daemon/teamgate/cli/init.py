@@ -72,14 +72,14 @@ def _present(repo: Repo) -> bytes | None:
 
 def _summary(loaded: Config) -> list[str]:
     reviewers = dict.fromkeys(loaded.agent_name(review.agent) for review in loaded.review)
-    caps = loaded.limits.model_dump(exclude={"gates"}, exclude_none=True)
+    caps = loaded.limits.model_dump(exclude={"gates", "agents"}, exclude_none=True)
     rows = {
         "plans": f"{', '.join(loaded.plans)} on {', '.join(loaded.watch) or 'the default branch'}",
         "builds": loaded.agent_name(loaded.team.teammate),
         "reviews": ", ".join(reviewers) or "none: work lands with no review",
         "setup": loaded.setup,
         "gates": ", ".join(gate.name for gate in loaded.gate),
-        "limits": ", ".join(f"{cap:,.10g} {unit}" for unit, cap in caps.items()),
+        "limits": ", ".join(f"{cap:,.10g} {unit.replace('_', ' ')}" for unit, cap in caps.items()),
     }
     return [
         *(f"  {name:<9}{value}" for name, value in rows.items() if value),

@@ -77,7 +77,9 @@ def parser() -> argparse.ArgumentParser:
     how.add_argument("--allow", action="store_true", help="allow the exceptions that block it; no new turn")
     how.add_argument("--onto", metavar="REV", help="replay what has landed on a new base, through the gates")
 
-    command("cancel", "stop a run and keep its work").add_argument("plan", metavar="PLAN", help=name)
+    which = command("cancel", "stop a run and keep its work").add_mutually_exclusive_group(required=True)
+    which.add_argument("plan", metavar="PLAN", nargs="?", help=name)
+    which.add_argument("--all", action="store_true", help="stop every run")
     sub = command("clean", "archive ended runs, remove their worktrees and free their names")
     sub.add_argument("plan", metavar="PLAN", nargs="?", help=name)
 
@@ -128,6 +130,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.strerror(errno.ENOSPC) in str(error):  # git and libgit2 give only the words
             print("teamgate: the disk is full; make room and try again. Nothing is lost.", file=sys.stderr)
+            return 2
+        if isinstance(error, OSError) and error.errno in (errno.EROFS, errno.EACCES) and error.filename:
+            print(f"teamgate: {plain(str(error))}; make that writable, and try again", file=sys.stderr)
             return 2
         print(f"teamgate: unexpected error: {plain(repr(error))}\n{_keep_traceback()}", file=sys.stderr)
         return 3

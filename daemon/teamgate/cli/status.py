@@ -14,7 +14,7 @@ from teamgate.report.text import clip
 from teamgate.store import summary
 from teamgate.text import one_line
 
-MOST_TASKS = 20
+MOST_TASKS, LONGEST_WARNING = 20, 1500
 
 
 def run(args: argparse.Namespace) -> int:
@@ -62,7 +62,7 @@ def _run(run: dict[str, Any], attended: bool) -> Iterator[str]:
         }
         yield from (f"  {line}" for line in _why(run | remedy))
     if run["warning"]:
-        yield f"  Warning: {one_line(run['warning'])}"
+        yield f"  Warning: {clip(one_line(run['warning']), LONGEST_WARNING)}"
     if run["pull_request"]:
         yield f"  Pull request: {one_line(run['pull_request'])}"
 

@@ -7,6 +7,7 @@ from teamgate.engine import rounds
 from teamgate.engine.state import IN_FLIGHT, Feedback, Run, Spec, TaskProgress, TaskState, digest
 from teamgate.engine.update import Update
 from teamgate.plan.graph import groups, priorities
+from teamgate.plan.identity import identity, with_lasting_ids
 from teamgate.plan.model import Plan, Task, TaskGroup
 
 
@@ -28,8 +29,11 @@ def adopt(update: Update, plan: Plan) -> None:
         )
         new = replace(new, named=tuple(path for id in group.task_ids for path in listed.get(id, ())))
         tasks[group.id] = _carry_over(run.tasks.get(group.id), new, known)
+    planned = {id for task in plan.tasks for id in (task.id, *task.covers)}
     for id, work in run.tasks.items():
-        if id not in tasks:
+        # One that is done and has a commit was merged before the run moved on.
+        is_history = work.state == "done" and work.commit and planned.isdisjoint(work.group.task_ids)
+        if id not in tasks or is_history:
             tasks[id] = replace(work, state="withdrawn", reason=None)
     queue = tuple(id for id in run.queue if tasks[id].state in IN_FLIGHT)
     plan_level = replace(
@@ -90,9 +94,16 @@ def _carry_over(old: TaskProgress | None, new: TaskProgress, unlanded: set[str])
 
 def respecify(run: Run, spec: Spec) -> Run:
     """Take the plan and the config from another commit."""
-    old, replanned = run.spec, spec.written != run.spec.written
+    old, landed = run.spec, [work for work in run.tasks.values() if work.commit]
+    ids = {id for work in landed for id in work.group.task_ids}
+    identities = {task.id: identity(task) for task in old.written.tasks if task.id in ids} | old.identities
+    identities = {id: each for id, each in identities.items() if id in ids}  # a replay may have failed
+    written = with_lasting_ids(old.written, spec.written, identities, ids | {work.id for work in landed})
+    replanned = written != old.written
     spec = replace(
         spec,
+        written=written,
+        identities=identities,
         plan=None if replanned else old.plan,
         decisions=old.decisions,
         revision=old.revision + replanned,
@@ -115,3 +126,12 @@ def respecify(run: Run, spec: Spec) -> Run:
 
 def _gate_settings(config: Config) -> object:
     return config.gate, config.setup, config.sandbox
+
+
+def may_be_empty(run: Run, work: TaskProgress) -> bool:
+    """A check may find nothing to change, and so may a task that was reworded after it landed."""
+    group = work.group
+    gone = run.spec.identities.keys() - {task.id for task in run.spec.written.tasks}
+    earlier = (each.group for each in run.tasks.values() if not gone.isdisjoint(each.group.task_ids))
+    is_reworded = any(each.title == group.title or each.files == group.files for each in earlier)
+    return is_reworded or all(step.kind == "check" for step in group.steps)

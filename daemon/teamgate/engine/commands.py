@@ -13,6 +13,7 @@ from teamgate.engine.checkpoint import statuses
 from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Backoff, Feedback, Run, Spec, TaskProgress
 from teamgate.engine.update import Update
 from teamgate.errors import UserError
+from teamgate.plan.identity import asks_the_same, words
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,7 @@ class Amend:
     """Go on with the plan and config of another commit. An ended run reopens."""
 
     spec: Spec
+    is_merged: bool = False  # that commit holds all that has landed
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,7 @@ class Resume:
 class NewBase:
     commit: str
     parents: Mapping[str, str]  # of each landed commit
+    branch: str = ""  # that holds it, if the run's source does
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,13 +128,15 @@ Command = (
 def start(command: Start, accepted: Trusted | None) -> Run:
     spec = command.spec
     run = Run(command.id, command.name, spec.branch, spec.commit, spec.commit, spec, command.now)
-    return trust.pause_if_unaccepted(run, accepted)
+    return trust.pause_if_unaccepted(replace(run, base_branch=spec.branch), accepted)
 
 
 def apply(run: Run, command: Command, accepted: Trusted | None) -> Run:
     """Raises UserError if the command makes no sense for this run."""
     match command:
-        case Amend() | Resume():
+        case Amend():
+            return _amend(run, command, accepted)
+        case Resume():
             return trust.pause_if_unaccepted(_reopen(amending.respecify(run, command.spec)), accepted)
         case Retry():
             return trust.pause_if_unaccepted(_retry(run, command), accepted)
@@ -160,6 +165,29 @@ def apply(run: Run, command: Command, accepted: Trusted | None) -> Run:
         case BackOff():
             return replace(run, backoffs={**run.backoffs, **command.backoffs})
     assert_never(command)
+
+
+def _amend(before: Run, command: Amend, accepted: Trusted | None) -> Run:
+    old, new = before.spec.written, command.spec.written
+    is_same = asks_the_same(old, new) and (command.is_merged or words(old.text) == words(new.text))
+    if before.state == "ready" and is_same and (command.is_merged or asks_the_same(new, old)):
+        # It was only reformatted, or its status noted, so nothing is called.
+        return replace(before, spec=replace(before.spec, fingerprint=command.spec.fingerprint), warning="")
+    run = _reopen(amending.respecify(before, command.spec))
+    if command.is_merged and before.ended:
+        run = _go_on_from(run, command.spec)
+    return trust.pause_if_unaccepted(run, accepted)
+
+
+def _go_on_from(run: Run, spec: Spec) -> Run:
+    """New work for a run that was merged starts from today's code, and is reported and shipped alone."""
+    update = Update(
+        replace(run, base=spec.commit, tip=spec.commit, former_tip=run.former_tip or run.tip, landed=())
+    )
+    for work in run.tasks.values():
+        if work.state == "merged":
+            update.put(replace(work, state="done", exceptions=(), flags=()))
+    return replace(update.run, base_branch=spec.branch, pull_request="", spec=replace(run.spec, plan=None))
 
 
 def _reopen(run: Run) -> Run:
@@ -248,7 +276,7 @@ def _require_retryable(run: Run, command: Retry) -> None:
 def _move_base(run: Run, base: NewBase) -> Run:
     """Replay what has landed, through the gates."""
     moved = replace(run, base=base.commit, tip=base.commit, former_tip=run.former_tip or run.tip, landed=())
-    update = Update(replace(moved, plan_level=replace(run.plan_level, head="")))
+    update = Update(replace(moved, base_branch=base.branch, plan_level=replace(run.plan_level, head="")))
     for work in run.tasks.values():
         if work.state in IN_FLIGHT:
             rounds.requeue(update, work)

@@ -21,6 +21,7 @@ from teamgate.engine.state import IN_FLIGHT, OPEN, Outcome, Run
 from teamgate.engine.update import Update
 from teamgate.plan.model import Plan
 
+ANOTHER_LOOK = 2  # seconds, after which another run may have left some of the day's budget
 Refine = Callable[[Plan], Plan]  # adds what only the code can tell, such as the order of imports
 
 
@@ -38,6 +39,7 @@ def decide(
     accepted: Trusted | None,
     diff_gates: tuple[str, ...],
     refine: Refine = lambda plan: plan,
+    day: limits.Day = limits.Day(),  # noqa: B008 (it is frozen)
 ) -> Decision:
     """No job is decided under other settings than the `accepted` ones."""
     if run.state == "running":
@@ -45,7 +47,7 @@ def decide(
     if run.state == "running" and not run.outcome:
         run, wanted = _settle(run, diff_gates, refine)
         if not run.outcome:
-            return _admit(run, wanted, running, now)
+            return _admit(run, wanted, running, now, day)
     if run.state == "running" and run.outcome:
         return Decision(run, [Finish(run.tip, run.outcome, run.ship_tries)])
     if run.state in ("ready", "partial", "blocked") and (due := run.ship_after) is not None and accepted:
@@ -117,9 +119,9 @@ def _end(update: Update, outcome: Outcome, why: str | None) -> None:
     update.run = replace(update.run, outcome=outcome, reason=why)
 
 
-def _admit(run: Run, wanted: list[Job], running: Collection[Job], now: float) -> Decision:
-    jobs = limits.admit(run, wanted, running, now)
-    if why := limits.overtime(run) or (limits.overspent(run) if not jobs else ""):
+def _admit(run: Run, wanted: list[Job], running: Collection[Job], now: float, day: limits.Day) -> Decision:
+    jobs = limits.admit(run, wanted, running, now, day)
+    if why := limits.overtime(run) or (limits.overspent(run, day) if not jobs else ""):
         return Decision(replace(run, state="paused", pause="limit", reason=why), [])
     if not (run.config.sandbox.enabled or run.unsandboxed):
         run = replace(run, unsandboxed=True)
@@ -128,4 +130,5 @@ def _admit(run: Run, wanted: list[Job], running: Collection[Job], now: float) ->
     if run.reason != (reason := backoffs[0].message if backoffs else run.deferred or None):
         run = replace(run, reason=reason)
     alarms = [now + limits.seconds_left(run), *(backoff.until for backoff in backoffs)]
+    alarms += [now + ANOTHER_LOOK] if day.offered and run.config.limits.usd_per_day else []
     return Decision(run, jobs, min(alarms))

@@ -37,6 +37,7 @@ class Ask:
     subject: Candidate | None = field(default=None, compare=False)
     part: int = field(default=0, compare=False)
     standing: bool = field(default=False, compare=False)  # the conversation outlives the call
+    usd: float | None = field(default=None, compare=False)  # its share of the budget
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +52,7 @@ class Turn:
     model: str = field(compare=False)
     extra: Mapping[str, Any] = field(compare=False)
     speculative: bool = field(default=False, compare=False)
+    usd: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +131,7 @@ class TurnEnded:
     context: int = 0
     left_out: tuple[str, ...] = ()
     unmerged: tuple[str, ...] = ()
+    unsaved: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,7 +33,12 @@ def record(run: Run, job: Job, event: Event, now: float) -> Run:
             return _answered(run, work, job.key, event)
         case Turn(), TurnEnded():
             work = replace(_moved(work, event), left_out=event.left_out, unmerged=event.unmerged)
-            return _answered(run, replace(work, context=event.context), job.key, event.answer)
+            return _answered(
+                run,
+                replace(work, context=event.context, unsaved=event.unsaved or work.unsaved),
+                job.key,
+                event.answer,
+            )
         case Turn(), Committed():
             return run.with_work(_moved(work, event))
         case Ask() | Turn(), ProviderRefused():
@@ -122,9 +127,22 @@ def _answered(run: Run, work: TaskProgress, key: str, answer: Answer) -> Run:
         if agent != answer.agent or backoff.until > answer.started
     }
     usage = answer.usage
-    return replace(
-        run, backoffs=backoffs, tokens=run.tokens + (usage.tokens or 0), usd=run.usd + (usage.usd or 0)
-    )
+    if answer.reply is not None and usage.usd is None and answer.agent not in run.uncounted:
+        run = replace(run, uncounted=(*run.uncounted, answer.agent))
+    usd = _estimate(run, answer) if usage.usd is None else usage.usd
+    return replace(run, backoffs=backoffs, tokens=run.tokens + (usage.tokens or 0), usd=run.usd + usd)
+
+
+def _estimate(run: Run, answer: Answer) -> float:
+    """A call that is cut short tells only its tokens. For the caps, they cost what its agent's others did."""
+    if not answer.usage.tokens or answer.reply is not None:
+        return 0
+    answers = (each for work in (*run.tasks.values(), run.plan_level) for each in work.answers.values())
+    priced = [
+        each.usage for each in answers if each.agent == answer.agent and each.usage.usd and each.usage.tokens
+    ]
+    tokens = sum(each.tokens or 0 for each in priced)
+    return tokens and answer.usage.tokens * sum(each.usd or 0 for each in priced) / tokens
 
 
 def _refused(run: Run, work: TaskProgress, job: Ask | Turn, event: ProviderRefused, now: float) -> Run:

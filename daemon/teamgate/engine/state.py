@@ -228,6 +228,7 @@ class TaskProgress:
     turn_start: str = ""  # the head when this turn began
     merge: str = ""  # to be merged into the worktree before the turn
     left_out: tuple[str, ...] = ()
+    unsaved: str = ""  # in words: what of that was too large to save
     unmerged: tuple[str, ...] = ()
     by_person: bool = False  # the head is a person's commit, which no teammate reworks unasked
     skip_turn: bool = False  # when it next starts, its head is judged with no new turn
@@ -287,6 +288,7 @@ class Spec:
     revision: int = 0  # counts changes to `written`
     gate_config_version: int = 0  # counts changes to how gates run; each voids the cached passes
     decisions: tuple[str, ...] = ()  # the lead's
+    identities: dict[str, str] = field(default_factory=dict)  # of the written tasks that have landed, by id
     append_only: tuple[str, ...] = ()  # the config's, or else what the commit shows to be so
 
 
@@ -335,6 +337,8 @@ class Run:
     ship_after: float | None = None
     unsandboxed: bool = False  # something of it has run without the sandbox, whatever the config says now
     unreviewed: bool = False  # something has landed with no review
+    base_branch: str = ""  # that held the base when the run took it
+    uncounted: tuple[str, ...] = ()  # agents that have answered with no cost
 
     @property
     def config(self) -> Config:
@@ -347,6 +351,22 @@ class Run:
     @property
     def ended(self) -> bool:
         return self.state not in ("running", "paused")
+
+    @property
+    def notices(self) -> list[str]:
+        """What the person should know, though it stops nothing."""
+        found, limits, agents = list(self.spec.written.warnings), self.config.limits, self.config.agents
+        if self.unreviewed or not self.config.review:
+            found.append("work lands with no review, as `.teamrc` has or had `review = []`")
+        costless = [
+            name for name in agents if agents[name].kind in ("codex", "gemini") or name in self.uncounted
+        ]
+        if costless and (limits.usd or limits.usd_per_day):
+            remedy = "limits.tokens does, if it reports those" if limits.tokens else "set limits.tokens"
+            found.append(
+                f"the agent {', '.join(costless)} reports no cost, so no cap in dollars binds it; {remedy}"
+            )
+        return found
 
     def work(self, id: str) -> TaskProgress:
         return self.plan_level if id == PLAN else self.tasks[id]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pygit2
 
 from teamgate.errors import UserError
-from teamgate.git import ref_locks
+from teamgate.git import pruning, ref_locks
 from teamgate.git.command import PATIENCE, GitError, fields, git
 
 REFUSALS = (pygit2.GitError, OSError, ValueError)  # how libgit2 fails
@@ -26,6 +26,10 @@ pygit2.settings.cache_max_size(100_000)  # by default libgit2 keeps 256 MB of th
 
 class MovedError(Exception):
     """A ref is not where it was expected: someone else has moved it."""
+
+
+class PrunedError(GitError):
+    pass
 
 
 class Repo:
@@ -165,6 +169,21 @@ class Repo:
             or self.objects.descendant_of(commit, ancestor)
         )
 
+    def is_whole(self, commit: str, known: str | None) -> bool:
+        """Whether all that it needs is here. So is all of `known`, or else of the user's own branches."""
+        beneath = (
+            ["--not", known]
+            if known and self.has(known)
+            else ["--not", *(f"--exclude={each}*" for each in OURS), "--branches"]
+        )
+        try:
+            self.git(
+                "-c", "core.commitGraph=false", "rev-list", "--objects", "--quiet", commit, *beneath, "--"
+            )
+        except GitError:
+            return False
+        return True
+
     def resolve(self, revision: str) -> str | None:
         asked = ("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         return self.git(*asked, accept=(0, 1, 128)).decode().strip() or None
@@ -191,6 +210,7 @@ class Repo:
         """Set `name`, which is one of teamgate's own refs, to `new(its value)` under its lock."""
         misses = 0
         while True:
+            pruning.wait_for_gc(self.git_dir)
             with self.objects.transaction() as transaction:
                 try:
                     transaction.lock_ref(name)
@@ -202,11 +222,16 @@ class Repo:
                         raise
                     continue
                 old = self.ref(name)
-                if (target := new(old)) and not self.has(target):
-                    raise GitError(f"{name} would point at {target}, which is gone")
+                if (target := new(old)) and not self._is_fit_for_a_ref(target, old):
+                    raise PrunedError(f"{name} would point at {target}, of which `git gc` has taken a part")
                 if target and target != old:
                     transaction.set_target(name, target, message="teamgate")
             return
+
+    def _is_fit_for_a_ref(self, target: str, old: str | None) -> bool:
+        """A ref to a history that lacks objects would make the user's own `git gc` fail."""
+        is_in_doubt = target != old and pruning.was_recent(self.git_dir)
+        return self.is_whole(target, old) if is_in_doubt else self.has(target)
 
     def swap(self, name: str, old: str | None, new: str) -> None:
         def checked(actual: str | None) -> str | None:
@@ -216,13 +241,13 @@ class Repo:
 
         self.update(name, checked)
 
-    def came_by_merge(self, branch: str, commit: str) -> bool:
-        """Whether `git merge` brought it to the branch. For a fast-forward, only the reflog can tell."""
+    def brought_by(self, branch: str, commit: str) -> str:
+        """The git command that brought it to the branch. For a fast-forward, only the reflog can tell."""
         for move in self.objects.references[HEADS + branch].log():
             old = str(move.oid_old)
             if not self.has(old) or not self.contains(old, commit):
-                return (move.message or "").startswith("merge ")
-        return False
+                return (move.message or "").partition(" ")[0].rstrip(":")
+        return ""
 
     def checked_out(self) -> set[str]:
         """The refs that some checkout is on, or is rebasing or bisecting."""

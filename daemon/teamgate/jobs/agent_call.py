@@ -7,13 +7,14 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from teamgate import awake
 from teamgate.agents.base import Call, Result
 from teamgate.agents.registry import call_agent
 from teamgate.engine.jobs import Ask, ProviderRefused, Turn
 from teamgate.engine.phases import PHASES, schema
 from teamgate.engine.state import Answer, Run
-from teamgate.git.repo import Repo
 from teamgate.jobs.call_log import CallLog
+from teamgate.jobs.resources import Resources
 from teamgate.prompts import render
 from teamgate.prompts.context import Brief
 from teamgate.redaction import redact
@@ -34,7 +35,7 @@ class Called:
 
 
 async def call(
-    repo: Repo,
+    resources: Resources,
     run: Run,
     job: Ask | Turn,
     brief: Brief,
@@ -58,13 +59,16 @@ async def call(
         task=brief.get("step", job.task),
         round=brief["round"],
         conversation=conversation,
-        prompt=render.prompt(repo, run.spec.commit, job.phase, brief),
+        prompt=render.prompt(resources.repo, run.spec.commit, job.phase, brief),
         brief=brief,
         schema=schema(job.phase),
-        usd_left=limits.usd - run.usd if limits.usd else None,
+        usd_left=job.usd,
     )
     call_log = CallLog(folder)
-    event = call_log.kept(job) or await _make(request, call_log, job)
+    event: Answer | ProviderRefused | None
+    if not (event := call_log.kept(job)):
+        async with resources.agent_slots.take(limits.agents):
+            event = await _make(request, call_log, job)
     answer = event.answer if isinstance(event, ProviderRefused) else event
     told = {key: value for key, value in brief.items() if key != "diff"}  # git has the diff
     return Called(event, {"brief": told, "reply": answer.reply, "error": answer.error}, len(request.prompt))
@@ -92,10 +96,14 @@ async def _outlast_kills(request: Call, call_log: CallLog, job: Ask | Turn, blan
         return bool(result.failure and result.failure.kind == "killed")
 
     async def start(kills: int) -> Result:
-        with call_log.during(job, blank) as cut_short:
-            result = await call_agent(request)
+        with call_log.during(job, blank) as note:
+            pauses = awake.pauses
+            result = await call_agent(replace(request, on_usage=note))
+            # A connection does not outlast the machine's sleep, which is no fault of the work.
+            if result.failure and result.failure.kind == "crash" and awake.pauses != pauses:
+                result = replace(result, failure=replace(result.failure, kind="killed"))
             if was_killed(result) and kills < MOST_RESTARTS:  # the last try is counted as the answer
-                cut_short(result.usage)
+                note(result.usage, is_cut_short=True)
         return result
 
     return await restart_if_killed(start, was_killed)

@@ -26,7 +26,7 @@ async def ask(resources: Resources, run: Run, job: Ask) -> agent_call.Called:
     async with resources.judges.use(tree, read_only=backend_for(sandbox).confines) as slot:
         try:
             return await agent_call.call(
-                repo,
+                resources,
                 run,
                 job,
                 brief,

@@ -53,7 +53,7 @@ class Worktrees:
             watcher = asyncio.create_task(self._watch(work, worktree, tell))
             try:
                 called = await agent_call.call(
-                    self.repo,
+                    self.resources,
                     run,
                     job,
                     brief,
@@ -75,6 +75,8 @@ class Worktrees:
     ) -> JobFailed | None:
         """Go on where this task left off, if it is still here. Otherwise save what is here, and start."""
         worktree.account_for(work)
+        if worktree.state.task == work.id and worktree.state.heads[-1] != work.head:
+            await off_loop(worktree.forget_pruned)
         head, is_ours, state = work.head, worktree.holds(work), worktree.state
         branch = runs.task_branch(run.name, work.id)
         if not work.past_heads and self.repo.ref(HEADS + branch):
@@ -121,6 +123,7 @@ class Worktrees:
             context=answer.usage.context or work.context + prompt_length // CHARACTERS_PER_TOKEN,
             left_out=tuple(map(redact, collected.left_out[:MOST_NAMED])),
             unmerged=collected.unmerged,
+            unsaved=redact(collected.unsaved),
         )
 
     async def _take(
@@ -152,7 +155,8 @@ class Worktrees:
     def _keep(self, task: str, collected: Collected) -> None:
         path = runs.artifact_path(task, f"left-{collected.saved[:12]}")
         files = {path: trees.Entry(trees.FOLDER, collected.saved)} if collected.saved else {}
-        self.store.attach(f"task {task}: saved its uncommitted files as {path}", files, collected.also)
+        lost = f"; too large to save were {collected.unsaved}" if collected.unsaved else ""
+        self.store.attach(f"task {task}: saved its uncommitted files as {path}{lost}", files, collected.also)
 
     async def save_all(self, run: Run) -> dict[str, Committed]:
         """Put what unfinished turns left into the run's ref. Returns commits that the run has not seen."""

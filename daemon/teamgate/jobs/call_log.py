@@ -31,17 +31,18 @@ class CallLog:
         self._started, self._answers = run_folder / "calls", run_folder / "answers"
 
     @contextmanager
-    def during(self, job: Ask | Turn, blank: Answer) -> Iterator[Callable[[Usage], None]]:
-        """Yields a function that says the call was cut short, and what it is known to have used."""
+    def during(self, job: Ask | Turn, blank: Answer) -> Iterator[Callable[..., None]]:
+        """Yields a function that notes what the call is known to have used so far."""
         path = self._started / f"{uuid.uuid4().hex}.open"
 
-        def write(suffix: str, usage: Usage) -> None:
+        def note(usage: Usage, *, is_cut_short: bool = False) -> None:
+            suffix = ".cut" if is_cut_short else ".open"
             answer = replace(blank, error="it was interrupted", usage=usage)
             STARTED.write(path.with_suffix(suffix), StartedCall(job.task, job.key, answer))
 
-        write(".open", Usage())
+        note(Usage())
         try:
-            yield lambda usage: write(".cut", usage)
+            yield note
         except BaseException:
             with suppress(OSError):
                 path.rename(path.with_suffix(".cut"))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
+from teamgate.engine.amending import may_be_empty
 from teamgate.engine.jobs import MakeCandidate
 from teamgate.engine.state import PLAN, Candidate, GateResult, Mend, Run, TaskProgress
 from teamgate.evidence import notes, signing
@@ -134,8 +135,7 @@ def permissions(run: Run, work: TaskProgress) -> Permissions:
         frozen=work.frozen,
         tests_only=work.phase == "tests",
         # A task that is replayed may find its change in the new base already.
-        may_be_empty=bool(work.commit)
-        or (work.phase == "build" and all(step.kind == "check" for step in steps)),
+        may_be_empty=bool(work.commit) or (work.phase == "build" and may_be_empty(run, work)),
         removes_tests=work.group.removes_tests,
         commands=(
             run.config.setup,

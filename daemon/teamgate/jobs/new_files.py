@@ -13,6 +13,7 @@ from teamgate_gates.paths import is_source, is_test_path, matches
 from teamgate_gates.protected import is_forbidden
 
 MOST_UNOWNED = 200  # more is the output of some tool
+MOST_COMMITTED = 50_000_000  # bytes; a teammate that means more commits them itself
 LARGEST_READ = 1_000_000  # bytes of a file in which to look for the names of others
 _LITTER = re.compile(
     r"(^|/)(node_modules|__pycache__|site-packages|\.?venv|\.\w*cache|\.?te?mp|\.tox|htmlcov|[^/]*\.egg-info)/"
@@ -34,7 +35,9 @@ def choose(
     patterns = (*work.group.files, *work.granted, *asked, *run.spec.append_only)
     committed = [each.path for each in trees.differences(worktree.repo, work.base, worktree.state.heads[-1])]
     near = [path for path in (*committed, *changed, *new) if matches(patterns, path)]
-    owned = dict.fromkeys(path for path in new if ownership.owns(patterns, path, near))
+    # To own a folder, or everything, is not to want its caches and build output committed.
+    meant = [path for path in new if not _LITTER.search(path) or matches(filter(_is_litter, patterns), path)]
+    owned = dict.fromkeys(path for path in meant if ownership.owns(patterns, path, near))
     rest = [path for path in new if path not in owned and _may_be_work(run, work, path)]
     likely = dict.fromkeys(path for path in rest if _looks_like_work(path))
     if others := [path for path in rest if path not in likely][:MOST_UNOWNED]:
@@ -42,7 +45,16 @@ def choose(
         texts += (_read(worktree, path) for path in [*committed, *changed, *owned, *likely][:MOST_UNOWNED])
         said = "\n".join(texts)
         likely |= dict.fromkeys(path for path in others if _is_named_in(said, path))
-    return [*owned, *(likely if len(likely) <= MOST_UNOWNED else ())]
+    chosen, size = [], 0
+    work_files = [*owned, *(likely if len(likely) <= MOST_UNOWNED else ())]
+    for length, path in sorted((worktree.checkout.size(path), path) for path in work_files):
+        if (size := size + length) <= MOST_COMMITTED:
+            chosen.append(path)
+    return chosen
+
+
+def _is_litter(pattern: str) -> bool:
+    return bool(_LITTER.search(pattern) or _LITTER.search(f"{pattern}/"))
 
 
 def _may_be_work(run: Run, work: TaskProgress, path: str) -> bool:

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from teamgate.aio import off_loop
-from teamgate.checkouts.gate_runner import GateRunner, GateSlots, LocalRunner
+from teamgate.checkouts.gate_runner import GateRunner, LocalRunner, Slots
 from teamgate.checkouts.pool import Pool
 from teamgate.checkouts.prepare import Workspace
 from teamgate.config import Config
@@ -27,8 +27,8 @@ class Resources:
     def __init__(self, repo: Repo, folder: Path | None = None) -> None:
         self.repo, self.folder = repo, folder or paths.state(repo)
         self.workspace = Workspace(repo, self.folder)
-        self.local, self.gate_slots = LocalRunner(self.workspace), GateSlots()
-        self.judges = Pool(repo, self.folder / "judges")
+        self.local, self.gate_slots = LocalRunner(self.workspace), Slots()
+        self.judges, self.agent_slots = Pool(repo, self.folder / "judges"), Slots()
         self.syncer, self.log = Syncer(repo.git_dir), self.folder / "daemon.log"
 
     def runner(self, config: Config) -> GateRunner:

@@ -20,7 +20,10 @@ _NO_FILE = re.compile(r"[A-Z]\w*\.js|\*?\.\w{1,4}")  # Node.js, a bare extension
 
 def clean(written: str) -> list[str]:
     """The patterns that one written path stands for: `./a/{b,c}.py:12` is `a/b.py` and `a/c.py`."""
-    path = _RANGE.sub("", written.strip()).replace("\\", "/")
+    path = _RANGE.sub("", written.strip().strip("“”‘’„«»"))
+    # A backslash is Markdown's escape, or else Windows' separator, as in `pkg\__init__.py` and `src\*.py`.
+    is_escaped = "/" in path or not re.search(r"\\([^_*[\]]|__|\*\.)", path)
+    path = (re.sub(r"\\(?=[_*[\]()#~])", "", path) if is_escaped else path).replace("\\", "/")
     found = _BRACES.search(path[:MAX_PATH])
     choices = found[1].split(",") if found else [""]
     paths = [path.replace(found[0], choice.strip(), 1) if found else path for choice in choices]
@@ -35,7 +38,7 @@ def outside(path: str) -> bool:
 
 def in_prose(text: str) -> list[str]:
     """Words that can only be paths in the repository; symbols, commands and addresses are left."""
-    text = _IN_FOLDER.sub(r"`\2\1`", text)
+    text = _IN_FOLDER.sub(r"`\2\1`", re.sub(r"\\(?=_(?!_))", "", text))
     words = (word.strip("`").rstrip(".:") for word in _WORD.findall(text) if _HINT.search(word))
     paths = (path for word in words if "://" not in word for path in clean(word))
     found = dict.fromkeys(path for path in paths if _is_path(path) and not outside(path))

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from teamgate.engine import exceptions, file_waits, gating, planning
+from teamgate.engine import amending, exceptions, file_waits, gating, planning
 from teamgate.engine.checkpoint import statuses
 from teamgate.engine.jobs import Ask, Turn
 from teamgate.engine.phases import PHASES
@@ -159,7 +159,7 @@ def _task(run: Run, work: TaskProgress) -> Brief:
         "protected": run.config.protected,
         "checks": [gate.run for gate in gating.task_gates(run.config, group) if gate.name != BENCHMARK],
         "benchmarks": [step.benchmark for step in group.steps if step.benchmark],
-        "may_be_empty": all(step.kind == "check" for step in group.steps),
+        "may_be_empty": amending.may_be_empty(run, work),
         "removes_tests": group.removes_tests,
         "exceptions_by": run.config.team.exceptions,
         "decided": [each.text for each in work.feedback if each.kind == "answer" and each.text],

@@ -11,6 +11,7 @@ from teamgate.engine.phases import PHASES
 from teamgate.engine.state import Answer, GateResult, Run, TaskProgress, flag_id
 from teamgate.git import merge, patches, trees
 from teamgate.git.repo import HEADS, Repo
+from teamgate.git.rewritten import is_rewritten
 from teamgate.redaction import redact
 from teamgate.report import next_steps, remedies
 from teamgate.report.remarks import Remark, remarks
@@ -103,6 +104,8 @@ class Report:
     ship_error: str | None = None
     sandbox: bool = True
     reviewed: bool = True
+    base_rewritten: bool = False
+    notices: list[str] = field(default_factory=list)
     seconds: float = 0
     drift: Drift | None = None
     blockers: list[next_steps.Blocker] = field(default_factory=list)
@@ -130,6 +133,9 @@ def gather(repo: Repo, run: Run, target: tuple[str, str] | None = None) -> Repor
         by_role[PHASES[answer.phase].role].append(answer)
     into, now = target or (run.source, repo.ref(HEADS + run.source))
     drift = _drift(repo, into, now, run.base, run.tip) if now else None
+    is_merged = bool(drift and drift.merged)
+    is_held = bool(run.landed) and not is_merged and is_rewritten(repo, run.base, run.base_branch)
+    steps = next_steps.next_steps(run, merged=is_merged, conflicts=bool(drift and drift.conflicts))
     report = Report(
         plan=run.name,
         title=run.spec.written.title or run.name,
@@ -145,13 +151,13 @@ def gather(repo: Repo, run: Run, target: tuple[str, str] | None = None) -> Repor
         sandbox=run.config.sandbox.enabled and not run.unsandboxed,
         seconds=round(run.seconds, 3),
         drift=drift,
-        blockers=next_steps.blockers(run),
+        blockers=next_steps.blockers(run, is_held),
+        base_rewritten=is_held,
+        notices=run.notices,
         exceptions=list(_exceptions(works)),
         flags=list(_flags(works)),
         reviewed=bool(run.config.review) and not run.unreviewed,
-        next=next_steps.next_steps(
-            run, merged=bool(drift and drift.merged), conflicts=bool(drift and drift.conflicts)
-        ),
+        next=[] if is_held else steps,
         tasks=[_task(run, work) for work in run.tasks.values()],
         landed=list(run.landed),
         planning=list(run.spec.decisions),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from teamgate.engine.state import PLAN, Run, TaskProgress
+from teamgate.git.rewritten import why_held
 from teamgate.report import remedies
 from teamgate.report.remedies import command
 from teamgate.store.runs import task_branch
@@ -31,12 +32,17 @@ class Step:
     command: str
 
 
-def blockers(run: Run) -> list[Blocker]:
+def blockers(run: Run, is_rewritten: bool = False) -> list[Blocker]:
     blocked = (work for work in run.tasks.values() if work.state == "blocked")
     return [
-        *_of_run(run),
+        *([_rewritten(run)] if is_rewritten else _of_run(run)),
         *(Blocker(work.id, work.reason or "", *_remedy(run, work), work.group.title) for work in blocked),
     ]
+
+
+def _rewritten(run: Run) -> Blocker:
+    supply = "A new base. Until then, nothing of it is pushed, and you should not merge it."
+    return Blocker(PLAN, why_held(run.name, run.base), supply, remedies.move_command(run.name, run.source))
 
 
 def _of_run(run: Run) -> Iterator[Blocker]:

@@ -8,7 +8,9 @@ from teamgate.engine.checkpoint import statuses
 from teamgate.engine.replies import ReviewFinding
 from teamgate.engine.state import ReviewResult, TaskProgress
 
-Kind = Literal["flagged", "open", "concern", "decision", "grant", "refuted", "fixed", "advisory", "minor"]
+Kind = Literal[
+    "flagged", "open", "concern", "decision", "grant", "refuted", "fixed", "advisory", "minor", "unsaved"
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,8 @@ def _of_builders(work: TaskProgress) -> Iterator[Remark]:
         for call in status.decisions:
             yield Remark("decision", work.id, call.choice, call.file, call.line, why=call.reason)
     yield from (Remark("grant", work.id, path) for path in work.granted)
+    if work.unsaved:
+        yield Remark("unsaved", work.id, work.unsaved)
 
 
 def _of_reviews(work: TaskProgress) -> Iterator[Remark]:

@@ -28,6 +28,10 @@ def command(verb: str, *names: str, options: tuple[str, ...] = ()) -> str:
     return shlex.join(["teamgate", verb, *names, *options])
 
 
+def move_command(plan: str, source: str) -> str:
+    return command("retry", plan, options=("--onto", source or "HEAD"))
+
+
 def for_task(plan: str, source: str, task: str, cause: str, blocked_by: str, reason: str) -> tuple[str, str]:
     def retry(*options: str) -> str:
         return command("retry", plan, task, options=options)

@@ -11,7 +11,6 @@ from teamgate.report.next_steps import Blocker
 from teamgate.report.remarks import Kind, Remark
 from teamgate.report.spending import Spend
 from teamgate.report.text import clip, duration, who
-from teamgate.store.summary import UNREVIEWED
 from teamgate.text import count
 from teamgate_gates.built_in import BENCHMARK, VERIFY
 
@@ -26,6 +25,7 @@ OUTCOMES = {
     "invalid": "Could not start",
     "unreadable": "Cannot be read",
 }
+MOST_NOTICES = 10
 ESSENTIAL = 20  # sections of this weight are never dropped whole
 WORTH_READING: dict[Kind, str] = {
     "flagged": "flagged finding",
@@ -53,7 +53,9 @@ class Section:
 
 
 def outcome(report: Report) -> str:
-    return "Merged" if report.drift and report.drift.merged else OUTCOMES[report.state]
+    if report.drift and report.drift.merged:
+        return "Merged"
+    return "Not to be merged as it is" if report.base_rewritten else OUTCOMES[report.state]
 
 
 def tally(report: Report) -> str:
@@ -89,7 +91,7 @@ def summary(report: Report) -> Iterator[str]:
         calls, cost = count(report.spend.calls, "agent call"), report.spend.cost
         files = count(len(report.files), "file")
         yield f"{files} changed in {duration(report.seconds)}, with {calls}; cost {cost}."
-    if report.drift and report.landed:
+    if report.drift and report.landed and not report.base_rewritten:
         yield _drift(report.drift)
 
 
@@ -98,8 +100,9 @@ def cautions(report: Report) -> Iterator[str]:
         yield f"Warning: {report.warning}"
     if flaky := [_gate_name(gate) for gate in report.gates if gate.flaky]:
         yield f"Flaky: {', '.join(flaky)} both failed and passed on the same tree."
-    if not report.reviewed:
-        yield f"{UNREVIEWED.capitalize()}."
+    yield from (f"Warning: {notice}" for notice in report.notices[:MOST_NOTICES])
+    if more := report.notices[MOST_NOTICES:]:
+        yield f"And {count(len(more), 'more warning')}, which `report --json` has."
     if not report.sandbox:
         yield "The sandbox was off: agents and gates ran with your own access."
 
@@ -169,6 +172,7 @@ def sections(report: Report) -> list[Section]:
                 for each in report.left_out
             ],
         ),
+        remarks("Files left out, and too large to save", 10, "unsaved"),
         _spending("Role", 4, report.spend_by_role | {"all": report.spend}),
         _spending("Task", 1, {id or "whole plan": spend for id, spend in by_task.items()}),
         Section("Next", ESSENTIAL, [Item(step.purpose, command=step.command) for step in report.next]),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from teamgate.git import trees
+from teamgate.git import rewritten, trees
 from teamgate.git.repo import Repo
 from teamgate.redaction import redact
 from teamgate.report import remedies
@@ -29,6 +29,15 @@ def overview(repo: Repo) -> dict[str, Any]:
     for record in (*runs, *left, *(task for run in runs for task in run["tasks"])):
         record |= {key: redact(record[key]) for key in ("title", "reason", "warning") if record.get(key)}
     for run in runs:
+        base, branch = run.pop("base", ""), run.pop("base_branch", "")
+        if base and run["state"] != "cancelled" and rewritten.is_rewritten(repo, base, branch):
+            move = remedies.move_command(run["plan"], run["source"])
+            held = f"{rewritten.why_held(run['plan'], base)}. Run `{move}`."
+            run["warning"] = (
+                run["warning"]
+                if held in (run["warning"] or "")
+                else "; ".join(filter(None, [held, run["warning"]]))
+            )
         for task in (task for task in run["tasks"] if task["state"] == "blocked"):
             names = run["plan"], run["source"], task["id"], task["cause"], task["blocked_by"], task["reason"]
             task["supply"], task["command"] = remedies.for_task(*names)

@@ -12,6 +12,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 from typing import TypeVar
 
+from teamgate import awake
 from teamgate.sandbox import home
 from teamgate.sandbox.base import ProcessSpec, Supervisor
 from teamgate.sandbox.environment import environment
@@ -157,7 +158,7 @@ def _unstarted(error: Exception, tail: Tail) -> Exit:
 
 async def _exits_within(process: subprocess.Popen[bytes], seconds: float) -> bool:
     with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
+        async with awake.timeout(seconds):
             with suppress(AttributeError, OSError):  # No pidfd on macOS, or before Linux 5.3.
                 await _readable(os.pidfd_open(process.pid))
             while process.poll() is None:

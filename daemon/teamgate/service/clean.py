@@ -10,6 +10,7 @@ from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS, Repo
 from teamgate.service.runs import Runs
 from teamgate.store import archive, paths, summary
+from teamgate.store.repair import repair
 from teamgate.store.summary import UnreadableRunError
 
 
@@ -32,6 +33,8 @@ async def clean(runs: Runs, plan: str) -> str:
 
 async def _clean(runs: Runs, plan: str, *, named: bool) -> str:
     repo, run = runs.repo, None
+    if (name := runs.seen_plans.name_of(plan)) not in runs.drivers and summary.exists(repo, name):
+        await off_loop(repair, repo, name)
     try:
         driver = runs.find(plan)
     except UnreadableRunError as error:
@@ -43,7 +46,7 @@ async def _clean(runs: Runs, plan: str, *, named: bool) -> str:
         _require_ended(driver.run)
         _require_switched_away(repo, driver.run.name)
         await runs.release(driver)
-        with suppress(KeyError):  # the commit that those files were changed from is lost
+        with suppress(KeyError, GitError):  # the commit that those files were changed from is lost
             await driver.save_unfinished()
         run = driver.run
         name, id = run.name, run.id

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from teamgate.aio import Background
-from teamgate.engine import commands
+from teamgate.engine import commands, limits
 from teamgate.engine.commands import Command
 from teamgate.engine.decide import decide
 from teamgate.engine.jobs import Ask, Event, Finish, Job, Land, Landed, MakeCandidate, Probe, RunGate, Turn
@@ -24,6 +24,7 @@ from teamgate.jobs.resources import Resources
 from teamgate.plan.imports import order_by_imports
 from teamgate.plan.model import Plan
 from teamgate.service import save
+from teamgate.service.budget import Budget
 from teamgate.service.trust import Trust
 from teamgate.store import journal, runs
 from teamgate_gates import registry
@@ -42,13 +43,14 @@ class Driver:
         self,
         resources: Resources,
         trust: Trust,
+        budget: Budget,
         store: runs.RunStore,
         run: Run,
         on_change: Callable[["Driver", Run | None], None],
         on_failure: Callable[["Driver", Exception], None],
     ) -> None:
         self._repo, self._trust, self._store, self._run = resources.repo, trust, store, run
-        self._on_change, self._on_failure = on_change, on_failure
+        self._budget, self._on_change, self._on_failure = budget, on_change, on_failure
         self._running: dict[Job, asyncio.Task[None]] = {}
         self._tasks = Background(self._task_ended)  # cancelled ones too, until they have cleaned up
         self._job_runner = JobRunner(
@@ -141,12 +143,15 @@ class Driver:
         before, now = self._store.run, time.time()
         seconds = time.monotonic() - self._clock if self.active and self._run.state == "running" else 0
         timed, gates = elapsed(run, seconds), tuple(registry.gates())
-        decision = decide(timed, self._running, now, self._trust.accepted, gates, partial(self._refine, run))
+        spent = run.usd - (before.usd if before else 0)
+        day, refine = self._budget.day(run.name, spent), partial(self._refine, run)
+        decision = decide(timed, self._running, now, self._trust.accepted, gates, refine, day)
         wake_at, starting = decision.wake_at, [job for job in decision.jobs if job not in self._running]
         if cheap and decision.run is timed and all(isinstance(job, RunGate | Probe) for job in starting):
             self._run, wake_at = run, now + BRIEFLY
         elif decision.run is not timed or run is not before or artifacts or seconds >= STEP:
             self._write(decision.run, list(why), artifacts)
+            self._budget.add(spent)
             self._run, self._clock = decision.run, time.monotonic()
         self._reconcile(decision.jobs if self.active else [])
         if self._alarm:
@@ -176,6 +181,7 @@ class Driver:
         for job in jobs:
             if job not in self._running:
                 self._running[job] = self._tasks.start(self._perform(job))
+        self._budget.offered[self._run.name] = limits.offered(self._running)
 
     def _task_ended(self, error: Exception | None) -> None:
         if error:

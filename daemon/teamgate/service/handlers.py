@@ -29,7 +29,11 @@ async def serve(runs: Runs, request: Request) -> str:
             case "retry":
                 return _retry(runs, request)
             case "cancel":
-                return _cancel(runs.find(request.plan))
+                if request.plan:
+                    return _cancel(runs.find(request.plan))
+                runs.unfinished()
+                active = [each for each in runs.drivers.values() if not each.run.ended or each.run.ship_after]
+                return "\n".join(map(_cancel, active)) or "No run is at work."
             case "clean":
                 return await clean.clean(runs, request.plan)
     finally:
@@ -109,7 +113,9 @@ def _retry(runs: Runs, request: Request) -> str:
     run = driver.run
     if request.onto:
         landed = (run.tasks[id].commit for id in run.landed)
-        onto = commands.NewBase(request.onto, {commit: runs.repo.parents(commit)[0] for commit in landed})
+        parents, source = {id: runs.repo.parents(id)[0] for id in landed}, runs.repo.ref(HEADS + run.source)
+        branch = run.source if source and runs.repo.contains(source, request.onto) else ""
+        onto = commands.NewBase(request.onto, parents, branch)
     if request.allow:
         driver.apply(commands.Allow(_newest_spec(runs, run, request), request.task, request.note))
     elif run.state == "ready" and run.ship_error and not onto:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 
 from teamgate.errors import UserError
-from teamgate.git.repo import OURS, Repo
+from teamgate.git.repo import OURS, PrunedError, Repo
 from teamgate.jobs.resources import Resources
 from teamgate.service import handlers, requests
 from teamgate.service.plan_watcher import PlanWatcher
@@ -76,7 +76,7 @@ class Service:
             await self.resources.close()
 
     async def _go_on(self, poll: float) -> None:
-        while not self.interrupted and (self.is_daemon or not self.runs.idle):
+        while not self.interrupted and (self.is_daemon or not self.runs.idle or self._may_recover):
             self.runs.release_finished()
             try:
                 await asyncio.wait_for(self._woken.wait(), QUICK_POLL if self.runs.failures else poll)
@@ -126,8 +126,18 @@ class Service:
         except Exception as error:
             log.warning("could not read the plans: %s", error)
 
+    @property
+    def _may_recover(self) -> bool:
+        """In the foreground too, a run goes on after `git gc` has pruned what it was writing."""
+        failures = self.runs.failures.values()
+        return self.kind == "run" and any(isinstance(error, PrunedError) for error in failures)
+
     def _try_again(self) -> None:
-        is_due = self.is_daemon and self.runs.failures and time.monotonic() > self._tried + QUICK_POLL / 2
+        is_due = (
+            (self.is_daemon or self._may_recover)
+            and self.runs.failures
+            and time.monotonic() > self._tried + QUICK_POLL / 2
+        )
         if is_due and not self.resources.disk_is_full:
             self._tried = time.monotonic()
             lock.flag(self.repo, lock.FINE)

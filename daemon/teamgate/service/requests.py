@@ -43,10 +43,12 @@ def send(repo: Repo, request: Request) -> str | None:
     path = inbox(repo) / f"{time.time_ns()}.request"
     answered = path.with_suffix(".reply")
     RECORD.write(path, request)
+    started = time.monotonic()
     try:
         while not answered.exists():
             if not (lock.holder(repo) and path.exists()) and not answered.exists():
                 return None
+            _require_awake(repo, started)
             time.sleep(0.005)
         reply = json.loads(answered.read_bytes())
     finally:
@@ -55,6 +57,14 @@ def send(repo: Repo, request: Request) -> str | None:
     if reply["refused"]:
         raise UserError(reply["text"])
     return str(reply["text"])
+
+
+def _require_awake(repo: Repo, since: float) -> None:
+    if time.monotonic() > since + 1 and (holder := lock.holder(repo)) and holder.is_suspended:
+        remedy = (
+            f"`kill -CONT {holder.pid}` wakes it, as does `fg` in its terminal, and `teamgate down` stops it"
+        )
+        raise UserError(f"teamgate's process {holder.pid} is suspended, so nothing was done; {remedy}")
 
 
 def discard_all(repo: Repo) -> None:

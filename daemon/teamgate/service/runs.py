@@ -6,7 +6,7 @@ import gc
 import logging
 import time
 import uuid
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -15,19 +15,23 @@ from teamgate.config import Config, Trusted
 from teamgate.engine import commands
 from teamgate.engine.state import Backoff, Run, Spec
 from teamgate.errors import PlanError, UserError
+from teamgate.git import pruning
+from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS
 from teamgate.jobs.resources import Resources
 from teamgate.service import specs
+from teamgate.service.budget import Budget
 from teamgate.service.driver import Driver
 from teamgate.service.notify import notify
 from teamgate.service.seen_plans import SeenPlans
 from teamgate.service.trust import Trust
 from teamgate.store import config_source, lock, runs, summary
+from teamgate.store.repair import repair
 from teamgate.store.summary import UnreadableRunError
 from teamgate.text import plain
 from teamgate_gates import registry
 
-MOST_FAILURES = 3
+MOST_FAILURES, MOST_PRUNINGS = 3, 10  # in a row
 LONG_WAIT = 1800  # seconds for a limit to reset, past which the user is told
 IDLE = ".."  # wakes the loop though no branch has moved; no branch can have this name
 DELETED = "its plan was deleted"
@@ -38,10 +42,10 @@ log = logging.getLogger(__name__)
 class Runs:
     def __init__(self, resources: Resources, drives_all: bool, wake: Callable[[str], None]) -> None:
         self.resources, self.repo, self._drives_all, self._wake = resources, resources.repo, drives_all, wake
-        self.trust = Trust(self.repo)
+        self.trust, self.budget = Trust(self.repo), Budget(self.repo)
         self.drivers: dict[str, Driver] = {}
         self.failures: dict[str, Exception] = {}  # runs whose ref could not be written
-        self._failures_in_a_row: Counter[str] = Counter()
+        self._failures_in_a_row: defaultdict[str, float] = defaultdict(float)
         self._backoffs: dict[str, Backoff] = {}
         self._chores = Background(self._chore_ended)
         self.reload_plans()
@@ -61,6 +65,8 @@ class Runs:
     def open(self, name: str) -> Driver | None:
         """Raises UnreadableRunError, which `status` then shows too."""
         if name not in self.drivers:
+            if pruning.was_recent(self.repo.git_dir) and summary.exists(self.repo, name):
+                repair(self.repo, name)
             try:
                 store = runs.RunStore(self.repo, name)
                 with summary.reading(name):  # recovery reads its branches and notes too
@@ -129,14 +135,15 @@ class Runs:
             raise PlanError(f"{clash}; rename it, or free the name with `teamgate clean {run.name}`")
         if spec.fingerprint != run.spec.fingerprint or (run.state, run.reason) == ("cancelled", DELETED):
             specs.require_sandbox(spec, self.trust.accepted)
-            driver.apply(commands.Amend(spec))
+            is_merged = bool(run.landed) and self.repo.contains(spec.commit, run.tip)
+            driver.apply(commands.Amend(spec, is_merged))
         elif run.warning:
             driver.apply(commands.Warn(""))
 
     def _add(self, store: runs.RunStore, run: Run) -> Driver:
         self.failures.pop(run.name, None)
         self.seen_plans.unreadable.pop(run.name, None)
-        driver = Driver(self.resources, self.trust, store, run, self._changed, self._failed)
+        driver = Driver(self.resources, self.trust, self.budget, store, run, self._changed, self._failed)
         self.drivers[run.name], driver.active = driver, self._drives_all
         return driver
 
@@ -159,7 +166,7 @@ class Runs:
         if run.state != "running" and run.state != (before.state if before else "running"):
             self.notify(run.name, run.state, run.reason or "")
         if before and run.tip != before.tip:
-            del self._failures_in_a_row[run.name]
+            self._failures_in_a_row.pop(run.name, None)
         if before and run.backoffs != before.backoffs:
             self._share_backoffs(run, before)
         if driver.idle and before is not None:
@@ -194,20 +201,24 @@ class Runs:
         """What is in memory may be ahead of the ref, so it is dropped. The run goes on from the ref."""
         name = driver.run.name
         if name not in self.failures and self.drivers.get(name) is driver:
-            log.error("%s stopped", name, exc_info=error)
+            is_pruned = isinstance(error, GitError | KeyError) and pruning.was_recent(self.repo.git_dir)
+            log.error("%s stopped: %r", name, error, exc_info=None if is_pruned else error)
             self.failures[name], driver.failed = error, True
             if self.resources.disk_is_full:
                 lock.flag(self.repo, lock.DISK_FULL)
             else:
-                self._failures_in_a_row[name] += 1
+                self._failures_in_a_row[name] += MOST_FAILURES / MOST_PRUNINGS if is_pruned else 1
             self._chores.start(self.release(driver))
 
     def reopen(self, name: str) -> None:
         """After a full disk it simply goes on. Any other failure that recurs ends the run."""
         if name in self.drivers:  # its jobs are still ending
             return
+        repair(self.repo, name)
         if self._failures_in_a_row[name] < MOST_FAILURES:
-            self.open(name)
+            if driver := self.open(name):
+                driver.active = True
+                driver.observe()
             return
         try:
             # Only the state is written, with no driver: it may be the notes that cannot be.
@@ -215,7 +226,7 @@ class Runs:
         except UnreadableRunError as error:
             self._set_aside(error)
         self.failures.pop(name, None)
-        del self._failures_in_a_row[name]
+        self._failures_in_a_row.pop(name, None)
 
     def _stop(self, store: runs.RunStore, error: Exception) -> None:
         if store.run and not store.run.ended:

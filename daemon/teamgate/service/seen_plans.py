@@ -1,6 +1,7 @@
 """Which commits start, amend or cancel a run, and why the others do not."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,11 +15,13 @@ from teamgate.git import trees
 from teamgate.git.plan_files import plans_at
 from teamgate.git.repo import HEADS, OURS, Repo
 from teamgate.plan.names import fingerprint, plan_name
+from teamgate.service import unasked
 from teamgate.store import config_source, paths, runs, summary
 from teamgate.store.records import Record
 
 OLD = "it was here before teamgate was"
 UNKNOWN_BLOB = "f" * 40  # the plan was there, and whatever is there now has to be read
+MOST_AT_ONCE = 4  # new plans in one commit
 MOST_VERSIONS = 20  # of one plan that are remembered
 
 
@@ -152,11 +155,30 @@ class SeenPlans:
                 )
             elif (origin := self._origin(repo, path, tip, branch, source in self.runs, authors))[1]:
                 self.ignored |= {} if again else {path: origin[1]}
+            elif (
+                was and self._is_settled(source) and (why := unasked.only_edited(repo, path, was, blob, tip))
+            ):
+                self.ignored[path] = why
             else:
                 changes.append(PlanChange("written", path, branch, origin[0], again=again))
             self.see(path, mark)
         self.tips[branch], self.plans[branch], self.globs = tip, after, config.plans
-        return changes
+        return self._without_a_flood(changes)
+
+    def _is_settled(self, path: str) -> bool:
+        """It has no run, and not because it failed to start."""
+        return path not in self.runs and self.name_of(path) not in self.invalid
+
+    def _without_a_flood(self, changes: list[PlanChange]) -> list[PlanChange]:
+        """Many plans at once are an import or a move, more often than a wish to spend on them all."""
+        new = [each for each in changes if each.kind == "written" and each.path not in self.runs]
+        by_commit = Counter(each.commit for each in new)
+        held = [each for each in new if by_commit[each.commit] > MOST_AT_ONCE or len(new) > 2 * MOST_AT_ONCE]
+        for each in held:
+            self.ignored[each.path] = (
+                f"{len(new)} plans came at once; `teamgate run {plan_name(each.path)}` starts this one"
+            )
+        return [each for each in changes if each not in held]
 
     def _plans_at(self, repo: Repo, config: Config, tip: str) -> dict[str, str]:
         """`run` takes a plan from any path, and that plan can be amended too."""
@@ -197,7 +219,10 @@ class SeenPlans:
         if is_running:
             return commit, ""
         on_this_line = repo.git(*asked, "--first-parent", "--", path).startswith(commit.encode())
-        return commit, "" if on_this_line and not repo.came_by_merge(branch, commit) else "it was only merged"
+        verb = repo.brought_by(branch, commit)
+        if not on_this_line or verb == "merge":
+            return commit, "it was only merged"
+        return commit, unasked.built_elsewhere(repo, path, commit, tip) if verb == "pull" else ""
 
 
 RECORD = Record("plans", SeenPlans)

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from teamgate.engine.jobs import Finished
 from teamgate.engine.state import Run
+from teamgate.git import rewritten
 from teamgate.git.repo import Repo
 from teamgate.report import formats
+from teamgate.report.remedies import move_command
 from teamgate.ship.push import Remote, ShipError
 
 
@@ -23,6 +25,10 @@ def _ship(repo: Repo, run: Run, is_revoked: Callable[[], bool]) -> Finished:
         if is_revoked():
             raise ShipError("[ship] was changed while it was at work", transient=True)
 
+    if rewritten.is_rewritten(repo, run.base, run.base_branch):
+        return Finished(
+            error=f"{rewritten.why_held(run.name, run.base)}. Run `{move_command(run.name, run.source)}`."
+        )
     pushed = False
     try:
         remote = Remote(repo, run.config.ship.remote, go_on)

@@ -1,7 +1,6 @@
 """Moves a run's refs aside, which frees its name."""
 
 from teamgate.engine.state import Run
-from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS, Repo
 from teamgate.store import summary
 from teamgate.store.runs import task_branch
@@ -39,15 +38,7 @@ def archive(repo: Repo, name: str, id: str, run: Run | None) -> tuple[str, list[
 
 def _move(repo: Repo, old: str, new: str, commit: str, *, base: str) -> None:
     # A ref to a history that has lost objects would make the user's own `git gc` fail.
-    if _is_whole(repo, commit, base):
+    if repo.is_whole(commit, base):
         repo.update(new, lambda _: commit)
     repo.update(old, lambda _: None)  # clears a stale lock, on which the git program would fail
     repo.git("update-ref", "-d", old, commit)
-
-
-def _is_whole(repo: Repo, commit: str, base: str) -> bool:
-    try:
-        repo.git("rev-list", "--objects", "--quiet", commit, *([f"^{base}"] if base else []))
-    except GitError:
-        return False
-    return True

@@ -11,7 +11,7 @@ if TYPE_CHECKING:  # `status` reads runs without it, to start fast
     from pydantic import TypeAdapter
 
 FORMAT = 2
-Kind = Literal["run", "request", "plans", "accepted", "worktree", "session", "call", "answer"]
+Kind = Literal["run", "request", "plans", "accepted", "worktree", "session", "call", "answer", "spending"]
 # What reading data of an unexpected shape raises. pydantic's errors are ValueErrors.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 T = TypeVar("T")

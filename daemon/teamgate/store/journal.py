@@ -67,6 +67,8 @@ def of_change(
 ) -> Iterator[str]:
     if old is None:
         yield f"plan: {new.spec.path} starts at {new.base[:8]}"
+    known = set(old.notices if old else ())
+    yield from (f"plan: warning: {notice}" for notice in new.notices if notice not in known)
     # What ends one task comes before what it lets start.
     for before, work in sorted(changed, key=lambda pair: pair[1].state == "working"):
         yield from (f"{_who(work.id)}: {text}" for text in _of_work(before or TaskProgress(work.group), work))

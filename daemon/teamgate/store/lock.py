@@ -4,6 +4,7 @@ import fcntl
 import os
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Literal
 
 from teamgate.git.repo import Repo
@@ -21,6 +22,13 @@ class Holder:
     pid: int
     kind: str
     format: int = 1  # of the requests that it reads; format 1 did not say
+
+    @property
+    def is_suspended(self) -> bool:
+        try:
+            return Path(f"/proc/{self.pid}/stat").read_bytes().rpartition(b")")[2].split()[0] == b"T"
+        except OSError:  # it has ended, or this is not Linux
+            return False
 
 
 def acquire(repo: Repo, kind: Kind) -> IO[bytes] | None:

@@ -29,7 +29,8 @@ def artifact_path(task: str, name: str) -> str:
 def load(stored: summary.StoredRun) -> Run:
     parts = {"spec": stored.file("spec.json"), "plan_level": stored.file("whole.json")}
     tasks = {work["group"]["id"]: work for work in stored.tasks()}
-    run = validated(Run, stored.header | stored.file("order.json") | parts | {"tasks": tasks})
+    header = {key: value for key, value in stored.header.items() if key != "notices"}  # only for `status`
+    run = validated(Run, header | stored.file("order.json") | parts | {"tasks": tasks})
     redaction.hide(run.config.trusted().variables)  # whoever reads a run may show its logs
     return run
 
@@ -102,7 +103,7 @@ def _header(run: Run) -> str:
     known = {key: value for key, value in values.items() if value is not None}
     known["seconds"] = round(run.seconds, 0 if run.state == "running" else 2)  # or each state has a new file
     known |= {key: plain(known[key]) for key in ("reason", "warning", "ship_error") if key in known}
-    return tomli_w.dumps({"format": FORMAT, **known})
+    return tomli_w.dumps({"format": FORMAT, **known, "notices": list(map(plain, run.notices))})
 
 
 def _commits(run: Run, works: Iterable[TaskProgress | None]) -> set[str]:

@@ -16,7 +16,6 @@ from teamgate.text import one_line
 
 RUNS = "refs/teamgate/runs/"
 HEADER = "run.toml"
-UNREVIEWED = "work lands with no review, as `.teamrc` allowed"
 AT_WORK = ("working", "gating", "reviewing", "queued")  # engine.state has these too, but imports pydantic
 
 
@@ -168,7 +167,7 @@ def status(repo: Repo, name: str) -> dict[str, Any] | None:
 def _status(name: str, stored: StoredRun) -> dict[str, Any]:
     run, works = stored.header, stored.tasks()
     last = stored.file("whole.json") if run["state"] == "partial" else None
-    warnings = [run["warning"], run["ship_error"], UNREVIEWED if run.get("unreviewed") else ""]
+    warnings = [run["warning"], run["ship_error"], *run.get("notices", ())]
     rows = [
         {
             "id": id,
@@ -189,6 +188,8 @@ def _status(name: str, stored: StoredRun) -> dict[str, Any]:
         "state": run["state"],
         "branch": f"team/{name}",
         "source": run["source"],
+        "base": run["base"],
+        "base_branch": run.get("base_branch", ""),
         "reason": run.get("reason") or run["warning"] or None,
         "warning": "; ".join(filter(None, warnings)) or None,
         "pull_request": run["pull_request"] or None,

@@ -16,6 +16,8 @@ def _rename(table: Json, **new_names: str) -> Json:
 def _run_from_1(files: Json) -> Json:
     spec = _rename(files["spec.json"], settings="gate_config_version")
     files["run.toml"]["unsandboxed"] = not spec["config"]["sandbox"]["enabled"]
+    header = files["run.toml"]
+    header["base_branch"] = header["source"] if header["base"] == spec["commit"] else ""
     for backoff in _rename(files["order.json"], holds="backoffs")["backoffs"].values():
         _rename(backoff, strikes="failures")
     for path, work in files.items():

@@ -10,7 +10,7 @@ from teamgate.plan.formats.checklists import t_boxes
 from teamgate.plan.formats.labels import Label
 from teamgate.plan.formats.outline import Outline
 from teamgate.plan.formats.references import NOTHING, Ids
-from teamgate.plan.formats.sections import TaskSection, sections
+from teamgate.plan.formats.sections import TaskSection, refuse_lost_tasks, sections
 from teamgate.plan.model import Plan, Task, unique
 
 _CHOICES = {"kind": values.kind} | dict.fromkeys(
@@ -30,6 +30,7 @@ def read(document: Outline) -> Plan | None:
     checks = _validation_commands(document)
     dialect = _dialect(shared, found, [label for each in labelled for label in each], bool(checks))
     ours = dialect == "teamgate"
+    refuse_lost_tasks(document, found, ours)
     found = _distinct(document, found, ours)
     reader = _Reader(document, Ids(each.id for each in found), checks, ours)
     tasks = tuple(map(reader.task, range(len(found)), found, labelled))
@@ -112,6 +113,8 @@ class _Reader:
             return {key: _joined(fields.get(key, ()), named), **stated}
         if key in ("depends_on", "dependencies"):
             return self._order(label, index, fields)
+        if key == "verification":
+            return self._verification(label, fields["verify"])
         if key in ("verify", "benchmark"):
             commands = labels.commands(label, loosely=self.ours)
             if self.ours and not commands and not (label.entries and NOTHING.match(label.value)):
@@ -123,6 +126,13 @@ class _Reader:
                 raise ValueError(f"{label.value!r} is not one task's id; name the last task of the group")
             return {key: "".join(ids)}
         return {key: _CHOICES[key](label.value) if key in _CHOICES else label.value.strip("`* ")}
+
+    def _verification(self, label: Label, verify: tuple[str, ...]) -> dict[str, Any]:
+        """People also describe a check under these words, and other tools' plans do not mean it to run."""
+        commands = labels.commands(label, loosely=bool(label.script)) if self.ours else []
+        if not commands and (label.script or "`" in label.value):
+            self.document.warn(label.line, "this is read as prose; to run a check, write Verify: `command`")
+        return {"verify": _joined(verify, commands)}
 
     def _paths(self, label: Label) -> tuple[list[str], bool]:
         named, whole = labels.files(label)

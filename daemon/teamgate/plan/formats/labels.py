@@ -3,6 +3,8 @@
 import difflib
 import re
 from functools import lru_cache
+from itertools import takewhile
+from textwrap import dedent
 from typing import NamedTuple
 
 from teamgate.plan import paths
@@ -14,6 +16,8 @@ _KEYS = {
     "files": r"files?(?: to \w+(?:(?:/| or | and )\w+)?| touched| changed|\(s\))?|(?:涉及)?文件|ファイル",
     "depends_on": r"depends(?:[ _-]on)?",
     "dependencies": r"dependenc(?:y|ies)|blocked by|依赖",
+    "verification": r"verification|verif(?:y|ied) (?:with|by|using)"
+    r"|(?:verif\w+|test|check) commands?|validat(?:e|ion)",
     **{key: key for key in ("verify", "restricted", "role", "kind", "benchmark")},
     **{
         key: key.replace("_", "[ _-]")
@@ -25,6 +29,7 @@ _LABEL = re.compile(
     rf" {{0,3}}(?:[-*+] +)?[*_]{{0,2}}(?:{_NAMES})[*_]{{0,2}}(?: \([^()]{{1,80}}\))?\*{{0,2}} ?[:：]",
     re.IGNORECASE,
 )
+_VERIFY_HEADING = re.compile(r"[#* ]+verif(?:y|ication)[*: ]*", re.IGNORECASE)
 _ANY_LABEL = re.compile(r"(?:[-*+] )?\*{0,2}([A-Za-z ]{3,20})\*{0,2}:")
 _BULLET = re.compile(r"([ \t]*)(?:[-*+]|\d+[.)])[ \t]+(?!\[.?\] )(.*)")
 _VERB = re.compile(r"[*_]{0,2}([^\W\d][\w /()+,-]{0,40}?)[*_]{0,2}[:：](?![\d/\\:])[*_]{0,2}")
@@ -70,6 +75,8 @@ def find(document: Outline, start: int, end: int) -> list[Label]:
             value = _wrapped(document, number, end, value.strip())
             key = label.lastgroup or ""
             found.append(Label(key, number, [value]) if value else below(document, key, number, end))
+        elif line.startswith(("#", "**")) and _VERIFY_HEADING.fullmatch(line.strip()):
+            found.append(below(document, "verification", number, end))
     document.limit([label.line for label in found], MAX_LABELS, "labelled lines in one task")
     return found
 
@@ -83,7 +90,8 @@ def name_misspelt(document: Outline, start: int, end: int) -> None:
             and (meant := _nearest(found[1].lower()))
             and not _LABEL.match(line)
         ):
-            document.warn(number, f"{found[1]!r} is read as prose; did you mean {meant!r}?")
+            say = document.refuse if meant in ("Verify", "Verification", "Benchmark") else document.warn
+            say(number, f"{found[1]!r} is read as prose; did you mean {meant.replace('ication', 'y')!r}?")
 
 
 @lru_cache(maxsize=1024)
@@ -135,6 +143,9 @@ def below(document: Outline, key: str, label: int, end: int) -> Label:
         shell = not fence.doubtful and document.lines[first].strip(" `~").lower() in _SHELLS
         code = document.lines[first + 1 : fence.end - 1] if shell else []
         return Label(key, label, [], "\n".join(line.removeprefix("$ ") for line in code).strip())
+    code = list(takewhile(lambda line: line.startswith(("    ", "\t")), document.lines[first:end]))
+    if code and first > label + 1 and not _BULLET.match(code[0]) and not _BULLET.match(document.lines[label]):
+        return Label(key, label, [], dedent("\n".join(code)).strip(), first + len(code) - 1)
     own, entries, last = _BULLET.match(document.lines[label]), [], label
     for number in range(first, end):
         line = document.prose[number]

@@ -6,13 +6,15 @@ from typing import Any
 
 from teamgate.errors import PlanError
 from teamgate.plan.formats import checklists, headings, values
-from teamgate.plan.formats.outline import outline
+from teamgate.plan.formats.outline import Outline, outline
 from teamgate.plan.formats.prose import prose_plan
 from teamgate.plan.formats.references import Ids
 from teamgate.plan.model import Plan, unique
 
 _SETTINGS = {"draft": values.flag, "red_base": values.flag, "method": values.method, "title": values.text}
 _READERS = (headings.read, checklists.spec_kit, checklists.kiro, checklists.open_spec)
+_DRAFT = re.compile(r"[\W_]{0,12}draft[\W_]{0,3}[:=][\W_]{0,4}(true|yes|on)[\W_]*(#.*)?$", re.IGNORECASE)
+NEAR_THE_TOP = 15  # lines, in which it counts even inside a comment or a fence
 _ENTRY = re.compile(r"([\w-]+)[ \t]*:(.*)")
 
 
@@ -22,12 +24,21 @@ def read(text: str, path: str) -> Plan:
     document = outline(lines, path)
     named = settings.pop("title", "").strip("\"'")
     plan = next(filter(None, (reader(document) for reader in _READERS)), None)
+    first_task = plan.tasks[0].line - 1 if plan and plan.tasks else len(lines)
+    if "draft" not in settings and _says_draft(document, first_task):
+        settings["draft"] = True
     task_lines = {task.line - 1 for task in plan.tasks} if plan else set()
     titles = (each.text for each in document.headings if each.level == 1 and each.line not in task_lines)
     title = named or next(titles, "")
     if plan is None:
         plan = prose_plan(title, document.text(0, len(lines)), settings)
     return replace(_with_overview(plan), title=title, warnings=tuple(document.warnings), **settings)
+
+
+def _says_draft(document: Outline, first_task: int) -> bool:
+    """Outside front matter too: to start what was meant as a draft costs far more than the reverse."""
+    top = document.lines[: min(first_task, NEAR_THE_TOP)]
+    return any(_DRAFT.match(line) for line in (*top, *document.prose) if "raft" in line.lower())
 
 
 def _with_overview(plan: Plan) -> Plan:

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from markdown_it import MarkdownIt
 
@@ -45,6 +45,9 @@ class Outline:
 
     def warn(self, line: int, text: str) -> None:
         self.warnings.append(f"{self.at(line)}: {text}")
+
+    def refuse(self, line: int, text: str) -> NoReturn:
+        raise PlanError(f"{self.at(line)}: {text}")
 
     def doubt(self, line: int, id: str, fence: Fence, real: bool) -> None:
         inside = f"inside the fence or comment that opens on line {fence.start + 1}"

@@ -1,6 +1,7 @@
 """Where each task of a plan with `Task <id>` headings starts and ends."""
 
 import re
+from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ _TASK = re.compile(
 _ATX = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
 _NEAR_MISS = re.compile(r"(?:#{1,6}|[ \t]{4,12}#{1,6} |\*\*)task (\d\w{0,9}):", re.IGNORECASE)
 _TASK_LIKE = re.compile(r"\W{0,8}(?:tasks \d|(?:final|last|bonus|optional) task\b)", re.IGNORECASE)
+_NUMBERED = re.compile(r"[\s#*_]+(?P<word>[^\W\d_]{0,12}) ?(?P<id>\d{1,4})[*_]{0,2} ?[:.)—–-](?!\d)")
 _STEP = re.compile(r"\W{0,8}step \d", re.IGNORECASE)
 _OUR_LABEL = re.compile(r"\W{0,6}(?:files|depends on)\W{0,2}:", re.IGNORECASE)
 
@@ -50,6 +52,37 @@ def sections(document: Outline) -> list[TaskSection]:
                     each.line, "this heading is read as text; to make it a task, write `Task <id>:`"
                 )
     return found
+
+
+def refuse_lost_tasks(document: Outline, found: list[TaskSection], ours: bool) -> None:
+    """A task that is read as text would never be built, and the run would still end ready."""
+    starts, ids = {each.start for each in found}, {each.id for each in found}
+    levels = {heading.line: heading.level for heading in document.headings}
+    level = levels[found[0].start]
+    for number, line in enumerate(document.prose):
+        if number in starts or not line.lstrip().startswith(("#", "**", "__")) or _OUR_LABEL.match(line):
+            continue
+        named = _NUMBERED.match(line)
+        is_next = (
+            named and named["id"] not in ids and {str(int(named["id"]) + step) for step in (-1, 1)} & ids
+        )
+        word = named["word"].lower() if named else ""
+        is_task = bool(is_next) and _is_like_task(word)
+        is_peer = levels.get(number, level) == level and not PHASE.match(line.lstrip("# "))
+        is_labelled = is_peer and _is_labelled(document, Heading(number, level, line))
+        # Bold text above a task's own labels is no heading.
+        is_heading = number in levels or bool(named)
+        if (is_task and is_peer) or (
+            is_labelled and is_heading and (is_next or (ours and number > found[0].start))
+        ):
+            hint = f"{'#' * level} Task {named['id'] if named else '<id>'}: Title"
+            document.refuse(
+                number, f"this looks like a task, but would be read as text; write `{hint}`, or reword it"
+            )
+
+
+def _is_like_task(word: str) -> bool:
+    return SequenceMatcher(None, word, "task").ratio() >= 0.75
 
 
 def phases_at(document: Outline, lines: list[int]) -> list[str]:
