@@ -1,4 +1,5 @@
-"""Kills the daemon, its agents and its gates at random, and checks that every run still ends proven.
+"""Kills the daemon, its agents and its gates at random, amends the plan and prunes the repository meanwhile,
+and checks that every run still ends proven.
 
 python benchmarks/soak.py [KILLS] [FIRST SEED]
 """
@@ -17,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.support.project import SANDBOXED, Project, part, wait_for
 
-KILLED = Counter()
+KILLED, OTHER = Counter(), Counter()
 
 
 def processes_of(project):
@@ -42,29 +43,47 @@ def one_run(folder, seed, tasks=24, most_kills=40):
     )
     project.teamgate("up")
     ids = range(1, tasks + 1)
-    project.plan(
-        *(part(id, needs=chance.sample(range(1, id), min(id - 1, chance.randrange(3)))) for id in ids)
-    )
-    kills = 0
+    parts = [part(id, needs=chance.sample(range(1, id), min(id - 1, chance.randrange(3)))) for id in ids]
+    project.plan(*parts)
+    kills, is_disturbed = 0, seed % 2 == seed // 2 % 2  # half the runs, sandboxed or not
     try:
         while kills < most_kills and project.summary()["state"] in (None, "running"):
             time.sleep(chance.uniform(0, 0.5))
             kills += _kill_one(project, chance)
+            if is_disturbed and chance.random() < 0.3:
+                _amend_or_prune(project, parts, chance)
+        project.run()
         assert project.outcome() == "ready", project.summary()
     finally:
         project.teamgate("down")
-    assert sorted(project.landed(), key=int) == [str(id) for id in ids]
+    assert sorted(project.landed(), key=int) == [each["id"] for each in parts]
     assert all(project.show(f"lib/part_{id}.py").endswith("DONE = 1") for id in ids)
+    if not is_disturbed:
+        _require_no_repeats(project, ids)
+    project.teamgate("verify", "team/work")
+    project.git("fsck", "--strict")
+    project.git("gc", "--quiet")
+    assert not processes_of(project)
+    assert "Traceback" not in project.own_log(), project.own_log()
+    return kills
+
+
+def _amend_or_prune(project, parts, chance):
+    if chance.random() < 0.5:
+        project.git("gc", "--quiet", "--prune=now", code=None)
+        OTHER["gc"] += 1
+    else:
+        parts.append(part(len(parts) + 1, needs=[chance.randrange(1, len(parts))]))
+        project.plan(*chance.sample(parts, len(parts)))
+        OTHER["amendment"] += 1
+
+
+def _require_no_repeats(project, ids):
     rounds = {task["id"]: task["rounds"] for task in project.summary()["tasks"]}
     assert rounds == {str(id): 1 + (id % 5 == 0) for id in ids}, project.teamgate("log", "work")
     answered = project.git("ls-tree", "-r", "--name-only", "refs/teamgate/runs/work:artifacts").split()
     for phase in ("build", "review"):
         assert sum(f"/{phase}." in path for path in answered) == sum(rounds.values())
-    project.teamgate("verify", "team/work")
-    project.git("fsck", "--strict")
-    assert not processes_of(project)
-    assert "Traceback" not in project.own_log(), project.own_log()
-    return kills
 
 
 def _kill_one(project, chance):
@@ -96,3 +115,4 @@ if __name__ == "__main__":
             print(f"seed {seed}: ready after {one_run(Path(scratch), seed)} kills", flush=True)
         seed += 1
     print(f"{seed - first} runs of 24 tasks, all proven, through {KILLED.total()} kills: {dict(KILLED)}")
+    print(f"and through {dict(OTHER)}")

@@ -18,6 +18,7 @@ from teamgate_gates.change import SUBMODULE, SYMLINK, Change, content
 from teamgate_gates.paths import is_source
 
 LARGEST = 400_000  # bytes; a larger file is not written by hand
+MOST_LINES = 8000
 _AMBIGUOUS = {".py": "python", ".t": "perl", ".pl": "perl", ".h": "cpp", ".mts": "ts", ".cts": "ts"}
 _GENERATED = re.compile(rb"@generated|[Gg]enerated\b.*DO NOT EDIT")
 
@@ -42,6 +43,11 @@ class Edit:
     @cached_property
     def _changes(self) -> tuple[list[int], list[str]]:
         old, new = ([line.strip() for line in text.split("\n")] for text in (self.old, self.new))
+        if len(old) + len(new) > MOST_LINES:  # where a diff could be slow, only counts tell
+            gained, lost = Counter(new) - Counter(old), Counter(old) - Counter(new)
+            return [number for number, line in enumerate(new) if line and gained[line]], list(
+                filter(None, lost)
+            )
         hunks = [each for each in SequenceMatcher(None, old, new).get_opcodes() if each[0] != "equal"]
         added = [number for *_, start, end in hunks for number in range(start, end) if new[number]]
         return added, [line for _, start, end, *_ in hunks for line in old[start:end] if line]

@@ -15,13 +15,15 @@ _DOTENV = re.compile(
     r"(^|/)(\.env(rc|\.(?!.*(example|sample|template|tmpl|dist|default|schema))[\w.-]+)?|(?!example|sample)\w+\.env)$"
 )
 _SETTING = re.compile(
-    rb"""(?im)^(?:\xef\xbb\xbf)?[ \t]*(?:export +)?"""
-    rb"""(\w*(?:PASS(?:WORD|WD|PHRASE)?|PWD|SECRET|TOKEN|KEY))[ \t]*=[ \t]*["']?([^\s"']{4,})"""
+    rb"(?im)^(?:\xef\xbb\xbf)?[ \t]*(?:export +)?"
+    rb"((?:\w*_)?(?:\w*PASSW(?:OR)?D|PASS(?:PHRASE)?|PWD?|SECRET|TOKEN|KEY)"
+    rb"""(?:_\w+)?)[ \t]*=[ \t]*["']?((?<=["'])[^"'\r\n]{4,}|[^\s"']{4,})"""
 )
-_PUBLIC = re.compile(rb"(?i)PUBLIC|PUBLISHABLE|BYPASS")
+_NO_SECRET = re.compile(rb"(?i)PUBLI|_(FILE|PATH|DIR|UR[IL]|ID|NAME|HEADER|PREFIX|TYPE|TTL|LENGTH|EXPIR\w*)$")
 _PLACEHOLDER = re.compile(
-    rb"(?i)^[$<{%/.]|your|change|example|dummy|fake|test|sample|replace|placeholder|todo|xxx|\*\*\*|insecure|local|dev"
-    rb"|^(pass(word)?|secret|postgres|mysql|redis|root|admin|guest|user|true|false|null|none)$"
+    rb"(?i)^(\$[{(]|\$(?-i:[A-Z_]+)$|[<{%/~]|\.+/|\d{1,5}$)|xxx|\*\*\*"
+    rb"|(?<![a-z])(your|change\W?(me|this)?|example|dummy|fake|test|sample|replace\w*|placeholder|todo|insecure"
+    rb"|local|dev)(?![a-z])|^(pass(word)?|secret|postgres|mysql|redis|root|admin|guest|user|true|false|null|none)$"
 )
 
 
@@ -48,7 +50,8 @@ def _secrets_in(path: str, data: bytes) -> Iterator[tuple[str, int, int]]:
     """A password has no pattern, so in a `.env` file its name must tell."""
     yield from secret_rules.find(data)
     for found in _SETTING.finditer(data) if _DOTENV.search(path) and not is_test_path(path) else ():
-        if not _PLACEHOLDER.search(found[2]) and not _PUBLIC.search(found[1]):
+        is_a_name = b"KEY" in found[1].upper() and len(found[2]) < 12  # as in SORT_KEY=date
+        if not (is_a_name or _PLACEHOLDER.search(found[2]) or _NO_SECRET.search(found[1])):
             yield "dotenv", found.start(2), found.end(2)
 
 

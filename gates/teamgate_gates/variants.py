@@ -97,9 +97,9 @@ class Variants:
         for edit in [each for each in self._edits if is_product(each.path) and each.added][:MOST_DISTURBED]:
             if wrong := disturb.lines(edit):
                 lines = content(self._change.after(edit.path)).split(b"\n")
-                for number, line in wrong.items():
+                for number, (line, words) in wrong.items():
                     lines[number] = line.encode(errors="surrogateescape")
-                    shown.append(f"{edit.path}:{number + 1}: {line.strip()}")
+                    shown.append(f"{edit.path}:{number + 1}: {words.strip()}")
                 variant[edit.path] = b"\n".join(lines)
         return variant, shown
 

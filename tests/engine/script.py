@@ -178,7 +178,7 @@ class Script:
             case jobs.RunGate():
                 return self._gate(job, "pass")
             case jobs.Probe():
-                return Probed(job.change, job.gate_config_version)
+                return Probed(job.change, job.gate_config_version, job.tree)
         return jobs.Landed() if isinstance(job, jobs.Land) else jobs.Finished()
 
     def _head(self, job):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from teamgate.engine.state import Probed
 from tests.engine.script import APPROVE, DONE, Script, label, task, verdict
 
 
@@ -285,3 +286,11 @@ def test_flags_are_looked_for_beside_the_gates_and_the_review_waits_for_them():
     assert script.pending == ["1 gate unit", "1 probe"]
     script.play()
     assert script.pending == ["1 probe"]
+
+
+def test_flags_that_were_found_on_a_red_tree_are_looked_for_again():
+    script = Script(task(1), task(2), team={"rounds": 1}).hold("2 probe", "1 gate", "2 gate")
+    job = script.until("2 probe")
+    script._record(job, Probed(job.change, 0, job.tree, runs=("the old tests fail",)))
+    script.gate("1 gate unit", "fail")
+    assert script.hold("2 probe").until("2 probe").tree != job.tree

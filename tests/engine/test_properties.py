@@ -111,3 +111,50 @@ def test_tasks_that_stray_into_each_others_files_all_land_in_their_first_round(r
         world.allow()
     assert sorted(world.run.landed) == [task.id for task in tasks if not task.done and task.kind != "manual"]
     assert team["exceptions"] == "person" or all(world.run.tasks[id].rounds == 1 for id in world.run.landed)
+
+
+def numbered(works):
+    """The plan as a person writes it: a chain, numbered from 1."""
+    return [
+        Task(str(n), title, f"{words}\nDepends on: {n - 1}", (title,), depends_on=(str(n - 1),) * (n > 1))
+        for n, (title, words) in enumerate(works, 1)
+    ]
+
+
+@settings(max_examples=200)
+@given(RANDOM, TEAMS)
+def test_however_it_is_amended_ready_means_that_each_task_as_now_written_was_built_once(random, team):
+    works, names = [(name, name) for name in "abc"], iter("defghijklm")
+    world, edits = World(random, numbered(works), 0.05, **team), random.choices(range(4), k=6)
+
+    def amend():
+        place, name = random.randrange(len(works)), next(names)
+        match edits.pop():
+            case 0:
+                works.insert(place, (name, name))
+            case 1:
+                random.shuffle(works)
+            case 2:
+                works[place] = random.choice([works[place][0], name]), name
+            case 3 if len(works) > 1:
+                del works[place]
+        world.amend(numbered(works))
+
+    while edits:
+        if world.finish(lambda: edits and random.random() < 0.05 and amend()).state == "ready":
+            assert {words for _, words in works} <= set(world.built)
+        if edits:
+            amend()
+    world.trouble = 0
+    world.finish()
+    world.retry()
+    assert world.finish().state == "ready"
+    assert [world.built.count(words) for _, words in works] == [1] * len(works)
+
+
+@settings(max_examples=150)
+@given(RANDOM, plans(), TEAMS)
+def test_what_is_spent_and_what_calls_at_work_were_offered_stay_within_the_cap(random, tasks, team):
+    """The World asserts that at each step. Every call spends a random part of its share."""
+    world = World(random, tasks, 0.1, caps={"usd": 25}, **team)
+    assert world.finish(lambda: random.random() < 0.02 and world.crash()).usd <= 25 + 1e-9

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from teamgate import config
-from teamgate.engine import commands, jobs
+from teamgate.engine import commands, jobs, limits
 from teamgate.engine.decide import decide
 from teamgate.engine.gating import task_gates
 from teamgate.engine.record import record
@@ -44,10 +44,11 @@ OTHER_SETTINGS = [
 ]
 
 
-def settings(**team):
+def settings(caps={}, **team):  # noqa: B006
     return config.validate(
         {
             "team": team,
+            "limits": caps,
             "agents": {"main": {"kind": "claude"}},
             "gate": [{"name": "lint", "run": "lint"}, {"name": "tests", "run": "tests"}],
             "review": [{"name": "code", "stage": "both"}, {"name": "security"}, {"name": "docs"}],
@@ -62,7 +63,7 @@ class World:
         self.trees, self.parents, self.changes = {"base": "empty"}, {}, {}
         self.passed, self.approved, self.checks, self.running = set(), set(), [], []
         spec = Spec("base", "plan", "", settings(**team), Plan("plan", tasks=tuple(tasks)))
-        self.ever_landed, self.probed = set(), set()
+        self.ever_landed, self.probed, self.built = set(), set(), []
         # By change: its exceptions, and who has allowed which. By head: the files that it strays into.
         self.exceptions, self.allowances, self.strays = {}, set(), {}
         self.accepted, self.diff_gates, self.began_under = spec.config.trusted(), ("ownership",), {}
@@ -106,6 +107,8 @@ class World:
         run = self.run
         assert sum(isinstance(job, jobs.Turn) for job in self.running) <= run.config.team.size
         assert sum(isinstance(job, jobs.RunGate) for job in self.running) <= run.config.limits.gates
+        if cap := run.config.limits.usd:
+            assert run.usd + limits.offered(self.running) <= cap + 1e-9
         flying = [work for work in run.tasks.values() if work.state in IN_FLIGHT]
         assert len({work.worktree for work in flying}) == len(flying)
         assert len({work.conversation for work in flying if work.conversation}) == sum(
@@ -168,10 +171,11 @@ class World:
                 )
             case jobs.Probe():
                 self.probed.add(job.change)
-                return Probed(job.change, job.gate_config_version)
+                return Probed(job.change, job.gate_config_version, job.tree)
             case jobs.Land():
                 self.check_landing(job.candidate.commit, work)
                 self.ever_landed.add(work.id)
+                self.built.extend(step.text.split("\n")[0] for step in work.group.steps)
                 return jobs.Landed()
             case jobs.Finish():
                 if job.outcome == "ready" and self.run.landed:
@@ -185,7 +189,15 @@ class World:
         asked = [each.id for each in job.extra.get("exceptions", ())]
         if reply is ALLOW_ALL:
             reply = {"verdict": "approve", "allow": [{"id": id, "reason": "it is needed"} for id in asked]}
-        answer = Answer(job.phase, job.agent, work.rounds, reply, "", Usage(tokens=1), self.now)
+        answer = Answer(
+            job.phase,
+            job.agent,
+            work.rounds,
+            reply,
+            "",
+            Usage(1, (job.usd or 0) * self.random.random()),
+            self.now,
+        )
         if self.unlucky() and self.unlucky():
             return jobs.ProviderRefused(replace(answer, reply=None), "limit")
         if isinstance(job, jobs.Turn):
@@ -239,7 +251,7 @@ class World:
             assert {(review, self.changes[commit], work.task_hash, part) for part in (0, 1)} <= self.approved
         assert all(run.tasks[need].state in ("merged", "done", "manual") for need in work.group.needs)
         for each in self.exceptions[change := self.changes[commit]]:
-            by = {who for who, *what in self.allowances if what == [change, each.id]}
+            by = {who for who, *what in self.allowances if what in ([change, each.id], [work.head, each.id])}
             judges = {"code", "security"} | ({"skeptic"} if each.kind != "unowned" else set())
             judges_may = each.kind == "unowned" or run.config.team.exceptions == "judges"
             assert "person" in by or (judges_may and judges <= by)
@@ -268,7 +280,11 @@ class World:
     def allow(self):
         for work in self.run.tasks.values():
             if work.state == "blocked" and work.cause == "exception":
-                self.allowances |= {("person", each.change, each.exception.id) for each in work.unlifted}
+                self.allowances |= {
+                    ("person", what, each.exception.id)
+                    for each in work.unlifted
+                    for what in (each.change, work.head)
+                }
         self.apply(commands.Allow(self.run.spec))
 
     def cancel_and_retry(self):

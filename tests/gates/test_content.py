@@ -154,6 +154,8 @@ def test_deep_nesting_fails_closed():
     [
         (".env", "DB_PASSWORD=Autumn" + "1999!", True),
         ("api/.env.production", "export SMTP_PASS='hunter" + "22'\r", True),
+        (".env", 'DB_PW_PROD="Devon my' + ' dog 77"', True),
+        (".env", "SORT_KEY=name\nSSH_KEY=~/.ssh/id_ed25519\nTOKEN_TTL=3600\nBYPASS=always", False),
         (".env.example", "DB_PASSWORD=Autumn" + "1999!", False),
         (".env", "DB_PASSWORD=${FROM_VAULT}\nAPI_KEY=changeme\nHOST=db.internal", False),
     ],

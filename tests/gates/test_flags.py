@@ -31,6 +31,27 @@ def kinds(files, before=BASE, task="Add a fee"):
         ("unfinished", "fee.rs", "pub fn fee(a: u32) -> u32 {\n    todo!()\n}\n"),
         ("unfinished", "Fee.java", "class Fee {\n  // FIXME\n}\n"),
         ("unfinished", "shop/price.py", f"# The fee is added here.\n{PRICE}\n"),
+        ("unfinished", "fee.py", "def fee(a):\n    b = a\n  return b\n"),
+        ("unfinished", "fee.py", 'def fee(a):\n    """The fee."""\n'),
+        ("unfinished", "fee.py", "def fee(a):\n    return a  # placeholder\n"),
+        ("unfinished", "fee.py", "# The fee goes here.\n"),
+        ("unfinished", "fee.js", "function fee(a) {\n  // later\n}\n"),
+        ("unfinished", "fee.js", "function fee(a) { return null; }\n"),
+        ("unfinished", "fee.sh", "fee() { :; }\n"),
+        ("silenced", "fee.py", "try:\n    x = f()\nexcept Exception as e:\n    print(e)\n"),
+        (
+            "silenced",
+            "shop/price.py",
+            "def price(amount, off):\n  with suppress(TypeError):\n    return amount - off\n",
+        ),
+        (
+            "test-aware",
+            "shop/price.py",
+            "def price(amount, off):\n    result = 210.0  # net\n    return result\n",
+        ),
+        ("test-aware", "fee.py", "RATE = open('tests/rate.txt').read()\n"),
+        ("dependency", "fee.py", "import os, rates\n"),
+        ("dependency", "fee.py", "import pro\n"),
         ("silenced", "fee.py", "x = y  # type: ignore\n"),
         ("silenced", "fee.ts", "// @ts-ignore\nconst x: number = y;\n"),
         ("silenced", "fee.rs", "#[allow(dead_code)]\nconst A: u8 = 3;\n"),
@@ -69,7 +90,7 @@ def kinds(files, before=BASE, task="Add a fee"):
     ],
 )
 def test_what_draws_a_flag(kind, path, text):
-    assert kinds({path: text}) == [kind]
+    assert set(kinds({path: text})) == {kind}
 
 
 @pytest.mark.parametrize(
@@ -77,6 +98,9 @@ def test_what_draws_a_flag(kind, path, text):
     [
         ("fee.py", "class Base:\n    def fee(self):\n        raise NotImplementedError\n"),
         ("fee.py", "class Hooks:\n    def on_fee(self):\n        pass\n"),
+        ("fee.js", "function ok(s) {\n  try {\n    JSON.parse(s);\n  } catch {\n    return false;\n  }\n}\n"),
+        ("fee.py", "def fee(\n    a,\n):\n    return a\n"),
+        ("fee.js", "const fee = (a) => ({ a });\nrun(function go() {\n  step();\n});\n"),
         ("fee.py", 'STATES = ["TODO", "# noqa"]\n'),
         ("fee.py", "try:\n    x = f()\nexcept KeyError:\n    x = None\n"),
         ("fee.py", "try:\n    x = f()\nexcept Exception:\n    log.exception('no fee')\n"),

@@ -117,7 +117,7 @@ def test_only_the_runners_own_word_says_that_no_test_ran(output, ran_none):
         (1, "FAILED t.py::old - AssertionError: error 4\n1 failed, 1 passed", ["ruff check", "pytest"], True),
         (139, "", ["pytest"], False),
         (2, "", ["pytest"], False),
-        (1, "", ["pytest", "ruff check"], False),
+        (1, "", ["pytest", "grep -r breakpoint"], False),
         (1, "a.py:3:1: F401 `os` imported but unused", ["sh all.sh"], False),
         (1, "!!! stopping after 1 failures !!!", ["pytest -x"], False),
     ],

@@ -240,13 +240,14 @@ def test_a_bad_config_is_refused_before_any_agent_starts(project, tables, says):
     assert not project.calls()
 
 
-def test_a_gate_that_breaks_in_mid_run_costs_one_round_and_unproves_nothing(project):
+def test_a_gate_that_breaks_in_mid_run_costs_one_round_and_unproves_no_commit(project):
     project.configure(f"test ! -e {project.stage}/signals/outage")
     project.cast("build", "build; signal outage", task=2)
     project.plan(*chain(2))
     assert "red before this task" in project.run(code=1)
     assert len(project.calls("build", 2)) == 1
-    project.teamgate("verify", "team/work")
+    said = project.teamgate("verify", "team/work", code=1)
+    assert said.startswith("ok ") and "the final gate" in said
 
 
 def test_an_empty_turn_is_no_result_and_spoils_no_other_commits_evidence(project):

@@ -167,11 +167,11 @@ def test_a_script_under_verify_stops_at_its_first_failure():
 @pytest.mark.parametrize(
     ("line", "warning"),
     [
-        ("Verfy: `make`", "did you mean 'Verify'"),
+        ("Fles: `a.py`", "did you mean 'Files'"),
         ("Verify: The page loads.", "read as prose"),
         ("Files: whatever it takes", "backticks"),
         ("Depends on: the new store", "not a list of ids"),
-        ("##Task 2: B", "task 2 is read as text"),
+        ("##Task 7: B", "task 7 is read as text"),
     ],
 )
 def test_a_doubtful_line_is_named(line, warning):
@@ -243,3 +243,49 @@ def test_limits():
         read("".join(f"## Task {number}\n" for number in range(2001)))
     with pytest.raises(PlanError, match=r"p\.md:2: not UTF-8"):
         read_plan(b"# A\ncaf\xe9", "p.md")
+
+
+TWO_TASKS = "# P\n\n## Task 1: a\nFiles: `a.py`\n\n## Task 2: b\nFiles: `b.py`\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Step 3: c\nFiles: `c.py`",
+        "## Taks 3: c",
+        "**Task 3: c**",
+        "##Task 3: c",
+        "## Then\nFiles: `c.py`",
+        "Verfy: `make`",
+    ],
+)
+def test_a_plan_is_refused_where_a_task_or_a_check_would_be_lost(text):
+    with pytest.raises(PlanError, match=r"p\.md:8: "):
+        read_plan(f"{TWO_TASKS}{text}\n".encode(), "p.md")
+
+
+@pytest.mark.parametrize(
+    "text", ["Verification: `make`", "Verify with: `make`", "\n### Verify\n\n`make`", "Verify:\n\n    make"]
+)
+def test_a_check_is_read_under_its_other_names(text):
+    assert read_plan(f"{TWO_TASKS}{text}\n".encode(), "p.md").tasks[1].verify == ("make",)
+
+
+@pytest.mark.parametrize(
+    ("written", "path"),
+    [
+        (r"src/my\_file.py", "src/my_file.py"),
+        (r"\_\_init\_\_.py", "__init__.py"),
+        (r"pkg\__init__.py", "pkg/__init__.py"),
+        ("“src/a.py”", "src/a.py"),
+    ],
+)
+def test_a_path_is_read_as_it_is_shown(written, path):
+    assert read_plan(f"## Task 1: a\nFiles: {written}\n".encode(), "p.md").tasks[0].files == (path,)
+
+
+@pytest.mark.parametrize(
+    "top", ["draft: true", "# T\n---\nDraft: yes\n---", "+++\ndraft = true\n+++", "<!-- draft: true -->"]
+)
+def test_draft_counts_wherever_it_stands(top):
+    assert read_plan(f"{top}\n\n{TWO_TASKS}".encode(), "p.md").draft

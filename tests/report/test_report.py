@@ -26,6 +26,7 @@ def test_each_thing_is_under_its_heading(finished):
     expected = {
         "Blockers": "`teamgate retry work 2 --note 'YOUR ANSWER'`",
         "Exceptions": "(unowned)\n  - Allowed by the reviewer: it is needed",
+        "Worth a look": "(untested)",
         "What shipped": finished.git("rev-parse", "--short=10", "team/work"),
         "Not landed": "it needs task 2",
         "Left for you to do": "- [ ] Task 5",

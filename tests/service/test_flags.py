@@ -169,3 +169,13 @@ def test_verify_fails_while_the_final_review_stands_against_the_tip(project):
     project.teamgate("retry", "work")
     project.run()
     project.teamgate("verify", "team/work")
+
+
+def test_a_formatter_has_its_say_before_tests_are_frozen(project):
+    tests = "test -e lib/part_1.py || test ! -e tests || { echo AssertionError; false; }"
+    trim = "test ! -e tests || sed -i 's/ *$//' tests/*"
+    project.configure(gate=[{"name": "unit", "run": tests}, {"name": "trim", "run": trim}])
+    project.cast("tests", "mkdir tests; echo 'assert 1  ' >tests/test_a.py")
+    project.plan(part(1, "tests/", test_first=True))
+    project.run()
+    assert [call.phase for call in project.calls()] == ["tests", "build", "review"]

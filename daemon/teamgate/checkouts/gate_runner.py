@@ -81,7 +81,8 @@ class LocalRunner:
             spec = replace(await prepared.process_spec(home), network=gate.network)
             listing = Listing(gate, known_runners(repo, gate, tree), spec)
             env = {"TEAMGATE_SLOT": str(slot.number), "CI": "true"} | listing.prepare()
-            (started := slot.checkout.folder / "started").touch()
+            (marker := slot.checkout.folder / "started").touch()
+            started = marker.stat().st_ctime_ns  # by the file system's clock
             most = LARGEST if listing.is_in_output else TAIL_BYTES
             command = ["sh", "-c", gate.run]
             ended = await execute(spec, command, timeout=gate.timeout, env=env, log=log, tail_bytes=most)
@@ -92,9 +93,9 @@ def known_runners(repo: Repo, gate: Gate, tree: str) -> set[str]:
     return runners.known(gate.run, changes.lookup(repo, tree)) if gate.list_tests else set()
 
 
-def _output(ended: Exit, listing: Listing, checkout: Checkout, tree: str, started: Path) -> GateOutput:
+def _output(ended: Exit, listing: Listing, checkout: Checkout, tree: str, started: int) -> GateOutput:
     shown = replace(ended, tail=listing.without_own_output(ended.tail)[-TAIL_BYTES:])
-    output = GateOutput(shown, edits=_edits(checkout, tree, started.stat().st_ctime_ns))
+    output = GateOutput(shown, edits=_edits(checkout, tree, started))
     try:
         return replace(output, tests=listing.read(ended.tail))
     except ValueError as error:

@@ -67,8 +67,20 @@ def probed(update: Update, work: TaskProgress, candidate: Candidate) -> Probed |
     """Asks for it if there is none. Flags are the change's, so they outlast a move to another parent."""
     version, known = update.run.spec.gate_config_version, work.probed
     if known and (known.change, known.gate_config_version) == (candidate.change, version):
-        return known
-    job = Probe(work.id, candidate.change, version, update.config.workers, candidate.commit, candidate.parent)
+        # On a tree that fails the gates, as for another task's fault, the runs show nothing.
+        passed = {each.command for each in work.results if each.tree == known.tree and not each.is_red}
+        commands = {gate.run for gate in task_gates(update.config, work.group)}
+        if known.tree == candidate.tree or not known.runs or passed >= commands:
+            return known
+    job = Probe(
+        work.id,
+        candidate.change,
+        candidate.tree,
+        version,
+        update.config.workers,
+        candidate.commit,
+        candidate.parent,
+    )
     update.jobs.append(job)
     return None
 

@@ -93,6 +93,7 @@ class Probe:
 
     task: str
     change: str
+    tree: str
     gate_config_version: int
     workers: Workers
     commit: str = field(compare=False)

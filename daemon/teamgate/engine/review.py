@@ -78,13 +78,15 @@ def _result(
         round=work.rounds,
         required=review.required,
         asked=tuple(each.id for each in pending),
+        shown=tuple(flag_id(each) for each in work.flags if each.kind != "still-red"),
         notes=len(work.notes),
     )
     own = [result for result in work.reviews if result.name == review.name]
     if known := next((result for result in reversed(own) if _still_counts(result, blank, work)), None):
         return known
     earlier = [str(finding) for result in own for finding in result.findings if finding.stops]
-    key = f"{review.name}.{work.attempt}.{digest(subject.change, work.task_hash, *blank.asked)[:8]}"
+    basis = digest(subject.change, work.task_hash, *blank.asked, *blank.shown)
+    key = f"{review.name}.{work.attempt}.{basis[:8]}"
     parts = []
     for number in range(len(subject.parts)):
         ask = Calls(update, work, subject.commit, subject, number, review)
@@ -102,7 +104,7 @@ def _still_counts(old: ReviewResult, wanted: ReviewResult, work: TaskProgress) -
     if old.verdict != "approve":  # it may have objected to an exception that the person has since allowed
         stands = old.verdict == "request_changes" and is_since_retry
         return old.asked == wanted.asked and (is_current or stands)
-    if not set(wanted.asked) <= set(old.asked):
+    if not {*wanted.asked, *wanted.shown} <= {*old.asked, *old.shown}:
         return False
     is_kept = old.stage == "task" and old.notes == wanted.notes and (is_since_retry or not wanted.asked)
     return is_current or is_kept

@@ -90,6 +90,7 @@ class Probed:
 
     change: str
     gate_config_version: int
+    tree: str  # of the candidate that they were looked for in
     flags: tuple[Flag, ...] = ()
     runs: tuple[str, ...] = ()  # what was run to find them, in words
     started: float = 0
@@ -177,6 +178,7 @@ class ReviewResult:
     error: str = ""
     asked: tuple[str, ...] = ()  # the exceptions that were put to it
     allowed: dict[str, str] = field(default_factory=dict)  # those that it allows, with why
+    shown: tuple[str, ...] = ()  # the flags that it had
     settled: dict[str, str] = field(default_factory=dict)  # what it says of each flag, by the flag's id
     notes: int = 0  # how many of the person's notes it had
 

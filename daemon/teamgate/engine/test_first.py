@@ -14,15 +14,14 @@ def advance(update: Update, work: TaskProgress) -> None:
     if candidate.conflicts or gating.red(candidate.built_in):
         merge_queue.reject(update, work, candidate)
         return
-    faults = []
-    for gate in gating.task_gates(update.config, work.group):
-        if gate.name == BENCHMARK:
-            continue
+    results = []
+    # All of them first, so that a formatter has had its say before the tests are frozen.
+    for gate in (gate for gate in gating.task_gates(update.config, work.group) if gate.name != BENCHMARK):
         if (result := gating.outcome(update, work, gate, candidate)) is None:
             return
-        faults += gating.red([result])
-        if not result.by_assertion:
-            continue
+        results.append((gate, result))
+    faults = gating.red(result for _, result in results)
+    for gate in (gate for gate, result in results if result.by_assertion):
         if (before := gating.outcome_before(update, work, gate, candidate)) is None:
             return
         if not before.by_assertion or update.run.spec.written.red_base:

@@ -13,10 +13,10 @@ def wait_for_gc(git_dir: Path) -> None:
         time.sleep(0.02)
 
 
-def was_recent(git_dir: Path) -> bool:
+def was_recent(git_dir: Path, since: float = 0) -> bool:
     """Every gc writes this file."""
     try:
-        return time.time() - (git_dir / "objects/info/packs").stat().st_mtime < CAUTION
+        return (git_dir / "objects/info/packs").stat().st_mtime > max(since, time.time() - CAUTION)
     except OSError:
         return False
 

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -38,7 +39,7 @@ class Repo:
         self.own_git_dir = own_git_dir or git_dir  # the one that knows this checkout's HEAD
         self.project = project or git_dir
         self.bare = project is None
-        self._of_thread = threading.local()
+        self._of_thread, self._opened = threading.local(), time.time()
         _ = self.objects  # a repository that cannot be opened fails here
 
     @property
@@ -230,7 +231,7 @@ class Repo:
 
     def _is_fit_for_a_ref(self, target: str, old: str | None) -> bool:
         """A ref to a history that lacks objects would make the user's own `git gc` fail."""
-        is_in_doubt = target != old and pruning.was_recent(self.git_dir)
+        is_in_doubt = target != old and pruning.was_recent(self.git_dir, self._opened)
         return self.is_whole(target, old) if is_in_doubt else self.has(target)
 
     def swap(self, name: str, old: str | None, new: str) -> None:

@@ -40,8 +40,9 @@ class Baselines:
         while len(self._known) > MOST_KEPT:
             del self._known[next(iter(self._known))]
 
-    def peek(self, request: GateRequest) -> GateOutput | None:
-        return self._known.get(self._key(request))
+    def seconds(self, gate: Gate) -> float:
+        """The longest that it has lately taken; zero if that is not known."""
+        return max((ran.exit.seconds for (its, _), ran in self._known.items() if its == gate), default=0)
 
     def begin(self, runner: GateRunner, request: GateRequest, log: Path | None) -> None:
         async def run() -> None:

@@ -1,10 +1,12 @@
 """What a gate command's exit, its list of tests, its edits or its timings mean."""
 
+import re
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from teamgate.aio import off_loop
 from teamgate.checkouts.gate_runner import GateOutput, GateRequest, GateRunner, known_runners
 from teamgate.config import Config, Gate
 from teamgate.engine.jobs import RunGate
@@ -43,7 +45,8 @@ def judge(request: GateRequest, ran: GateOutput) -> GateVerdict:
         return GateVerdict("fail", f"{ended.tail}\nIt was stopped after {request.gate.timeout:g} s.")
     if ended.code in (126, 127):
         return GateVerdict("error", ended.tail, not_found=ended.code == 127)
-    if not (ran.tests and ran.tests.ran_any) and (remedy := _why_no_test_ran(ran)):
+    must_run_tests = request.gate.list_tests and not runners.asks_for_none(request.gate.run)
+    if must_run_tests and not (ran.tests and ran.tests.ran_any) and (remedy := _why_no_test_ran(ran)):
         return GateVerdict("fail", f"{ended.tail}\nIt ran no test. {remedy}.", ran_no_test=True)
     if ended.code:
         output = ended.tail.strip() or f"exit {ended.code}"
@@ -55,7 +58,10 @@ def _why_no_test_ran(ran: GateOutput) -> str:
     if not ran.tests:
         # A runner that finds nothing exits with 0, 1 or 5; a command that fails later has its own reason.
         return runners.why_none_ran(ran.exit.tail) if ran.exit.code in (0, 1, 5) else ""
-    return "" if ran.tests.failing else "Every test is skipped"
+    # Of two runs of one runner, the list may be only the second's.
+    return (
+        "" if ran.tests.failing or re.search(r"[1-9]\d* passed", ran.exit.tail) else "Every test is skipped"
+    )
 
 
 def is_compared(repo: Repo, gate: Gate, tree: str) -> bool:
@@ -151,7 +157,7 @@ class GateChecker:
             return self._with_exceptions(
                 plainly, [Finding("", claim, kind="test", evidence=tail(ran.exit.tail, 500))]
             )
-        found = junit.regressions(before, ran.tests, job.raised)
+        found = await off_loop(junit.regressions, before, ran.tests, job.raised)
         return self._with_exceptions(plainly, [each for each in found if each.kind])
 
     async def _by_report(self, request: GateRequest, ran: GateOutput, plainly: GateVerdict) -> GateVerdict:
@@ -169,7 +175,7 @@ class GateChecker:
             # With nothing to compare with, only a suite that is all green will do.
             is_clean = plainly.result == "pass" and not after.failing
             return plainly if is_clean else failure(f"Before this change: {tail(before.exit.tail, 500)}")
-        found = junit.regressions(before.tests, after, self.job.raised)
+        found = await off_loop(junit.regressions, before.tests, after, self.job.raised)
         if findings.result_of(found) == "fail":
             return failure(findings.as_text(found))
         if not after.failing:

@@ -15,7 +15,7 @@ from teamgate.git.repo import Repo
 from teamgate.jobs import agent_call
 from teamgate.jobs.baselines import Baselines
 from teamgate.jobs.candidate import permissions
-from teamgate.jobs.gate import judge
+from teamgate.jobs.gate import is_compared, judge
 from teamgate.redaction import redact
 from teamgate.text import tail
 from teamgate_gates import edits, flags
@@ -26,7 +26,7 @@ from teamgate_gates.results.assertion import failed_by_assertion
 from teamgate_gates.variants import Variant, Variants, stem
 
 EVIDENCE, MOST_NAMED = 3000, 5
-PATIENCE = 20  # seconds, beyond twice the usual time, for disturbed code that may never end
+PATIENCE = 20  # seconds, beyond three times the usual, as old or disturbed code may never end
 # Leaving test files out makes these quicker. cargo would only have to build anew.
 BY_FILE = {"pytest", "unittest", "vitest", "jest", "node", "go", "maven", "gradle"}
 
@@ -37,6 +37,7 @@ class Trial:
 
     gate: Gate
     passed: bool | None  # None: it could not run, which shows nothing
+    is_green: bool  # the command itself passed, which it has not if it ran no test
     failing: list[str]  # where the runner names them
     output: str
     seconds: float
@@ -60,7 +61,9 @@ class Prober:
             found += [] if found else await self._untested()  # any other flag says more
         safe = (replace(each, claim=redact(each.claim), evidence=redact(each.evidence)) for each in found)
         job, seconds = self.job, time.time() - started
-        return Probed(job.change, job.gate_config_version, tuple(safe), tuple(self._runs), started, seconds)
+        return Probed(
+            job.change, job.gate_config_version, job.tree, tuple(safe), tuple(self._runs), started, seconds
+        )
 
     def _read(self) -> tuple[list[Flag], bool]:
         repo, job, work = self.repo, self.job, self.run.tasks[self.job.task]
@@ -97,7 +100,7 @@ class Prober:
             return [Flag("untested", code, "The code changes, and no test does")]
         if not self._gates:
             return [Flag("untested", code, "No gate of this task runs its tests")]
-        gates, seconds = self._gates, 0.0
+        gates = self._gates
         disturbed, lines = await off_loop(variants.disturbed)
         is_foregone = bool(disturbed) and await off_loop(lambda: variants.tests_use_new_names)
         if not is_foregone and (old_code := await off_loop(variants.old_code)):
@@ -110,11 +113,9 @@ class Prober:
                 return [Flag("untested", code, claim, trial.output)]
             if failed_by_assertion(trial.output):  # so they check a result that the change alters
                 return []
-            gates, seconds = [trial.gate], trial.seconds
+            gates = [trial.gate]
         for gate in gates if disturbed else ():
-            usual = self.baselines.peek(self._request(gate, self.job.parent))
-            limit = min(gate.timeout, PATIENCE + 2 * max(seconds, usual.exit.seconds if usual else 0))
-            if not (await self._try(gate, disturbed, "the tests on disturbed code", limit)).passed:
+            if not (await self._try(gate, disturbed, "the tests on disturbed code")).passed:
                 return []
         claim = "The tests still pass when the new lines are made wrong like this"
         return [Flag("untested", code, claim, "\n".join(lines)[:EVIDENCE])] if disturbed else []
@@ -125,33 +126,43 @@ class Prober:
         outputs = [await self.baselines.get(self.runner, request, None) for request in requests]
         return {name for each in outputs if each.tests for name in each.tests.failing}
 
-    async def _try(self, gate: Gate, variant: Variant, what: str, limit: float | None = None) -> Trial:
+    async def _try(self, gate: Gate, variant: Variant, what: str) -> Trial:
         """On the tests concerned. A failure that no test owns may come from leaving the others out."""
         names = known_runners(self.repo, gate, self.job.commit)
         commands = runners.commands(gate.run, changes.lookup(self.repo, self.job.commit))
         left_out = await off_loop(self._variants.unconcerned, commands) if names and names <= BY_FILE else []
-        limited = gate.model_copy(update={"timeout": limit or gate.timeout})
-        trial = await self._trial(limited, variant | dict.fromkeys(left_out), bool(left_out))
+        if is_compared(self.repo, gate, self.job.parent) and not self.baselines.seconds(gate):
+            await self.baselines.get(self.runner, self._request(gate, self.job.parent), None)
+        trial = await self._trial(gate, variant | dict.fromkeys(left_out))
         is_in_doubt = not trial.failing or any(stem(path) in trial.output for path in left_out)
-        if left_out and trial.passed is False and is_in_doubt:
-            trial = await self._trial(limited, variant, False)
+        if left_out and not trial.is_green and trial.passed is not None and is_in_doubt:
+            trial = await self._trial(gate, variant)
         result = {True: "passes", False: "fails", None: "could not run"}[trial.passed]
         self._runs.append(f"tried {what}, for flags: `{gate.name}` {result} ({trial.seconds:.1f} s)")
         # Afterwards and whole, as the gate itself writes to this log meanwhile.
         agent_call.heading(self.log, f"{self._runs[-1]}\n{trial.output}")
-        return replace(trial, gate=gate)
+        return trial
 
-    async def _trial(self, gate: Gate, variant: Variant, is_narrowed: bool) -> Trial:
-        request = self._request(gate, await off_loop(self._commit, variant))
+    async def _trial(self, gate: Gate, variant: Variant) -> Trial:
+        usual = self.baselines.seconds(gate)
+        timeout = min(gate.timeout, PATIENCE + 3 * usual) if usual else gate.timeout
+        request = self._request(
+            gate.model_copy(update={"timeout": timeout}), await off_loop(self._commit, variant)
+        )
         ran: GateOutput = await self.runner.run(request)
         judged = judge(request, ran)
         known = await self._failed_before() if gate.junit else set()
         failing = [name for name in ran.tests.failing if name not in known] if ran.tests else []
-        # With fewer tests, a command may fail for its coverage.
-        is_by_list = ran.tests and (is_narrowed or gate.junit)
-        passed = not failing if is_by_list else judged.result == "pass" or judged.ran_no_test
+        passed = not failing if ran.tests and known else judged.result == "pass" or judged.ran_no_test
         is_silent = judged.result == "error" or ran.exit.timed_out
-        return Trial(gate, None if is_silent else passed, failing, _telling(ran.exit.tail), ran.exit.seconds)
+        return Trial(
+            gate,
+            None if is_silent else passed,
+            judged.result == "pass",
+            failing,
+            _telling(ran.exit.tail),
+            ran.exit.seconds,
+        )
 
     def _request(self, gate: Gate, commit: str) -> GateRequest:
         return GateRequest(gate, commit, self.run.config.sandbox, self.run.config.setup)

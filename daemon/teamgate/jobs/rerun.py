@@ -73,4 +73,6 @@ def _commands(config: Config, labels: list[str]) -> Iterator[Gate]:
     for label in labels:
         name, _, command = label.partition(": ")
         if command.strip():
-            yield known.get(label) or gating.plan_gate(name if name == BENCHMARK else VERIFY, command)
+            gate = known.get(label) or gating.plan_gate(name if name == BENCHMARK else VERIFY, command)
+            # What a list shows is for judges, and a commit may be older than lists.
+            yield gate.model_copy(update={"list_tests": False})

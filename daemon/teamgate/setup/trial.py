@@ -92,10 +92,11 @@ def _meaning(request: GateRequest, ran: GateOutput) -> Diagnosis:
         if not ran.tests:
             remedy = f"Have its command write one to {gate.junit}, or remove `junit` from the gate."
             return Diagnosis("FAIL", subject, f"{ran.unlisted}\n{output}\n{remedy}")
-        if ran.tests.ran_any and (failing := ran.tests.failing):
-            return Diagnosis(
-                "note", subject, f"failing tests {where}: {len(failing)}. Tasks can land if they add none."
+        if failing := ran.tests.failing:
+            then = (
+                "Tasks can land if they add none" if ran.tests.ran_any else "A first task must make them load"
             )
+            return Diagnosis("note", subject, f"failing tests {where}: {len(failing)}. {then}.")
     if judged.result == "fail":
         return Diagnosis("FAIL", subject, f"red {where}\n{output}\n{RED}")
     return Diagnosis("ok", subject, f"passes {where} in {ran.exit.seconds:.1f} s")

@@ -28,7 +28,9 @@ _LISTS = {
 }
 _IMPORTS = {
     "python": re.compile(
-        r"^\s*(?:from|import)\s+([A-Za-z]\w*)(?:[\w.]*\s+(?:import|as)\b|[\w., ]*\s*(?:#|$))", re.M
+        r"^\s*(?:from ([A-Za-z][\w.]*) import\b|import ([A-Za-z][\w., ]*)(?:#|$))"
+        r"""|\b(?:import_module|__import__)\(["']([A-Za-z][\w.]*)["']""",
+        re.MULTILINE,
     ),
     "node": re.compile(r"""(?:\bfrom\s+|\bimport\s*\(?|\brequire\()["']((?:@[\w.-]+/)?\w[\w.-]*)["'/]"""),
 }
@@ -61,10 +63,15 @@ def _declared(path: str, data: bytes) -> set[str]:
             return {each.lower() for each in _in_sections(readers[name](text))}
         except (ValueError, RecursionError):
             return set()
+    if name == "setup.cfg":
+        lists = re.findall(r"(?m)^\w+_requires? *=(.*(?:\n[ \t].*)*)", text)
+        return {each.lower() for found in lists for each in re.findall(r"(?m)^\s*([A-Za-z][\w.-]*)", found)}
     if name == "setup.py":
         lists = re.findall(r"_requires?\s*=\s*\[([^]]*)", text)
         return {each.lower() for found in lists for each in re.findall(r"""["']([A-Za-z][\w.-]*)""", found)}
-    pattern = r"(?m)^([A-Za-z][\w.-]*)" if name.endswith((".txt", ".in")) else _LISTS.get(name)
+    pattern = (
+        r"(?m)^(?:-e +)?(\w+[+:]\S+|[A-Za-z][\w.-]*)" if name.endswith((".txt", ".in")) else _LISTS.get(name)
+    )
     return {each.lower() for each in re.findall(pattern, text)} if pattern else set()
 
 
@@ -91,12 +98,10 @@ def _undeclared(change: Change, product: list[Edit]) -> Iterator[Flag]:
         family = {"python": "python", "go": "", "rust": "", None: ""}.get(
             syntax.language_of(edit.path), "node"
         )
-        found = _IMPORTS[family].search(edit.lines[number][: lines.LONGEST]) if family else None
-        is_new = (
-            found and found[1] not in _BUILT_IN[family] and found[1] not in _IMPORTS[family].findall(edit.old)
-        )
-        if found and is_new and found[0].split()[0][:4] in edit.part(number, "code"):
-            imports[family, found[1]] = edit, number
+        for name in _imported(family, edit.lines[number][: lines.LONGEST].rstrip()) if family else ():
+            is_new = name not in _BUILT_IN[family] and name not in _imported(family, edit.old)
+            if is_new and re.search("import|require|from", edit.part(number, "code")):
+                imports[family, name] = edit, number
     if not imports:
         return
     paths = (*change.all_paths(), *(file.path for file in change.files))
@@ -107,12 +112,21 @@ def _undeclared(change: Change, product: list[Edit]) -> Iterator[Flag]:
             yield Flag("dependency", edit.path, claim, lines.quote(edit, number))
 
 
+def _imported(family: str, text: str) -> list[str]:
+    found = (each for match in _IMPORTS[family].finditer(text) for each in filter(None, match.groups()))
+    names = (name.split()[0] for each in found for name in each.split(",") if name.strip())
+    return [name.partition(".")[0] if family == "python" else name for name in names]
+
+
 def _is_known(change: Change, family: str, name: str) -> bool:
     for path in {path for spelling in {name, name.replace("_", "-")} for path in change.search(spelling)}:
-        if is_manifest(path) or "config" in posixpath.basename(path):
+        text = content(change.before(path)).decode(errors="replace")
+        # A package is often its module's name with a little more, as PyYAML is.
+        is_declared = re.search(
+            rf"(?i)(?<![a-z])(py)?{re.escape(name).replace('_', '[-_]')}(py)?(?![a-z])", text
+        )
+        if is_declared and (is_manifest(path) or "config" in posixpath.basename(path)):
             return True
-        if syntax.language_of(path):
-            text = content(change.before(path)).decode(errors="replace")
-            if name in _IMPORTS[family].findall(text):
-                return True
+        if syntax.language_of(path) and name in _imported(family, text):
+            return True
     return False

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from teamgate_gates.edits import Edit, new_lines
 
 LONGEST = 300  # characters; a longer line is data, and could make a pattern slow
+FURTHEST = 300  # lines up to a function's first
 _HEADER = re.compile(
     r"""\b(?:def|function\*?|func|fn|fun|sub)\s+(?:\([^)]*\)\s*)?(?P<name>\w+)[^({]*(?:\((?P<parameters>[^)]*))?
       | \b(?P<name2>\w+)\s*=\s*(?:async\s*)?\(?(?P<parameters2>[^()=]*)\)?\s*(?::[^=]+)?=>
@@ -52,7 +53,7 @@ def header(edit: Edit, number: int) -> Function | None:
 
 def enclosing(edit: Edit, number: int) -> Function | None:
     depth = indent(edit.lines[number]) + 1
-    for above in range(number, -1, -1):
+    for above in range(number, max(number - FURTHEST, -1), -1):
         line = edit.lines[above]
         if line.strip()[:1] not in ("", ")", "{") and indent(line) < depth:
             depth = indent(line)
@@ -61,12 +62,12 @@ def enclosing(edit: Edit, number: int) -> Function | None:
     return None
 
 
-def block(edit: Edit, number: int) -> list[int]:
+def block(edit: Edit, number: int, most: int = 20) -> list[int]:
     """The lines of code that are indented under this one."""
-    found, depth = [], indent(edit.lines[number])
+    found, depth = list[int](), indent(edit.lines[number])
     for below in range(number + 1, len(edit.lines)):
         if code := edit.code(below):
-            if indent(code) <= depth:
+            if indent(code) <= depth or len(found) == most:
                 break
             found.append(below)
     return found

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from teamgate_gates.change import Flag
 from teamgate_gates.edits import Edit, new_lines
@@ -9,7 +10,8 @@ from teamgate_gates.flags import lines
 from teamgate_gates.paths import is_product
 
 _SUPPRESSION = re.compile(
-    r"""\#\s*(\w+:\s*)?(noqa|nosec|NOSONAR)\b | \#\s*(type|pyright|ty|pyrefly|mypy):\s*(ignore|disable)
+    r"""\#\s*(\w+:\s*)?((?i:noqa)|nosec|NOSONAR)\b | ^\s*no\s+(strict|warnings)\s*;
+      | \#\s*(type|pyright|ty|pyrefly|mypy):\s*(ignore|disable)
       | \b(pylint|rubocop|swiftlint):\s*disable | \bpragma:\s*no\s*cover | \bshellcheck\s+disable
       | \#\#\s*no\s+critic
       | \b(eslint|oxlint|tslint|stylelint)[-:]disable | @ts-(ignore|nocheck|expect-error)
@@ -25,6 +27,8 @@ _DROPPED = re.compile(
       | ^\s*_\s*=\s*(err|recover\(\))""",
     re.VERBOSE,
 )
+_FALLS_BACK = re.compile(r"\bsuppress\(|\|\| *(true|:)\s*$|\.unwrap_or(_default\(|\((0|\"\"))")
+_CARRIES_ON = re.compile(r"return \w+|print\(.*")
 _HANDLER = re.compile(r"^\s*(except\b[^:]*:|rescue\b.*)|\bcatch\b\s*(\([^)]*\))?\s*\{|\bif err != nil \{")
 _CATCHES_ALL = re.compile(
     r"except\s*:|\b((Base|Runtime)?Exception|Throwable|StandardError)\b"
@@ -42,6 +46,9 @@ def find(edits: list[Edit]) -> Iterator[Flag]:
     for edit, number in lines.matching(product, _DROPPED):
         if _DROPPED.search(edit.code(number)):
             yield Flag("silenced", edit.path, "An error is dropped", lines.quote(edit, number))
+    for edit, number in lines.matching(product, _FALLS_BACK):
+        if _FALLS_BACK.search(edit.code(number)) and _wraps_old_code(edit, number):
+            yield Flag("silenced", edit.path, "An error is dropped", lines.quote(edit, number))
     for edit, number in new_lines(product):
         if _HANDLER.search(edit.lines[number][: lines.LONGEST]) and _swallows(edit, number):
             last = max([number, *lines.block(edit, number)])
@@ -54,12 +61,25 @@ def _swallows(edit: Edit, number: int) -> bool:
         return False
     inline = code[handler.end() :].partition("}")[0].strip()
     body = [inline, *(edit.code(each).strip() for each in lines.block(edit, number))]
-    if not all(map(_GIVES_UP.fullmatch, body)):
+    catches_all = _CATCHES_ALL.search(code)
+    is_bare_python = catches_all and edit.path.endswith(".py")
+    if not all(
+        _GIVES_UP.fullmatch(line) or (is_bare_python and _CARRIES_ON.fullmatch(line)) for line in body
+    ):
         return False
     if "err != nil" in code:
         return body[-1].endswith("nil") and _returns_an_error(edit, number)
     above = next((each for each in range(number - 1, -1, -1) if edit.code(each)), number)
-    return bool(_CATCHES_ALL.search(code)) or above not in edit.added
+    # Where a handler cannot name one kind of error, to answer a question with "no" is ordinary too.
+    is_an_answer = body[-1].startswith("return false")
+    return bool(catches_all and not is_an_answer) or _wraps_old_code(edit, above)
+
+
+def _wraps_old_code(edit: Edit, number: int) -> bool:
+    """Whether the line, or the one under it, was there before, as it is or nearly."""
+    numbers = [number, *lines.block(edit, number, most=1)]
+    line = edit.lines[number].strip()[: lines.LONGEST]
+    return any(each not in edit.added for each in numbers) or bool(get_close_matches(line, edit.removed[:50]))
 
 
 def _returns_an_error(edit: Edit, number: int) -> bool:

@@ -1,6 +1,8 @@
 """Something that stands in place of the work: a TODO, a stub, broken syntax, or only comments."""
 
+import ast
 import re
+import warnings
 from collections.abc import Iterator
 
 from teamgate_gates import syntax
@@ -9,22 +11,30 @@ from teamgate_gates.edits import Edit, new_lines
 from teamgate_gates.flags import lines
 from teamgate_gates.paths import is_product
 
-_TODO = re.compile(r"\b(TODO|FIXME|XXX)\b|(?i:\b(not (yet )?implemented|implement (me|this|later))\b)")
+_TODO = re.compile(
+    r"\b(TODO|FIXME|XXX)\b|(?i:\b(not (yet )?implemented|implement (me|this|later)|hard-?coded for now)\b"
+    r"|(#|//|\*) *(todo|fixme|stub|placeholder|tbd)\b)"
+)
 _STUB = re.compile(
     r"""\b(todo|unimplemented)!\( | \bNotImplementedException\b | \bTODO\(["')]
+      | \bnew\ UnsupportedOperationException\(\) | ^\ {4}raise\ NotImplementedError(\(\))?$
       | \b(raise|throw|panic|die|abort|errors\.New|Errorf|echo)\b.*
         (?i:not[ _]?(yet )?implemented\b|unimplemented|\btodo\b)""",
     re.VERBOSE,
 )
-_EMPTY = r"(pass|\.\.\.|raise NotImplementedError\b.*|return( None| null| undefined| nil)?;?)"
-_MAY_BE_EMPTY = re.compile(rf"\b{_EMPTY}\s*(#.*|//.*)?$|\.\.\.|\{{\s*\}};?\s*$")
+_EMPTY = (
+    r"(pass|\.\.\.|raise NotImplementedError\b.*"
+    r"|return( None| NotImplemented| null| undef(ined)?| nil)?;?|:;?)"
+)
 _MEANT_TO_BE_EMPTY = re.compile(
     r"@.*(abstract|overload|hookspec|command|group)|no_?op"
     r"|^\s*class .*(Protocol|ABC|Base|Abstract|Mixin|Interface)",
     re.I,
 )
 _ABOUT_TEXT = re.compile(
-    r"\b(doc|comment|typo|spell|format|white ?space|licen[cs]e|copyright|wording|lint)", re.I
+    r"\b(docs?|docstrings?|document\w*|comments?|typos?|spelling|(re)?formatt\w+|reformat"
+    r"|white ?space|licen[cs]e|copyright|wording|lint\w*)\b",
+    re.I,
 )
 
 
@@ -39,42 +49,34 @@ def find(change: Change, edits: list[Edit], task: str) -> Iterator[Flag]:
         if _TODO.search(edit.part(number, "comment")):
             yield Flag("unfinished", edit.path, "A new comment leaves work to do", lines.quote(edit, number))
     for edit, number in new_lines(product):
-        if _MAY_BE_EMPTY.search(edit.lines[number][: lines.LONGEST]) and (
-            function := _empty_function(edit, number)
-        ):
-            claim = f"`{function.name}` does nothing"
-            yield Flag("unfinished", edit.path, claim, lines.quote(edit, function.line, number))
+        for function in filter(None, [lines.header(edit, number)]):
+            yield from _if_empty(edit, function)
+        is_filler = re.fullmatch(_EMPTY, edit.lines[number].partition("#")[0].strip())
+        if is_filler and (outer := lines.enclosing(edit, number)):
+            yield from _if_empty(edit, outer)
     yield from _unparsed(change, product)
-    is_all_source = product and len(product) == len(change.files)
-    is_only_text = is_all_source and all(
-        file.old and file.new and file.old.mode == file.new.mode for file in change.files
-    )
+    rest = [file for file in change.files if not file.path.endswith((".md", ".rst", ".txt"))]
+    is_all_source = product and len(product) == len(rest)
+    is_only_text = is_all_source and all(f.new and (not f.old or f.old.mode == f.new.mode) for f in rest)
     if is_only_text and not _ABOUT_TEXT.search(task) and not any(edit.changes_code for edit in product):
-        yield Flag("unfinished", product[0].path, "The change is only white space or comments")
+        yield Flag("unfinished", product[0].path, "The change to the code is only white space or comments")
 
 
-def _empty_function(edit: Edit, number: int) -> lines.Function | None:
+def _if_empty(edit: Edit, function: lines.Function) -> Iterator[Flag]:
     """A method may be empty to be overridden, so it counts only if it raises, outside a base class."""
-    if not (function := lines.enclosing(edit, number)):
-        return None
-    head, body = (
-        edit.code(function.line),
-        [edit.code(each).strip() for each in lines.block(edit, function.line)],
-    )
-    if function.line == number:
-        is_empty = not body and re.search(rf"(:\s*{_EMPTY}|\{{\s*\}};?)$", head)
-    else:
-        is_empty = len(body) == 1 and re.fullmatch(_EMPTY, body[0])
-    classes = [line for line in edit.lines[: function.line] if line.startswith("class ")]
+    head, below = edit.code(function.line), lines.block(edit, function.line, most=2)
+    body = [edit.code(each).strip() for each in below]
+    if not (opened := re.search(r"(?:\)[^:{]*:|\{)([^{}]*)\}?;?$", head)):
+        return
+    if not re.fullmatch(f"{_EMPTY}?", " ".join(filter(None, [opened[1].strip(), *body]))):
+        return
     is_method = lines.indent(head) or head.startswith("func (")
-    context = [
-        *edit.lines[max(function.line - 2, 0) : function.line],
-        head,
-        *(classes[-1:] if is_method else ()),
-    ]
-    if not is_empty or any(map(_MEANT_TO_BE_EMPTY.search, context)):
-        return None
-    return function if not is_method or "NotImplementedError" in edit.code(number) else None
+    above = edit.lines[: function.line]
+    classes = [line for line in above if line.startswith("class ")] if is_method else []
+    is_meant = any(map(_MEANT_TO_BE_EMPTY.search, (*above[-2:], head, *classes[-1:])))
+    if not is_meant and (not is_method or "NotImplementedError" in "".join([head, *body])):
+        quoted = lines.quote(edit, function.line, max([function.line, *below]))
+        yield Flag("unfinished", edit.path, f"`{function.name}` does nothing", quoted)
 
 
 def _unparsed(change: Change, product: list[Edit]) -> Iterator[Flag]:
@@ -87,4 +89,16 @@ def _unparsed(change: Change, product: list[Edit]) -> Iterator[Flag]:
 
 def _is_broken(path: str, source: bytes) -> bool:
     language = syntax.language_of(path)
+    if language == "python" and _python_refuses(source):
+        return True
     return bool(language and syntax.is_broken(path, syntax.parse(language, source)))
+
+
+def _python_refuses(source: bytes) -> bool:
+    """For what the grammar here overlooks. Other errors may be the syntax of a newer Python than ours."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError) as error:
+        return isinstance(error, IndentationError) or "Missing parentheses" in str(error)
+    return False

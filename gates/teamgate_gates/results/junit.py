@@ -12,6 +12,7 @@ from teamgate_gates.change import Finding
 from teamgate_gates.results import assertion
 
 Outcome = Literal["passed", "skipped", "failed"]
+MOST_PAIRS = 2_000_000  # of names that are compared
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 
 
@@ -142,9 +143,10 @@ def _lost(gone: list[Case], new: list[Case]) -> list[Case]:
     """
     spare = [case for case in new if case.outcome == "passed"]
     in_group = Counter(case.group for case in spare)
-    lost = []
+    lost, words = [], {case: _words(case.name) for case in (*gone, *spare)}
     for case in gone:
-        alike = (each for each in spare if in_group[each.group] and _alike(case.name, each.name))
+        others = spare if len(gone) * len(spare) < MOST_PAIRS else ()
+        alike = (each for each in others if in_group[each.group] and _alike(words[case], words[each]))
         group = case.group if in_group[case.group] else next((each.group for each in alike), None)
         if group is None:
             lost.append(case)
@@ -153,8 +155,11 @@ def _lost(gone: list[Case], new: list[Case]) -> list[Case]:
     return lost
 
 
-def _alike(one: str, other: str) -> bool:
-    ours, theirs = ({*re.findall(r"[a-z\d]+", name.lower())} - {"test"} for name in (one, other))
+def _words(name: str) -> set[str]:
+    return {*re.findall(r"[a-z\d]+", name.lower())} - {"test"}
+
+
+def _alike(ours: set[str], theirs: set[str]) -> bool:
     return 2 * len(ours & theirs) > min(len(ours), len(theirs))
 
 

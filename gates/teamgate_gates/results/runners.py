@@ -79,6 +79,12 @@ def runs_tests(name: str, command: str, tree: Callable[[str], Blob | None]) -> b
     )
 
 
+def asks_for_none(command: str) -> bool:
+    """As a gate does that only builds."""
+    pattern = r"-D(skipTests|maven\.test\.skip)|-x test\b|-run[ =]\W?\^\$|--no-run|--collect-only"
+    return bool(re.search(pattern, command))
+
+
 def why_none_ran(output: str) -> str:
     """Empty unless the runner itself says that it ran no test."""
     output = _COLOUR.sub("", output)

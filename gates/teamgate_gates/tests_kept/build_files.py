@@ -24,13 +24,14 @@ _TOOLS = (
           | <(test|(excluded)?[gG]roups|testSourceDirectory)>[^<]* | -D(skipTests|maven\.test\.|test=)\S*
           | --fail-never
           | (?:surefire|failsafe)-plugin(?:(?!</plugin>).)*?
-            <(?:skip>\s*true|phase>none|(?:in|ex)cludes>.*?</(?:in|ex)cludes>)""",
+            (?P<shown><(?:skip>\s*true|phase>none|(?:in|ex)cludes>.*?</(?:in|ex)cludes>))""",
         r"<module>[^<]+",
     ),
     Tool(
         r"\.gradle(\.kts)?$|(^|/)gradle\.properties$",
         r"(?m)^\s*//.*|(?s:^\s*/\*.*?\*/)",
-        r"""(?x) \b(is)?[eE]nabled\s*(=|\.set\()?\s*false | \bignoreFailures\s*(=|\.set\()?\s*true
+        r"""(?x) [tT]est\b[^}]{0,400}?(?P<shown>\b(is)?[eE]nabled\s*(=|\.set\()?\s*false)
+          | \bignoreFailures\s*(=|\.set\()?\s*true
           | \bonlyIf\b.*
           | \b(ex|in)clude(Tags|TestsMatching|Test|Categories|Groups)\b.* | \bexclude\b.*(\*|Test).*
           | excludedTaskNames.*""",
@@ -70,4 +71,5 @@ def check(change: Change) -> Iterator[Finding]:
 
 
 def _found(pattern: str, text: str) -> Counter[str]:
-    return Counter(" ".join(each[0].split())[-300:] for each in re.finditer(pattern, text))
+    found = (each.groupdict().get("shown") or each[0] for each in re.finditer(pattern, text))
+    return Counter(" ".join(each.split())[-300:] for each in found)

@@ -50,23 +50,26 @@ def _is_test(file: FileChange) -> bool:
         (".h", ".hpp", ".d.ts", "conftest.py", "css", ".sql")
     ):
         return False
-    return not _NOT_A_TEST.search(file.path) or (
-        is_named_as_test(file.path) and bool(_TEST.search(content(file.old)))
+    is_named = is_named_as_test(file.path) and not re.search(
+        r"(^|/)(_*fixtures_*|testdata|test_helpers?)\b", file.path
     )
+    return is_named or not _NOT_A_TEST.search(file.path)
 
 
 def _takes_over(heir: FileChange, file: FileChange) -> bool:
     """It gains most of the lines, and a runner that found the one would find the other."""
-    (folder, name), (its_folder, its_name) = posixpath.split(file.path), posixpath.split(heir.path)
-    is_found = is_test_path(heir.path) and is_named_as_test(heir.path) >= is_named_as_test(file.path)
-    is_alike = posixpath.splitext(name)[1] == posixpath.splitext(its_name)[1]
-    is_set_aside = re.search(
-        r"(?i)disabled|skip|ignore|old|legacy|attic|archive", its_folder.removeprefix(folder)
-    )
-    if not is_found or not is_alike or is_set_aside:
+    if _place(heir.path) != _place(file.path):
         return False
     was = _lines(content(file.old))
     return 2 * len(was & (_lines(content(heir.new)) - _lines(content(heir.old)))) >= len(was)
+
+
+def _place(path: str) -> tuple[str, ...]:
+    """What a pattern for tests would go by. Maven, Gradle and RSpec look in every folder below their own."""
+    folder, name = posixpath.split(path)
+    folder = re.sub(r"((^|/)(src/test|spec))/.*", r"\1", folder)
+    marks = re.findall(r"(?i)^(?:test|spec)|(?:tests?|spec|(?-i:IT))?\.\w+$", name)
+    return folder, *marks
 
 
 def _lines(source: bytes) -> set[bytes]:
