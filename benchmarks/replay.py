@@ -43,7 +43,7 @@ def replay(project, repository, commit, paths, args, extra_runs=True):
     """The run's report, and the seconds from hand-in to review."""
     project.git("checkout", "--quiet", "--force", "-B", "main", f"{commit}^")
     (project.stage / "change").write_bytes(git(repository, "diff", "--binary", f"{commit}^", commit))
-    project.cast("build", f'sleep {args.turn}; git apply --index "$STAGE/change" && git commit -qm work')
+    project.cast("build", f'sleep {turn}; git apply --index "$STAGE/change" && git commit -qm work')
     gate = {"name": "tests", "run": args.gate or "true"}
     gate |= {} if extra_runs else {"evidence": False, "list_tests": False}
     project.configure(gate=[gate], sandbox={"share": args.share, "cache": args.cache, "read": args.read})
@@ -64,7 +64,7 @@ def replay(project, repository, commit, paths, args, extra_runs=True):
 
 
 def prepare(folder, repository, args):
-    project = Project(Path(folder, "user"))
+    project = Project(folder)
     project.git("fetch", "--quiet", "--no-tags", str(Path(repository).resolve()), "HEAD")
     for path in args.share:
         subprocess.run(["cp", "-a", Path(repository, path), project.path / path], check=True)
@@ -87,13 +87,14 @@ def main():
     args, tasks, ratios = parser.parse_args(), [], []
     for repository in args.repositories:
         with tempfile.TemporaryDirectory() as folder:
-            project = prepare(folder, repository, args)
+            # Each has its own caches, or the second would find the code built already.
+            project, plain = (prepare(Path(folder, name), repository, args) for name in ("with", "without"))
             for commit, paths in commits(repository, args.commits, bool(args.gate)):
                 report, waited = replay(project, repository, commit, paths, args)
                 tasks.append(task := report["tasks"][0])
                 words = [commit[:10], task["state"], f"round {task['rounds']}", task["reason"] or ""]
                 if args.timed and task["state"] == "merged":
-                    ratios.append(waited / replay(project, repository, commit, paths, args, False)[1])
+                    ratios.append(waited / replay(plain, repository, commit, paths, args, False)[1])
                     words.append(f"{waited:.1f} s to review, {ratios[-1]:.2f} times that with no extra runs")
                 print(*words, flush=True)
                 for each in (*report["exceptions"], *report["flags"]) if args.gate else ():

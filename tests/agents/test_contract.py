@@ -257,7 +257,7 @@ def test_budget_stops_this_call_alone(talk):
     talk.call = replace(talk.call, usd_left=spent * 0.6)
     talk.done(Shell("true"))
     result = talk.turn(*[Shell("true")] * 20)
-    assert result.failure.kind == "limit" and spent * 0.6 <= result.usage.usd < spent
+    assert result.failure.kind == "share" and spent * 0.6 <= result.usage.usd < spent
 
 
 @only("claude", "codex")

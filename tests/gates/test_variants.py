@@ -119,6 +119,8 @@ NEW = "\n\n@mark.quick\ndef test_two():\n    assert two() == 2\n"
     [
         (OLD + NEW, False),
         (OLD.replace("import one", "import one, two") + NEW, False),
+        (OLD + "\n[\n    ('row', 2, None),\n]\n", False),
+        (OLD.replace("    assert", "    (patch(),)\n    assert"), True),
         (OLD.replace("from a", "from fake") + NEW, True),
         (OLD + "from fake import one\n" + NEW, True),
         (OLD + "one = lambda: 1\n" + NEW, True),

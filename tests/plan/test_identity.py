@@ -1,4 +1,6 @@
-from teamgate.plan.identity import asks_the_same, identity, with_lasting_ids
+import pytest
+
+from teamgate.plan.identity import asks_the_same, identity, with_lasting_ids, words
 from teamgate.plan.read import read_plan
 
 
@@ -21,3 +23,21 @@ def test_a_task_keeps_its_id_when_the_plan_is_renumbered():
 def test_formatting_and_a_status_line_ask_for_nothing_new():
     assert asks_the_same(plan("a"), plan("a", bullet="*", top="Status: done"))
     assert not asks_the_same(plan("a"), plan("a", "b"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("a * b", "a ** b"),
+        ("`_a`", "`a`"),
+        ("i--", "i"),
+        ("Status: 404", "Status: 410"),
+        ("```\n a\n```", "```\na\n```"),
+    ],
+)
+def test_a_small_edit_is_no_reformatting(old, new):
+    assert words(old) != words(new)
+
+
+def test_markup_and_wrapping_are():
+    assert words("**Status:** done\n\n* a *b*\n  my\\_c") == words("- a _b_ my_c")

@@ -255,6 +255,11 @@ TWO_TASKS = "# P\n\n## Task 1: a\nFiles: `a.py`\n\n## Task 2: b\nFiles: `b.py`\n
         "## Taks 3: c",
         "**Task 3: c**",
         "##Task 3: c",
+        "## Step 3",
+        "## 3. c",
+        "## Tsk 3 c",
+        "# Phase 3: c\nFiles: `c.py`",
+        "Test: `pytest -q`",
         "## Then\nFiles: `c.py`",
         "Verfy: `make`",
     ],
@@ -289,3 +294,18 @@ def test_a_path_is_read_as_it_is_shown(written, path):
 )
 def test_draft_counts_wherever_it_stands(top):
     assert read_plan(f"{top}\n\n{TWO_TASKS}".encode(), "p.md").draft
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Notes\nFiles: `c.py`",
+        "Benchmarks: none needed",
+        "Validate: `user_id`",
+        "- `draft: true`",
+        "## Phase 3",
+    ],
+)
+def test_prose_that_only_looks_like_more_stays_prose(text):
+    plan = read_plan(f"{TWO_TASKS}{text}\n".encode(), "p.md")
+    assert (len(plan.tasks), plan.tasks[1].verify, plan.draft) == (2, (), False)

@@ -155,7 +155,7 @@ class Claude(Cli):
         message = result.get("result") or "; ".join(result.get("errors", ())) or result["subtype"]
         match result["subtype"]:
             case "error_max_budget_usd":
-                return Failure("limit", message)
+                return Failure("share", message)
             case "error_max_structured_output_retries":
                 return Failure("malformed", message)
         if result.get("api_error") == "connection_failed":

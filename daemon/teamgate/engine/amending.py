@@ -97,7 +97,11 @@ def respecify(run: Run, spec: Spec) -> Run:
     old, landed = run.spec, [work for work in run.tasks.values() if work.commit]
     ids = {id for work in landed for id in work.group.task_ids}
     identities = {task.id: identity(task) for task in old.written.tasks if task.id in ids} | old.identities
-    identities = {id: each for id, each in identities.items() if id in ids}  # a replay may have failed
+    # A replay may have failed. And a task that has landed again in other words has undone its old ones.
+    current = {task.id for task in old.written.tasks}
+    titles = {work.group.title for work in landed if current.intersection(work.group.task_ids)}
+    undone = {id for work in landed if work.group.title in titles for id in work.group.task_ids} - current
+    identities = {id: each for id, each in identities.items() if id in ids and id not in undone}
     written = with_lasting_ids(old.written, spec.written, identities, ids | {work.id for work in landed})
     replanned = written != old.written
     spec = replace(
@@ -131,7 +135,7 @@ def _gate_settings(config: Config) -> object:
 def may_be_empty(run: Run, work: TaskProgress) -> bool:
     """A check may find nothing to change, and so may a task that was reworded after it landed."""
     group = work.group
-    gone = run.spec.identities.keys() - {task.id for task in run.spec.written.tasks}
-    earlier = (each.group for each in run.tasks.values() if not gone.isdisjoint(each.group.task_ids))
-    is_reworded = any(each.title == group.title or each.files == group.files for each in earlier)
+    written = {task.id for task in run.spec.written.tasks}
+    earlier = (each.group for each in run.tasks.values() if each.commit and each.group.title == group.title)
+    is_reworded = not work.is_fix and any(written.isdisjoint(each.task_ids) for each in earlier)
     return is_reworded or all(step.kind == "check" for step in group.steps)

@@ -13,7 +13,7 @@ from teamgate.engine.checkpoint import statuses
 from teamgate.engine.state import IN_FLIGHT, OPEN, STUCK, Backoff, Feedback, Run, Spec, TaskProgress
 from teamgate.engine.update import Update
 from teamgate.errors import UserError
-from teamgate.plan.identity import asks_the_same, words
+from teamgate.plan.identity import asks_the_same, is_only_reformatted, words
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +30,7 @@ class Amend:
 
     spec: Spec
     is_merged: bool = False  # that commit holds all that has landed
+    is_restored: bool = False  # the plan was deleted, and is back
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,12 +169,15 @@ def apply(run: Run, command: Command, accepted: Trusted | None) -> Run:
 
 
 def _amend(before: Run, command: Amend, accepted: Trusted | None) -> Run:
-    old, new = before.spec.written, command.spec.written
-    is_same = asks_the_same(old, new) and (command.is_merged or words(old.text) == words(new.text))
-    if before.state == "ready" and is_same and (command.is_merged or asks_the_same(new, old)):
-        # It was only reformatted, or its status noted, so nothing is called.
-        return replace(before, spec=replace(before.spec, fingerprint=command.spec.fingerprint), warning="")
-    run = _reopen(amending.respecify(before, command.spec))
+    old, run = before.spec, amending.respecify(before, command.spec)
+    is_same = is_only_reformatted(old.written, run.spec.written) and old.config == run.config
+    is_done = command.is_merged and before.state == "ready" and asks_the_same(old.written, run.spec.written)
+    if (is_same or is_done) and not command.is_restored:  # so nothing is called, and nothing is reopened
+        has_news = words(old.written.text) != words(run.spec.written.text)
+        warning = "the plan's shared text changed after it was merged; to have that built, add a task"
+        spec = replace(old, fingerprint=command.spec.fingerprint)
+        return replace(before, spec=spec, warning=warning if has_news else "")
+    run = _reopen(run)
     if command.is_merged and before.ended:
         run = _go_on_from(run, command.spec)
     return trust.pause_if_unaccepted(run, accepted)

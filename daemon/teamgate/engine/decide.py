@@ -127,7 +127,10 @@ def _admit(run: Run, wanted: list[Job], running: Collection[Job], now: float, da
         run = replace(run, unsandboxed=True)
     agents = {job.agent for job in wanted if isinstance(job, Ask | Turn)}
     backoffs = [backoff for agent, backoff in run.backoffs.items() if agent in agents and backoff.until > now]
-    if run.reason != (reason := backoffs[0].message if backoffs else run.deferred or None):
+    waiting = (
+        "other runs' calls hold what is left of limits.usd_per_day" if day.offered and not jobs else None
+    )
+    if run.reason != (reason := backoffs[0].message if backoffs else run.deferred or waiting):
         run = replace(run, reason=reason)
     alarms = [now + limits.seconds_left(run), *(backoff.until for backoff in backoffs)]
     alarms += [now + ANOTHER_LOOK] if day.offered and run.config.limits.usd_per_day else []

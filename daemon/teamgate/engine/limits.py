@@ -9,6 +9,7 @@ from teamgate.engine.jobs import Ask, Job, RunGate, Turn
 from teamgate.engine.state import IN_FLIGHT, Run
 
 MOST_JUDGES = 12
+AMPLE_SHARE = 10  # dollars of the day's, so that a call is seldom stopped only to be made again
 SMALLEST_SHARE = 0.05  # dollars, below which a call waits for the others to end
 J = TypeVar("J", Ask, Turn, RunGate)
 
@@ -49,10 +50,12 @@ def _with_shares(run: Run, calls: list[Ask | Turn], running: Collection[Job], da
     at_work = [job for job in running if isinstance(job, Ask | Turn) and job in calls]
     if not new or not (limits.usd or limits.usd_per_day):
         return [*at_work, *new]
-    left = min((limits.usd or inf) - run.usd, (limits.usd_per_day or inf) - day.spent - day.offered)
-    # Tasks that may start a call while these are at work need a share too.
+    # Tasks that may start a call while these are at work need a share too, and so do other runs.
     tasks = sum(work.state in IN_FLIGHT for work in run.tasks.values())
-    share = (left - offered(at_work)) / max(len(new), min(tasks, run.config.team.size + 1) - len(at_work))
+    places = max(len(new), min(tasks, run.config.team.size + 1) - len(at_work))
+    of_run = ((limits.usd or inf) - run.usd - offered(at_work)) / places
+    of_day = (limits.usd_per_day or inf) - day.spent - day.offered - offered(at_work)
+    share = min(of_run, of_day / len(new), max(of_day / limits.agents, AMPLE_SHARE))
     if share < SMALLEST_SHARE and (at_work or day.offered):
         return at_work  # they may leave some
     return [*at_work, *(replace(job, usd=share) for job in new)]

@@ -48,18 +48,18 @@ def _fill(ask: Calls, phase: str, key: str, written: Plan, design: str) -> Plann
 
     def fault(filling: Filling) -> str:
         try:
-            plan = apply_filling(written, filling, run.config.protected, run.landed)
+            plan = apply_filling(written, filling, run.config.protected, run.built)
         except PlanError as error:
             return str(error)
         if not any(task.todo for task in plan.tasks) and any(task.todo for task in written.tasks):
             return "it leaves nothing for an agent to do; not every task needs a person"
-        reused = [task.id for task in plan.tasks if task.id in run.landed and not task.done]
+        reused = [task.id for task in plan.tasks if task.id in run.built and not task.done]
         return f"these ids belong to tasks that have landed: {', '.join(reused)}" if reused else ""
 
     if (called := ask.twice(phase, key, Filling, fault, design=design)) is None:
         return None
     if called.reply:
-        plan = apply_filling(written, called.reply, run.config.protected, run.landed)
+        plan = apply_filling(written, called.reply, run.config.protected, run.built)
         return Planned(plan, tuple(decisions(written, plan)))
     if written.tasks:
         return Planned(written, (f"Its plan was refused, so the tasks run in written order: {called.error}",))

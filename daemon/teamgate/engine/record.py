@@ -24,6 +24,7 @@ from teamgate.engine.update import Update
 FIRST_WAIT, LONGEST_WAIT = 5, 900  # seconds
 PATIENCE = {"limit": 100, "outage": 12}  # refusals in a row: about a day, and about 80 minutes
 MOST_SHIP_TRIES = 100
+USUAL_PRICE = 15e-6  # dollars a token, assumed until a call to Claude Code has told its own
 
 
 def record(run: Run, job: Job, event: Event, now: float) -> Run:
@@ -142,7 +143,9 @@ def _estimate(run: Run, answer: Answer) -> float:
         each.usage for each in answers if each.agent == answer.agent and each.usage.usd and each.usage.tokens
     ]
     tokens = sum(each.tokens or 0 for each in priced)
-    return tokens and answer.usage.tokens * sum(each.usd or 0 for each in priced) / tokens
+    agent = run.config.agents.get(answer.agent)
+    usual = USUAL_PRICE if agent and agent.kind == "claude" else 0
+    return answer.usage.tokens * (sum(each.usd or 0 for each in priced) / tokens if tokens else usual)
 
 
 def _refused(run: Run, work: TaskProgress, job: Ask | Turn, event: ProviderRefused, now: float) -> Run:
@@ -153,6 +156,8 @@ def _refused(run: Run, work: TaskProgress, job: Ask | Turn, event: ProviderRefus
     )
     # Under a key of its own, so that it is paid for and the call is still to be made.
     run = _answered(run, work, f"{job.key}.refused-{len(work.answers)}", event.answer)
+    if event.kind == "share" and event.answer.usage.usd:
+        return run
     failures = 1 if backoff is None else backoff.failures + (backoff.until <= now)
     if event.kind not in PATIENCE or failures > PATIENCE[event.kind]:
         why = f"the agent {agent} cannot work: {said} Then run `teamgate retry {run.name}`."

@@ -355,6 +355,11 @@ class Run:
         return self.state not in ("running", "paused")
 
     @property
+    def built(self) -> list[str]:
+        """The tasks that have landed, also those that were merged before the run moved on."""
+        return [id for id, work in self.tasks.items() if work.commit]
+
+    @property
     def notices(self) -> list[str]:
         """What the person should know, though it stops nothing."""
         found, limits, agents = list(self.spec.written.warnings), self.config.limits, self.config.agents

@@ -6,8 +6,9 @@ from typing import Literal
 # crash, timeout, malformed: the call is spent.
 # killed: by SIGKILL from outside; the call is made again at once, and is a crash if that goes on.
 # limit, outage: the provider refused or is down; the same call is made again later.
+# share: it has spent its share of the budget, and goes on with a new one.
 # login: the agent cannot work until the person acts (bad credentials, a missing program).
-FailureKind = Literal["crash", "timeout", "malformed", "killed", "limit", "outage", "login"]
+FailureKind = Literal["crash", "timeout", "malformed", "killed", "limit", "outage", "login", "share"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -83,7 +83,7 @@ async def _make(request: Call, call_log: CallLog, job: Ask | Turn) -> Answer | P
     default = {"status": "DONE"} if isinstance(job, Turn) else None
     reply, error = _validate(result, PHASES[job.phase].reply, default)
     answer = replace(blank, reply=reply, error=error, usage=result.usage, seconds=time.time() - blank.started)
-    if (failure := result.failure) and failure.kind in ("limit", "outage", "login"):
+    if (failure := result.failure) and failure.kind in ("limit", "outage", "login", "share"):
         when = f" (until {time.ctime(min(failure.until, LAST_DATE))})" if failure.until else ""
         return ProviderRefused(replace(answer, error=error + when), failure.kind, failure.until)
     if reply is not None:  # a failure may be the full disk's, and so is worth another call

@@ -12,15 +12,26 @@ from teamgate.plan.model import Plan, Task
 
 # What places a task or tracks its progress says nothing about its work.
 _NOT_THE_WORK = re.compile(
-    r"(?im)^[\s>*_+-]*(depends[ _-]on|dependenc(y|ies)|blocked by|lands[ _-]with|status|progress)\b.{0,4}:.*"
+    r"""(?imx) ^[ \t>*_+-]*
+        ( (depends[ _-]on|dependenc(y|ies)|blocked\ by|lands[ _-]with)[*_]*:
+          ([^\w\n]|[\d_]|tasks?|and|none|T\d)*$
+        | (status|progress)[*_]*:[^\w\n]*(done|merged|shipped|complete|finished|landed|built
+          |implemented|closed|archived|in\ progress|wip|pending|blocked|todo|approved)\b.* )"""
 )
-_MARKUP = re.compile(r"(?m)^[ \t>]*(?:[-*+]|\d+[.)])[ \t]+(?:\[.?\])?|[*_`#|\\✅]|:?-{2,}:?")
+_CODE = re.compile(r"(?ms)^ {0,3}(?:```|~~~)[^\n]*\n(.*?)^ {0,3}(?:```|~~~)|`([^`\n]+)`")
+_MARKUP = re.compile(
+    r"""(?mx) ^[ \t>]*([-*+]|\d+[.)])[ \t]+(\[.?\])? | ^\#+[ ] | ^[ \t|:=*-]{3,}$ | ^\| | \|[ ]*$
+        | \\(?=[\W_]) | ✅
+        | (?<![\w*\\])[*_]+(?=[^\s*_]) | (?<=[^\s*_])[*_]+(?![\w*])"""
+)
 _REFERENCE = re.compile(r"(?i)\b(tasks?) \d[\d.]*(?:(?:, | and |-)\d[\d.]*)*")
 
 
 def words(text: str) -> list[str]:
     """The same for two texts that differ only in formatting, progress and the numbers of tasks."""
-    return _REFERENCE.sub(r"\1", " ".join(_MARKUP.sub(" ", _NOT_THE_WORK.sub("", text)).split())).split()
+    code = [found[1] or found[2] or "" for found in _CODE.finditer(text)]
+    prose = _MARKUP.sub("", _NOT_THE_WORK.sub("", _CODE.sub("CODE", text)))
+    return [*_REFERENCE.sub(r"\1", " ".join(prose.split())).split(), *code]
 
 
 def identity(task: Task) -> str:
@@ -34,6 +45,14 @@ def asks_the_same(old: Plan, new: Plan) -> bool:
         return (words(old.text), old.tasks) == (words(new.text), new.tasks)
     known = {identity(task) for task in old.tasks if task.todo}
     return all(identity(task) in known for task in new.tasks if task.todo)
+
+
+def is_only_reformatted(old: Plan, new: Plan) -> bool:
+    def bare(plan: Plan) -> Plan:
+        tasks = (replace(task, title="", text=identity(task), line=0) for task in plan.tasks)
+        return replace(plan, title="", text=" ".join(words(plan.text)), tasks=tuple(tasks), warnings=())
+
+    return bare(old) == bare(new)
 
 
 def with_lasting_ids(old: Plan, new: Plan, landed: Mapping[str, str], taken: Collection[str]) -> Plan:

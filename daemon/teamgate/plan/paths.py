@@ -23,7 +23,7 @@ def clean(written: str) -> list[str]:
     path = _RANGE.sub("", written.strip().strip("“”‘’„«»"))
     # A backslash is Markdown's escape, or else Windows' separator, as in `pkg\__init__.py` and `src\*.py`.
     is_escaped = "/" in path or not re.search(r"\\([^_*[\]]|__|\*\.)", path)
-    path = (re.sub(r"\\(?=[_*[\]()#~])", "", path) if is_escaped else path).replace("\\", "/")
+    path = (re.sub(r"\\(?=[_*[\]()#~.!+-])", "", path) if is_escaped else path).replace("\\", "/")
     found = _BRACES.search(path[:MAX_PATH])
     choices = found[1].split(",") if found else [""]
     paths = [path.replace(found[0], choice.strip(), 1) if found else path for choice in choices]

@@ -139,7 +139,7 @@ def _common(repo: Repo, run: Run, work: TaskProgress, phase: str, specialist: st
     return brief | {
         "task": None,
         "tasks": tasks,
-        "landed": [{"id": id, "title": run.tasks[id].group.title} for id in run.landed],
+        "landed": [{"id": id, "title": run.tasks[id].group.title} for id in run.built],
         "checks": [gate.run for gate in run.config.gate],
         "protected": run.config.protected,
         "roles": list(run.config.roles),

@@ -133,11 +133,12 @@ class Runs:
         if run.spec.path != spec.path:
             clash = f"{spec.path} would be the run {run.name}, as {run.spec.path} is"
             raise PlanError(f"{clash}; rename it, or free the name with `teamgate clean {run.name}`")
-        if spec.fingerprint != run.spec.fingerprint or (run.state, run.reason) == ("cancelled", DELETED):
+        is_restored = (run.state, run.reason) == ("cancelled", DELETED)
+        if spec.fingerprint != run.spec.fingerprint or is_restored:
             specs.require_sandbox(spec, self.trust.accepted)
             is_merged = bool(run.landed) and self.repo.contains(spec.commit, run.tip)
-            driver.apply(commands.Amend(spec, is_merged))
-        elif run.warning:
+            driver.apply(commands.Amend(spec, is_merged, is_restored))
+        elif run.warning.startswith("the amendment"):
             driver.apply(commands.Warn(""))
 
     def _add(self, store: runs.RunStore, run: Run) -> Driver:

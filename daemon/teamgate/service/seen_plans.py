@@ -222,7 +222,8 @@ class SeenPlans:
         verb = repo.brought_by(branch, commit)
         if not on_this_line or verb == "merge":
             return commit, "it was only merged"
-        return commit, unasked.built_elsewhere(repo, path, commit, tip) if verb == "pull" else ""
+        is_fetched = verb in ("pull", "rebase", "reset")
+        return commit, unasked.built_elsewhere(repo, path, tip, known, is_fetched=is_fetched)
 
 
 RECORD = Record("plans", SeenPlans)

@@ -24,19 +24,20 @@ def only_edited(repo: Repo, path: str, old_blob: str, new_blob: str, tip: str) -
     return ""
 
 
-def built_elsewhere(repo: Repo, path: str, commit: str, tip: str) -> str:
-    """For a plan that was pulled. A squashed merge leaves no trace of a run, but that work came after it."""
-    name = plan_name(path)
-    folder = path.rpartition("/")[0] + "/"
-    is_followed = any(not each.path.startswith(folder) for each in trees.differences(repo, commit, tip))
-    if is_followed or repo.refs(f"refs/remotes/*/team/{name}"):
-        return f"it was pulled together with work that may have built it; `teamgate run {name}` starts it"
-    return ""
+def built_elsewhere(repo: Repo, path: str, tip: str, known: list[str], *, is_fetched: bool) -> str:
+    """`known` excludes the commits that were seen before. A squashed run leaves only its work as a trace."""
+    name, folder = plan_name(path), path.rpartition("/")[0] + "/"
+    is_built = _has_landed(repo, path, tip, *known) and not repo.refs(f"{ARCHIVE}{name}")
+    if is_fetched and not is_built:
+        *_, first = repo.git("rev-list", tip, *known, "--", path).decode().split()
+        is_followed = any(not each.path.startswith(folder) for each in trees.differences(repo, first, tip))
+        is_built = is_followed or bool(repo.refs(f"refs/remotes/*/team/{name}"))
+    return f"it came with work that may have built it; `teamgate run {name}` starts it" if is_built else ""
 
 
-def _has_landed(repo: Repo, path: str, tip: str) -> bool:
+def _has_landed(repo: Repo, path: str, *revisions: str) -> bool:
     found = repo.git(
-        "log", "--fixed-strings", f"--grep=Plan: {plan_name(path)}", "--format=%B", "-20", tip, "--"
+        "log", "--fixed-strings", f"--grep=Plan: {plan_name(path)}", "--format=%B", "-20", *revisions, "--"
     )
     return f"Plan: {plan_name(path)}" in found.decode(errors="replace").splitlines()
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 
 from teamgate_gates import syntax
 from teamgate_gates.change import SYMLINK, Change, Finding, content
@@ -18,6 +19,8 @@ from teamgate_gates.tests_kept.pairing import ParsedTest, successors
 
 _READERS = {"python": python.read, "go": go.read, "rust": rust.read}
 _IMPORT = re.compile(r"""(from \S+ )?import [\w{]|"[\w./-]+"$""")
+_GROUP = re.compile(r"\bdescribe\(, (\(\) =>|function ?\(\)) \{")
+_CONSTANTS = {"true", "false", "True", "False", "None", "null", "nil", "undefined"}
 LONGEST_EVIDENCE = 600  # characters of the test as it was
 
 
@@ -47,7 +50,7 @@ def check(change: Change) -> Iterator[Finding]:
 def only_adds_tests(change: Change, path: str) -> bool:
     """Whether all that the file had is still there, and nothing is new but tests and their imports."""
     before, after = (_suites(Side(tree, (path,), Runner(change))) for tree in (change.before, change.after))
-    if not before or not after or not before[0].tests:
+    if not before or not after:
         return False
     known = {(test.scope, test.name) for test in before[0].tests}
     old, new = (content(tree(path)).decode(errors="replace") for tree in (change.before, change.after))
@@ -59,7 +62,7 @@ def only_adds_tests(change: Change, path: str) -> bool:
         for number in range(node.start_point[0], node.end_point[0] + 1):
             lines[number] = ""
     edit, old_words = Edit(path, old, "\n".join(lines)), set(re.findall(r"\w+", old))
-    added = [edit.lines[number].strip() for number in edit.added]
+    added = [edit.lines[number].strip() for number in _but_for_rows(edit)]
     imported = set(re.findall(r"\w+", " ".join(line for line in added if _IMPORT.match(line))))
     were_imported = set(re.findall(r"\w+", " ".join(edit.removed)))
     is_plain = all(_IMPORT.match(line) or re.match(r"#(?!\[)|//", line) for line in (*added, *edit.removed))
@@ -67,6 +70,17 @@ def only_adds_tests(change: Change, path: str) -> bool:
     return (
         is_plain and were_imported <= imported and imported & old_words <= were_imported | {"from", "import"}
     )
+
+
+def _but_for_rows(edit: Edit) -> Iterator[int]:
+    """The added lines, less whole rows of plain data and the groups around new tests."""
+    for _, pairs in groupby(enumerate(edit.added), lambda pair: pair[1] - pair[0]):
+        hunk = [number for _, number in pairs]
+        text = _GROUP.sub("({", "\n".join(edit.part(number, "code") for number in hunk))
+        opened, closed = (sum(map(text.count, brackets)) for brackets in ("([{", ")]}"))
+        words = set(re.findall(r"[A-Za-z_]\w*\b(?!\s*:)", text)) - _CONSTANTS
+        if not opened or opened != closed or words or "=" in text:
+            yield from hunk
 
 
 def _paths(change: Change) -> tuple[str, ...]:

@@ -129,8 +129,9 @@ class _Reader:
 
     def _verification(self, label: Label, verify: tuple[str, ...]) -> dict[str, Any]:
         """People also describe a check under these words, and other tools' plans do not mean it to run."""
-        commands = labels.commands(label, loosely=bool(label.script)) if self.ours else []
-        if not commands and (label.script or "`" in label.value):
+        is_command = bool(label.script or labels.TOOL.match(label.value))
+        commands = labels.commands(label, loosely=is_command) if self.ours else []
+        if not commands and (is_command or "`" in label.value or (self.ours and label.value)):
             self.document.warn(label.line, "this is read as prose; to run a check, write Verify: `command`")
         return {"verify": _joined(verify, commands)}
 

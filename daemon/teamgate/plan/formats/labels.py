@@ -17,7 +17,7 @@ _KEYS = {
     "depends_on": r"depends(?:[ _-]on)?",
     "dependencies": r"dependenc(?:y|ies)|blocked by|依赖",
     "verification": r"verification|verif(?:y|ied) (?:with|by|using)"
-    r"|(?:verif\w+|test|check) commands?|validat(?:e|ion)",
+    r"|(?:verif\w+|test|check) commands?",
     **{key: key for key in ("verify", "restricted", "role", "kind", "benchmark")},
     **{
         key: key.replace("_", "[ _-]")
@@ -30,6 +30,12 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 _VERIFY_HEADING = re.compile(r"[#* ]+verif(?:y|ication)[*: ]*", re.IGNORECASE)
+_OTHER_WORD = re.compile(r"\*{0,2}(?:tests?|checks?|validat\w+|verif\w+(?: \w+)?)\*{0,2}:", re.IGNORECASE)
+# What follows a label, if it can only be a command.
+TOOL = re.compile(
+    r"(?:^|:\*{0,2} *)`?(?:\./\S+|pytest\b|tox\b|make (?!sure)"
+    r"|(?:npm|npx|pnpm|yarn|uv|cargo|python3?|mvn|sh|bash) |go (?:test|vet|build) )"
+)
 _ANY_LABEL = re.compile(r"(?:[-*+] )?\*{0,2}([A-Za-z ]{3,20})\*{0,2}:")
 _BULLET = re.compile(r"([ \t]*)(?:[-*+]|\d+[.)])[ \t]+(?!\[.?\] )(.*)")
 _VERB = re.compile(r"[*_]{0,2}([^\W\d][\w /()+,-]{0,40}?)[*_]{0,2}[:：](?![\d/\\:])[*_]{0,2}")
@@ -83,6 +89,11 @@ def find(document: Outline, start: int, end: int) -> list[Label]:
 
 def name_misspelt(document: Outline, start: int, end: int) -> None:
     """`Verfy:` would otherwise be prose, and its check would never run."""
+    for number in range(start, end):
+        if _OTHER_WORD.match(line := document.prose[number]) and TOOL.search(line) and not _LABEL.match(line):
+            document.refuse(
+                number, "this check would be read as prose; start the line with `Verify:`, or reword it"
+            )
     for number in range(start, min(start + len(_KEYS), end)):
         line = document.prose[number]
         if (
@@ -90,7 +101,8 @@ def name_misspelt(document: Outline, start: int, end: int) -> None:
             and (meant := _nearest(found[1].lower()))
             and not _LABEL.match(line)
         ):
-            say = document.refuse if meant in ("Verify", "Verification", "Benchmark") else document.warn
+            is_check = meant in ("Verify", "Verification", "Benchmark") and ("`" in line or TOOL.search(line))
+            say = document.refuse if is_check else document.warn
             say(number, f"{found[1]!r} is read as prose; did you mean {meant.replace('ication', 'y')!r}?")
 
 

@@ -38,7 +38,11 @@ def read(text: str, path: str) -> Plan:
 def _says_draft(document: Outline, first_task: int) -> bool:
     """Outside front matter too: to start what was meant as a draft costs far more than the reverse."""
     top = document.lines[: min(first_task, NEAR_THE_TOP)]
-    return any(_DRAFT.match(line) for line in (*top, *document.prose) if "raft" in line.lower())
+    alone = (
+        line for line in document.prose[first_task:] if line[:5].lower() == "draft"
+    )  # not in a task's list
+    lines = (*top, *document.prose[:first_task], *alone)
+    return any(_DRAFT.match(line) for line in lines if "raft" in line.lower() and "`" not in line)
 
 
 def _with_overview(plan: Plan) -> Plan:

@@ -1,6 +1,7 @@
 """Where each task of a plan with `Task <id>` headings starts and ends."""
 
 import re
+from collections import Counter
 from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
@@ -18,8 +19,13 @@ _TASK = re.compile(
 )
 _ATX = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
 _NEAR_MISS = re.compile(r"(?:#{1,6}|[ \t]{4,12}#{1,6} |\*\*)task (\d\w{0,9}):", re.IGNORECASE)
-_TASK_LIKE = re.compile(r"\W{0,8}(?:tasks \d|(?:final|last|bonus|optional) task\b)", re.IGNORECASE)
-_NUMBERED = re.compile(r"[\s#*_]+(?P<word>[^\W\d_]{0,12}) ?(?P<id>\d{1,4})[*_]{0,2} ?[:.)—–-](?!\d)")
+_TASK_LIKE = re.compile(
+    r"\W{0,8}(?:tasks \d|(?:final|last|bonus|optional) task\b|task(?: [a-z]+)?:)", re.IGNORECASE
+)
+_NUMBERED = re.compile(r"[\s#*_]+(?P<word>[^\W\d_]{0,12}) ?(?P<id>\d{1,4})\b(?!\.\d)")
+_NO_TASK = re.compile(
+    r"(?i)\b(notes?|summary|overview|context|background|appendix|references?|scope|phase)\b"
+)
 _STEP = re.compile(r"\W{0,8}step \d", re.IGNORECASE)
 _OUR_LABEL = re.compile(r"\W{0,6}(?:files|depends on)\W{0,2}:", re.IGNORECASE)
 
@@ -47,7 +53,7 @@ def sections(document: Outline) -> list[TaskSection]:
     if found:
         _name_near_misses(document, {each.id for each in found})
         for each in document.headings:
-            if each.level == starts[0].level and _TASK_LIKE.match(each.text):
+            if each.level == starts[0].level and _TASK_LIKE.match(each.text) and each.line not in lines:
                 document.warn(
                     each.line, "this heading is read as text; to make it a task, write `Task <id>:`"
                 )
@@ -59,26 +65,22 @@ def refuse_lost_tasks(document: Outline, found: list[TaskSection], ours: bool) -
     starts, ids = {each.start for each in found}, {each.id for each in found}
     levels = {heading.line: heading.level for heading in document.headings}
     level = levels[found[0].start]
-    for number, line in enumerate(document.prose):
-        if number in starts or not line.lstrip().startswith(("#", "**", "__")) or _OUR_LABEL.match(line):
-            continue
-        named = _NUMBERED.match(line)
-        is_next = (
-            named and named["id"] not in ids and {str(int(named["id"]) + step) for step in (-1, 1)} & ids
-        )
-        word = named["word"].lower() if named else ""
-        is_task = bool(is_next) and _is_like_task(word)
-        is_peer = levels.get(number, level) == level and not PHASE.match(line.lstrip("# "))
-        is_labelled = is_peer and _is_labelled(document, Heading(number, level, line))
-        # Bold text above a task's own labels is no heading.
-        is_heading = number in levels or bool(named)
-        if (is_task and is_peer) or (
-            is_labelled and is_heading and (is_next or (ours and number > found[0].start))
-        ):
-            hint = f"{'#' * level} Task {named['id'] if named else '<id>'}: Title"
-            document.refuse(
-                number, f"this looks like a task, but would be read as text; write `{hint}`, or reword it"
-            )
+    marked = (n for n, line in enumerate(document.prose) if line.lstrip().startswith(("#", "**", "__")))
+    lines = {n: document.prose[n] for n in marked if n not in starts and levels.get(n, level) <= level}
+    numbered = {n: named for n, line in lines.items() if (named := _NUMBERED.match(line))}
+    series = Counter(named["word"].lower() for named in numbered.values())  # such as Step 1, Step 2
+    for number, line in lines.items():
+        is_labelled = _is_labelled(document, Heading(number, level, line)) and not _OUR_LABEL.match(line)
+        is_lost = ours and is_labelled and number in levels and number > found[0].start
+        is_lost = is_lost and not _NO_TASK.search(line)
+        if named := numbered.get(number):
+            word, id = named["word"].lower(), int(named["id"])
+            is_next = str(id) not in ids and not ids.isdisjoint((str(id - 1), str(id + 1)))
+            stands_alone = number in levels and series[word] == 1 and word in ("", "step", "item", "story")
+            is_lost = is_lost or (is_next and (_is_like_task(word) or is_labelled or (ours and stands_alone)))
+        if is_lost:
+            hint = f"write `{'#' * level} Task {named['id'] if named else '<id>'}: Title`, or reword it"
+            document.refuse(number, f"this looks like a task, but would be read as text; {hint}")
 
 
 def _is_like_task(word: str) -> bool:
