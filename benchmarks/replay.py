@@ -42,6 +42,7 @@ def commits(repository, most, needs_tests):
 def replay(project, repository, commit, paths, args, extra_runs=True):
     """The run's report, and the seconds from hand-in to review."""
     project.git("checkout", "--quiet", "--force", "-B", "main", f"{commit}^")
+    turn = args.turn if extra_runs else min(args.turn, 1)  # with no list to take, that is time enough
     (project.stage / "change").write_bytes(git(repository, "diff", "--binary", f"{commit}^", commit))
     project.cast("build", f'sleep {turn}; git apply --index "$STAGE/change" && git commit -qm work')
     gate = {"name": "tests", "run": args.gate or "true"}
