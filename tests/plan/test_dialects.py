@@ -248,13 +248,17 @@ def test_the_last_task_keeps_steps_of_its_own_level():
 @pytest.mark.parametrize(
     "text",
     [
-        "## Task 1: A\n\n## Tasks 2-3: B\n",
         "## Task 1: A\n\n## Final task: B\n",
         "## 1. A\n- [ ] 1.1 a\n```py\n## 2. B\n- [ ] 2.1 b\n",
     ],
 )
 def test_what_may_be_a_lost_task_is_named(text):
     assert len(read(text).warnings) == 1
+
+
+def test_one_heading_for_several_tasks_is_refused():
+    with pytest.raises(PlanError, match=r"p\.md:3: this looks like a task"):
+        read("## Task 1: A\n\n## Tasks 2-3: B\n")
 
 
 @pytest.mark.parametrize(

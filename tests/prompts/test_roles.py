@@ -184,7 +184,7 @@ def test_the_lead_sorts_final_findings_but_cannot_drop_one_alone(project, action
     project.run(code=None)
     assert (project.landed(), project.summary()["state"]) == (landed, state)
     assert "checkpoint-before-final-review-1" in artifacts(project)
-    project.teamgate("verify", "team/work")
+    project.teamgate("verify", "team/work", code=0 if state == "ready" else 1)
 
 
 def test_a_tester_must_write_tests_that_fail_by_assertion_and_they_are_then_frozen(project):

@@ -4,6 +4,7 @@ import pytest
 
 from teamgate.evidence import land
 from teamgate.jobs.resources import Resources
+from teamgate.service.budget import Budget
 from teamgate.service.driver import Driver
 from teamgate.service.trust import Trust
 from teamgate.store.runs import RunStore
@@ -23,5 +24,5 @@ def test_a_landing_is_recovered_only_if_its_note_proves_it(history, tmp_path, sp
     land.move_team_branch(repo, history.run, job)
     spoil(history)
     store = RunStore(repo, "work")
-    driver = Driver(Resources(repo, tmp_path), Trust(repo), store, history.run, print, print)
+    driver = Driver(Resources(repo, tmp_path), Trust(repo), Budget(repo), store, history.run, print, print)
     assert driver.run.landed == landed

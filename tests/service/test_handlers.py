@@ -71,7 +71,7 @@ def test_an_amendment_keeps_what_merged_reruns_what_changed_and_withdraws_what_w
     project.plan(part(1), part(2, needs=["ghost"]))
     assert "ghost" in wait_for(lambda: project.summary()["warning"])
     assert project.states() == {"1": "merged", "2": "reviewing", "3": "working"}
-    project.plan(part(1, description="Too late."), part(3, description="CHANGED"), part(4, needs=[3]))
+    project.plan(part(1), part(3, description="CHANGED"), part(4, needs=[3]))
     assert project.outcome() == "ready"
     assert project.landed() == ["1", "3", "4"]
     assert list(project.states()) == ["1", "3", "4"]

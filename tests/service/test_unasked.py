@@ -165,9 +165,7 @@ def test_clean_mends_refs_that_lost_objects_all_the_same(project):
     for name in ("refs/teamgate/runs/work:run.toml", "refs/notes/team^{tree}"):
         id = project.git("rev-parse", name)
         (project.path / ".git/objects" / id[:2] / id[2:]).unlink()
-    assert "teamgate cancel work" in project.teamgate("clean", "work", code=2)  # it is back before its end
-    project.teamgate("cancel", "work")
-    project.teamgate("clean", "work")
+    assert "Cleaned work" in project.teamgate("clean", "work")
     project.git("gc", "--quiet")
 
 

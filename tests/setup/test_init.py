@@ -23,7 +23,7 @@ def test_it_writes_a_working_config_and_leaves_the_index_alone(tmp_path):
     assert "teamgate up" in said
     assert user.teamrc["watch"] == ["trunk"]
     assert user.teamrc["agents"] == {"codex": {"kind": "codex"}}
-    assert user.teamrc["limits"].keys() == {"usd", "tokens", "hours"}
+    assert user.teamrc["limits"].keys() == {"usd", "usd_per_day", "tokens", "hours"}
     assert ((user.path / ".git/index").read_bytes(), user.git("rev-parse", "HEAD")) == (index, head)
     assert user.git("status", "--porcelain").splitlines() == ["A  staged.txt", "?? .teamrc"]
     assert not list(user.state_folder.glob("*/scratch-*"))

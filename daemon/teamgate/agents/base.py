@@ -10,6 +10,10 @@ from teamgate.engine.usage import Failure, Usage
 from teamgate.sandbox.base import ProcessSpec
 
 
+def _ignore(_: Usage) -> None:
+    pass
+
+
 @dataclass(frozen=True, slots=True)
 class Call:
     agent: Agent  # with the role's model filled in
@@ -26,7 +30,7 @@ class Call:
     brief: Mapping[str, Any]
     schema: Mapping[str, Any]  # JSON Schema of the reply
     usd_left: float | None = None  # its share of the budget
-    on_usage: Callable[[Usage], None] = lambda _: None  # hears what is known so far, should it be cut short
+    on_usage: Callable[[Usage], None] = _ignore  # hears what is known so far, should it be cut short
 
 
 @dataclass(frozen=True, slots=True)

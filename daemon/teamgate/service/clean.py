@@ -33,8 +33,6 @@ async def clean(runs: Runs, plan: str) -> str:
 
 async def _clean(runs: Runs, plan: str, *, named: bool) -> str:
     repo, run = runs.repo, None
-    if (name := runs.seen_plans.name_of(plan)) not in runs.drivers and summary.exists(repo, name):
-        await off_loop(repair, repo, name)
     try:
         driver = runs.find(plan)
     except UnreadableRunError as error:
@@ -50,6 +48,7 @@ async def _clean(runs: Runs, plan: str, *, named: bool) -> str:
             await driver.save_unfinished()
         run = driver.run
         name, id = run.name, run.id
+    await off_loop(repair, repo, name)
     place, left = await off_loop(archive.archive, repo, name, id, run)
     await off_loop(remove_large, paths.run_folder(runs.resources.folder, id))
     runs.seen_plans.forget(name)

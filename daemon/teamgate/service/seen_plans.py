@@ -163,15 +163,17 @@ class SeenPlans:
                 changes.append(PlanChange("written", path, branch, origin[0], again=again))
             self.see(path, mark)
         self.tips[branch], self.plans[branch], self.globs = tip, after, config.plans
-        return self._without_a_flood(changes)
+        return self._without_a_flood(repo, changes)
 
     def _is_settled(self, path: str) -> bool:
         """It has no run, and not because it failed to start."""
         return path not in self.runs and self.name_of(path) not in self.invalid
 
-    def _without_a_flood(self, changes: list[PlanChange]) -> list[PlanChange]:
+    def _without_a_flood(self, repo: Repo, changes: list[PlanChange]) -> list[PlanChange]:
         """Many plans at once are an import or a move, more often than a wish to spend on them all."""
         new = [each for each in changes if each.kind == "written" and each.path not in self.runs]
+        if len(new) > MOST_AT_ONCE:
+            new = [each for each in new if not unasked.is_draft(repo, each.commit, each.path)]
         by_commit = Counter(each.commit for each in new)
         held = [each for each in new if by_commit[each.commit] > MOST_AT_ONCE or len(new) > 2 * MOST_AT_ONCE]
         for each in held:

@@ -1,4 +1,4 @@
-"""Commits that touch a plan, and are still no request to build it. Each function gives why, or nothing."""
+"""Commits that touch a plan, and are still no request to build it. A text in reply says why."""
 
 from teamgate.errors import PlanError
 from teamgate.git import trees
@@ -33,6 +33,11 @@ def built_elsewhere(repo: Repo, path: str, tip: str, known: list[str], *, is_fet
         is_followed = any(not each.path.startswith(folder) for each in trees.differences(repo, first, tip))
         is_built = is_followed or bool(repo.refs(f"refs/remotes/*/team/{name}"))
     return f"it came with work that may have built it; `teamgate run {name}` starts it" if is_built else ""
+
+
+def is_draft(repo: Repo, commit: str, path: str) -> bool:
+    entry = trees.entry(repo, commit, path)
+    return bool(entry and (plan := _read(repo, entry.id, path)) and plan.draft)
 
 
 def _has_landed(repo: Repo, path: str, *revisions: str) -> bool:
