@@ -31,7 +31,7 @@ from teamgate.engine.jobs import (
 from teamgate.engine.state import PLAN, GateResult, Run
 from teamgate.errors import UserError
 from teamgate.evidence import land, signing
-from teamgate.git import trees
+from teamgate.git import pruning, trees
 from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS, REFUSALS, MovedError
 from teamgate.jobs import agent_call, ask, candidate
@@ -82,6 +82,7 @@ class JobRunner:
                 self.resources.require_room()
                 if (is_known := isinstance(error, VanishedError)) and isinstance(job, Ask):
                     CallLog(self.worktrees.folder).forget(job)
+                is_known |= isinstance(error, GitError) and pruning.was_recent(self.resources.repo.git_dir)
                 log.error("%s of task %r: %s", type(job).__name__, job.task, error, exc_info=not is_known)
                 trouble = f"{type(error).__name__}: {plain(str(error))}"
                 if not isinstance(error, TRANSIENT):
