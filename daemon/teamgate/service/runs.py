@@ -99,6 +99,16 @@ class Runs:
 
     def submit(self, path: str, commit: str, branch: str) -> Driver:
         """Start the plan's run, or amend it."""
+        for _ in range(MOST_PRUNINGS):
+            try:
+                return self._submit(path, commit, branch)
+            except (GitError, KeyError):
+                # A run that failed to start has no driver. Its next store writes every object anew.
+                if self.seen_plans.name_of(path) in self.drivers or not pruning.was_recent(self.repo.git_dir):
+                    raise
+        return self._submit(path, commit, branch)
+
+    def _submit(self, path: str, commit: str, branch: str) -> Driver:
         name, spec = self.seen_plans.name_of(path), specs.read(self.repo, commit, path, branch)
         if driver := self.open(name):
             self._amend(driver, spec)
