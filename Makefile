@@ -9,7 +9,7 @@ demo: .venv/.has-teamgate
 
 test: .venv/.has-test
 	$(BIN)/pytest -n auto --maxprocesses 8 -ra
-	@$(BIN)/python -c 'from teamgate.sandbox.bubblewrap import trouble; trouble() and print("Left out: the sandbox. Its tests were skipped and whole runs went without it, because", trouble())'
+	@$(BIN)/python -c 'from teamgate.sandbox.bubblewrap import unavailable; unavailable() and print("Left out: the sandbox. Its tests were skipped and whole runs went without it, because", unavailable())'
 
 lint: .venv/.has-lint
 	$(BIN)/ruff check
