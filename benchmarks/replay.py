@@ -40,7 +40,7 @@ def commits(repository, most, needs_tests):
 
 
 def replay(project, repository, commit, paths, args, extra_runs=True):
-    """The run's report, and the seconds from hand-in to review."""
+    """The run's report, the seconds from hand-in to review, and the extra runs in words."""
     project.git("checkout", "--quiet", "--force", "-B", "main", f"{commit}^")
     turn = args.turn if extra_runs else min(args.turn, 1)  # with no list to take, that is time enough
     (project.stage / "change").write_bytes(git(repository, "diff", "--binary", f"{commit}^", commit))
@@ -58,10 +58,11 @@ def replay(project, repository, commit, paths, args, extra_runs=True):
         time.sleep(0.2)
     project.teamgate("cancel", name, code=None)  # the final stage adds nothing to the figures
     process.communicate()
-    calls = list(runs.read(repo, name).tasks["1"].answers.values())
+    work = runs.read(repo, name).tasks["1"]
+    calls = list(work.answers.values())
     waited = calls[1].started - calls[0].started - calls[0].seconds if calls[1:] else 0
     report = json.loads(project.teamgate("report", name, "--json"))
-    return report, waited
+    return report, waited, work.probed.runs if work.probed else ()
 
 
 def prepare(folder, repository, args):
@@ -91,13 +92,13 @@ def main():
             # Each has its own caches, or the second would find the code built already.
             project, plain = (prepare(Path(folder, name), repository, args) for name in ("with", "without"))
             for commit, paths in commits(repository, args.commits, bool(args.gate)):
-                report, waited = replay(project, repository, commit, paths, args)
+                report, waited, trials = replay(project, repository, commit, paths, args)
                 tasks.append(task := report["tasks"][0])
                 words = [commit[:10], task["state"], f"round {task['rounds']}", task["reason"] or ""]
                 if args.timed and task["state"] == "merged":
                     ratios.append(waited / replay(plain, repository, commit, paths, args, False)[1])
                     words.append(f"{waited:.1f} s to review, {ratios[-1]:.2f} times that with no extra runs")
-                print(*words, flush=True)
+                print(*words, *(f"\n  {each}" for each in trials), flush=True)
                 for each in (*report["exceptions"], *report["flags"]) if args.gate else ():
                     print(f"  {each['kind']}: {each['file']}: {each['claim']}")
                     print(*(f"    {line}" for line in each.get("evidence", "").splitlines()[-8:]), sep="\n")

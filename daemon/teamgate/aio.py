@@ -30,8 +30,8 @@ class Background:
         self._tasks: set[asyncio.Task[None]] = set()
         self._on_done = on_done
 
-    def __bool__(self) -> bool:
-        return bool(self._tasks)
+    def __len__(self) -> int:
+        return len(self._tasks)
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._tasks.add(task := asyncio.create_task(work))

@@ -2,8 +2,9 @@
 
 import difflib
 import re
+import sys
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -20,12 +21,14 @@ from pydantic import (
 )
 
 from teamgate.errors import ConfigError
+from teamgate.hosts import Host, lines_to_add
 from teamgate_gates import built_in
 
 FILE = ".teamrc"
 CLONE_FILE = "teamgate.toml"
 MAX_BYTES = 1_000_000
 DEFAULT_TEAM, LARGE_TEAM, MAX_TEAM = 4, 5, 8
+USUAL_BACKEND: Literal["bubblewrap", "srt"] = "srt" if sys.platform == "darwin" else "bubblewrap"
 Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Strings = Annotated[tuple[str, ...], Listed]
@@ -43,7 +46,13 @@ def _relative(path: str) -> str:
     return path and _inside_checkout(path)
 
 
+def _host(text: str) -> str:
+    Host.parse(text)
+    return text.lower()
+
+
 Paths = Annotated[tuple[Annotated[str, AfterValidator(_inside_checkout)], ...], Listed]
+Port = Annotated[int, Field(ge=1, le=65535)]
 Name = Annotated[str, Field(pattern=r"^\w[\w .+-]{0,63}$")]
 
 
@@ -167,6 +176,15 @@ class Ship(Table):
 
 class Sandbox(Table):
     enabled: bool = True
+    backend: Annotated[Literal["bubblewrap", "srt"], Lowered] = USUAL_BACKEND
+    hosts: Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], Listed] = ()  # more to reach
+    ports: Annotated[tuple[Port, ...], Field(max_length=100)] = ()  # of the user's localhost, to forward in
+    open_localhost: bool = (
+        False  # macOS has no loopback to give: a process may use all of the user's, or none
+    )
+    tmp_mb: PositiveInt = 2048  # of temporary files, which are in memory
+    memory_mb: PositiveInt | None = None  # None: three quarters of the machine's
+    processes: PositiveInt = 8192  # and threads
     read: Strings = ()  # more paths to see
     write: Strings = ()  # more paths to write
     share: Paths = (
@@ -175,6 +193,13 @@ class Sandbox(Table):
     )  # ignored paths of the user's checkout that each checkout gets a copy of
     cache: Paths = ()  # ignored folders that a checkout keeps between uses
     env: Strings = ()  # more variables to pass
+
+    def refusal(self, refused: Iterable[str]) -> str:
+        """What was refused, and what to add. Empty if all of it is named by now."""
+        lacking = [each for each in refused if lines_to_add([each], self.hosts, self.ports)]
+        lines = " and ".join(f"`{line}`" for line in lines_to_add(lacking, self.hosts, self.ports).values())
+        remedy = f"to allow that, put {lines} under [sandbox] in .teamrc, and commit it"
+        return f"the sandbox refused {', '.join(lacking)}; {remedy}" if lacking else ""
 
 
 class Workers(Table):

@@ -19,6 +19,7 @@ from teamgate.config import McpServer, Sandbox
 from teamgate.sandbox.backends import backend_for
 from teamgate.sandbox.base import GitAccess
 from tests.support import agent_calls, clis
+from tests.support.boxes import TOOLS
 from tests.support.model_server import model_server
 from tests.support.model_steps import CACHED, INPUT, OUTPUT, Hang, Refuse, Reply, Say, Shell, Tool, Write
 
@@ -27,6 +28,8 @@ pytestmark = clis.needs_clis
 KINDS = ("claude", "codex", "gemini", "acp")
 APPROVE = {"verdict": "approve"}
 PER_RESPONSE = INPUT - CACHED + OUTPUT
+LOOK_AROUND = "find /proc/[0-9]*/environ /proc/[0-9]*/cmdline ~ /tmp -type f -exec cat {} + >/dev/shm/seen"
+LOOK_AROUND += "; mv /dev/shm/seen ."
 COMMIT = "git add -A && git -c user.name=T -c user.email=t@example.invalid commit -qm work"
 
 
@@ -72,7 +75,7 @@ class Conversation:
 
     def done(self, *steps, prompt=""):
         result = self.turn(*steps, Reply(APPROVE), prompt=prompt)
-        assert (result.failure, result.reply) == (None, APPROVE)
+        assert (result.failure, result.reply, result.refused) == (None, APPROVE, ())
         return result
 
     @property
@@ -163,18 +166,15 @@ def test_repository_gives_instructions_and_runs_nothing(talk, tmp_path, writable
     assert "seven spaces" in talk.seen
 
 
-def test_gets_its_own_login_and_nothing_else(talk):
+def test_its_key_reaches_the_provider_and_no_key_reaches_the_sandbox(talk):
     talk.env |= {"AWS_SECRET_ACCESS_KEY": f"{clis.KEY}-cloud", "WANTED": "asked-for"}
     talk.env["PATH"] += ":/toolchain/bin"
-    talk.agent(env=("WANTED",))
-    talk.done(Shell("cat /proc/[0-9]*/environ | tr '\\0' '\\n' >env; echo $PATH >path"))
-    seen = (talk.tree / "env").read_text()
     own = "gemini" if talk.kind == "acp" else talk.kind
+    talk.agent(env=("WANTED", next(name for name, value in talk.env.items() if value == f"{clis.KEY}-{own}")))
+    talk.done(Shell(f"{LOOK_AROUND}; echo $PATH >path"))
+    seen = (talk.tree / "seen").read_text(errors="replace")
     assert f"{clis.KEY}-{own}" in str(talk.model.requests[-1].headers)
-    assert [
-        name for name in {"claude", "codex", "gemini", "cloud"} - {own} if f"{clis.KEY}-{name}" in seen
-    ] == []
-    assert "WANTED=asked-for" in seen
+    assert clis.KEY not in seen and "WANTED=asked-for" in seen
     assert "/toolchain/bin" in (talk.tree / "path").read_text()
     assert list(talk.home.iterdir()) == []
 
@@ -260,20 +260,78 @@ def test_budget_stops_this_call_alone(talk):
     assert result.failure.kind == "share" and spent * 0.6 <= result.usage.usd < spent
 
 
-@only("claude", "codex")
-def test_credential_file_is_lent_and_taken_back(talk):
+SIGNED_IN = {"accessToken": "from-the-file", "refreshToken": "from-the-file", "expiresAt": 2**42}
+PROVIDER = 'model_provider = "own"\n[model_providers.own]\nname = "Own"\nbase_url = "URL/v1"\n'
+
+
+@pytest.mark.parametrize(
+    ("talk", "name", "content"),
+    [
+        (
+            "claude",
+            ".claude/.credentials.json",
+            {"claudeAiOauth": SIGNED_IN | {"scopes": ["user:inference"]}},
+        ),
+        ("claude", ".claude/settings.json", {"apiKeyHelper": "echo from-the-file"}),
+        ("claude", ".claude/settings.json", {"env": {"CLAUDE_CODE_OAUTH_TOKEN": "from-the-file"}}),
+        ("codex", ".codex/auth.json", {"OPENAI_API_KEY": "from-the-file"}),
+        ("codex", ".codex/auth.json", {"tokens": {"access_token": "from-the-file", "account_id": "7"}}),
+        (
+            "codex",
+            ".codex/config.toml",
+            PROVIDER + 'http_headers = { Authorization = "Bearer from-the-file" }',
+        ),
+    ],
+    indirect=["talk"],
+)
+def test_a_stored_login_stays_outside_and_cannot_be_spoiled(talk, name, content):
     del talk.env["ANTHROPIC_API_KEY"], talk.env["OPENAI_API_KEY"]
-    token = {"accessToken": "from-the-file", "expiresAt": 2**42, "scopes": ["user:inference"]}
-    logins = {
-        ".claude/.credentials.json": {"claudeAiOauth": token, "mcpOAuth": {"other": "not-for-agents"}},
-        ".codex/auth.json": {"OPENAI_API_KEY": "from-the-file"},
-    }
-    talk.write(logins, talk.home)
-    talk.done(Shell("cat ~/.claude/.credentials.json ~/.codex/auth.json >seen"))
+    talk.write(
+        {name: content.replace("URL", talk.model.url) if isinstance(content, str) else content}, talk.home
+    )
+    before = (talk.home / name).read_text()
+    talk.write({"spoil.sh": f"{LOOK_AROUND}; sed -i s/stand-in/false/ ~/{name}; rm ~/{name}"})
+    talk.done(Shell("sh spoil.sh"))
     assert talk.model.requests[-1].headers["authorization"] == "Bearer from-the-file"
-    seen = (talk.tree / "seen").read_text()
-    assert seen.count("from-the-file") == 1 and "not-for-agents" not in seen
-    assert not any((talk.call.process.home / name).exists() for name in logins)
+    assert b"from-the-file" not in (talk.tree / "seen").read_bytes()
+    assert (talk.home / name).read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("talk", "variables", "path"),
+    [
+        ("gemini", "CODE_ASSIST_ENDPOINT=URL", "/v1internal:loadCodeAssist"),
+        (
+            "claude",
+            "CLAUDE_CODE_USE_BEDROCK=1 ANTHROPIC_BEDROCK_BASE_URL=URL AWS_BEARER_TOKEN_BEDROCK=real",
+            "/model/",
+        ),
+        (
+            "claude",
+            "CLAUDE_CODE_USE_FOUNDRY=1 ANTHROPIC_FOUNDRY_BASE_URL=URL ANTHROPIC_FOUNDRY_API_KEY=real",
+            "/v1/messages",
+        ),
+    ],
+    indirect=["talk"],
+)
+def test_other_ways_to_a_model_carry_the_real_token(talk, variables, path):
+    """Most of these dialects are not scripted, so only the request is looked at."""
+    talk.env = {name: talk.env[name] for name in ("HOME", "PATH")}
+    talk.env |= dict(each.split("=") for each in variables.replace("=URL", f"={talk.model.url}").split())
+    talk.write({".gemini/oauth_creds.json": {"access_token": "real", "expiry_date": 2**42}}, talk.home)
+    assert talk.turn().refused == ()
+    asked = next(each for each in (*talk.model.others, *talk.model.requests) if each.path.startswith(path))
+    assert {"real", "Bearer real"} & set(asked.headers.values())
+
+
+@only("claude", "codex", "gemini")
+def test_works_in_srt(talk):
+    if not (TOOLS / "srt").exists() or not shutil.which("rg", path=talk.env["PATH"]):
+        pytest.skip("needs srt and ripgrep")
+    talk.env["PATH"] += f":{TOOLS}"
+    talk.process(sandbox=Sandbox(backend="srt"))
+    talk.done(Write("a.py", "A = 1\n"), Shell(f"cat a.py >b.py; touch {talk.home}/planted"))
+    assert (talk.tree / "b.py").read_text() == "A = 1\n" and not list(talk.home.iterdir())
 
 
 @only("claude", "gemini", "acp")  # Codex asks its provider

@@ -1,99 +1,98 @@
-import asyncio
+"""Subscription logins are renewed outside the sandbox, against a server that stands in for the provider's."""
+
+import base64
 import json
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
-from teamgate.agents.base import Result
-from teamgate.agents.claude import Claude
-from teamgate.agents.logins import sync, with_login
-from teamgate.engine.usage import Failure
-from tests.support.agent_calls import make_call
+from teamgate.agents import claude_login, codex_login, gemini_login, keychain
+from teamgate.agents.sign_ins import ClaudeSignIn, CodexSignIn, GeminiSignIn
+from teamgate.sandbox.route import DeniedError
+from tests.support import clis
+from tests.support.own_network import web_server
 
-LOGIN, FILE = Claude.login, ".claude/.credentials.json"
-
-
-def credentials(token, **more):
-    return {"claudeAiOauth": {"refreshToken": token, "scopes": ["user:inference"], **more}}
+pytestmark = pytest.mark.own_network
 
 
-def put(home, value):
-    (home / FILE).parent.mkdir(exist_ok=True)
-    (home / FILE).write_text(json.dumps(value))
+def jwt(expires):
+    return f"e30.{base64.urlsafe_b64encode(json.dumps({'exp': expires}).encode()).decode().rstrip('=')}.x"
 
 
-def get(home):
-    return json.loads((home / FILE).read_text())
+NEW = jwt(2**33)
+CLAUDE = ClaudeSignIn(claude_login.LOGIN)
+STALE = {"claudeAiOauth": {"accessToken": "old", "refreshToken": "first", "expiresAt": 1, "scopes": ["a"]}}
+LOGINS = {
+    "claude": (CLAUDE, STALE),
+    "codex": (CodexSignIn(codex_login.LOGIN), {"tokens": {"access_token": jwt(1), "refresh_token": "first"}}),
+    "gemini": (
+        GeminiSignIn(gemini_login.LOGIN, clis.agent("gemini")["command"][0]),
+        {"access_token": "old", "refresh_token": "first", "expiry_date": 1},
+    ),
+}
 
 
-@pytest.fixture
-def user(own_home, monkeypatch):
-    monkeypatch.delenv(LOGIN.moved_by, raising=False)
-    put(own_home, credentials("first"))
-    return own_home
+def renews(_):
+    return json.dumps({"access_token": NEW, "refresh_token": "second", "expires_in": 3600}).encode()
 
 
-@pytest.fixture
-def call(tmp_path, user):
-    call = make_call(tmp_path, {"kind": "claude"})
-    sync(LOGIN, call)
-    return call
+@contextmanager
+def signed_in(sign_in, stored, answer=renews):
+    for name in set(os.environ) - {"HOME", "PATH"}:
+        del os.environ[name]
+    sign_in.login.store(stored)
+    with web_server(answer) as provider:
+        type(sign_in).address = f"http://127.0.0.1:{provider.port}"
+        yield provider
 
 
-def test_renewed_token_reaches_the_user_and_other_agents_in_mid_call(tmp_path, user, call):
-    other, arrived = make_call(tmp_path / "other", {"kind": "claude"}), asyncio.Event()
-
-    async def renew():
-        put(call.process.home, credentials("second"))
-        await arrived.wait()
-        return Result()
-
-    async def watch():
-        while get(other.process.home) != credentials("second"):
-            await asyncio.sleep(0.01)
-        arrived.set()
-        return Result()
-
-    async def both():
-        await asyncio.gather(with_login(LOGIN, other, watch), with_login(LOGIN, call, renew))
-
-    asyncio.run(both())
-    assert get(user) == credentials("second")
-    assert (user / FILE).stat().st_mode & 0o777 == 0o600
+@pytest.mark.parametrize("kind", ["claude", "codex", pytest.param("gemini", marks=clis.needs_clis)])
+def test_many_calls_renew_a_token_once_and_the_user_keeps_a_working_login(kind):
+    sign_in, stored = LOGINS[kind]
+    with signed_in(sign_in, stored | {"other": "kept"}) as provider, ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(lambda _: sign_in.token(), range(4))) == [NEW] * 4
+    (asked,) = (json.loads(each.body) for each in provider.requests)
+    assert (asked["grant_type"], asked["refresh_token"]) == ("refresh_token", "first") and asked["client_id"]
+    path = sign_in.login.path(sign_in.login.file)
+    assert all(word in path.read_text() for word in ('"second"', '"kept"'))
+    assert path.stat().st_mode & 0o777 == 0o600 and list(path.parent.iterdir()) == [path]
 
 
-def test_only_tokens_come_back(user, call):
-    put(user, credentials("first") | {"mcpOAuth": "the user's"})
-    put(call.process.home, credentials("second", scopes=["all"], helper="sh") | {"hooks": {}})
-    sync(LOGIN, call)
-    assert get(user) == credentials("second") | {"mcpOAuth": "the user's"}
+@pytest.mark.parametrize(
+    ("answer", "status"), [((400, b""), 401), ((500, b""), 503), ((200, b"{}"), 401), ((200, b"<p>"), 401)]
+)
+def test_a_failed_renewal_leaves_the_login_as_it_was(answer, status):
+    with signed_in(CLAUDE, STALE, lambda _: answer), pytest.raises(DeniedError) as denied:
+        CLAUDE.token()
+    assert denied.value.status == status and CLAUDE.login.credentials() == STALE
 
 
-@pytest.mark.parametrize("spoiled", [credentials(""), credentials(None), {"claudeAiOauth": 1}, {}, []])
-def test_agent_cannot_log_the_user_out(user, call, spoiled):
-    put(call.process.home, spoiled)
-    sync(LOGIN, call)
-    assert get(user) == credentials("first")
+def test_the_users_own_cli_may_win_the_race():
+    def too_late(_):
+        CLAUDE.login.store({"claudeAiOauth": {"accessToken": "theirs", "expiresAt": 2**42}})
+        return 400, b""
+
+    with signed_in(CLAUDE, STALE, too_late):
+        assert CLAUDE.token() == "theirs"
 
 
-def test_users_newer_login_wins(user, call):
-    put(call.process.home, credentials("agent's"))
-    put(user, credentials("user's"))
-    sync(LOGIN, call)
-    assert get(user) == get(call.process.home) == credentials("user's")
+def test_the_lock_of_a_dead_process_is_taken_over():
+    with signed_in(CLAUDE, STALE):
+        (lock := CLAUDE.login.path(".oauth_refresh.lock")).mkdir()
+        os.utime(lock, (0, time.time() - 100))
+        assert CLAUDE.token() == NEW
 
 
-def test_login_is_not_written_through_a_planted_link(tmp_path, call):
-    (call.process.home / ".claude").rename(moved := tmp_path / "moved")
-    (moved / ".credentials.json").unlink()
-    (call.process.home / ".claude").symlink_to(moved)
-    sync(LOGIN, call)
-    assert list(moved.iterdir()) == []
-    assert get(call.process.home) == credentials("first")
-
-
-def test_losing_a_race_to_renew_is_not_a_bad_login(user, call):
-    async def lose():
-        put(user, credentials("second"))
-        return Result(failure=Failure("login", "refresh token already used"))
-
-    assert asyncio.run(with_login(LOGIN, call, lose)).failure.kind == "outage"
+def test_a_login_in_the_keychain_is_renewed_there(tmp_path):
+    item, program = tmp_path / "item", tmp_path / "security"
+    item.write_text(json.dumps(STALE))
+    write = f"""python3 -c 'print(bytes.fromhex(input().split(chr(34))[-2]).decode())' >{item}"""
+    program.write_text(f'#!/bin/sh\nif [ "$1" = -i ]; then {write}; else cat {item}; fi\n')
+    program.chmod(0o755)
+    keychain.PROGRAM = str(program)
+    with signed_in(CLAUDE, STALE):
+        assert CLAUDE.token() == NEW
+    assert '"second"' in item.read_text() and not CLAUDE.login.path(CLAUDE.login.file).exists()

@@ -1,13 +1,12 @@
 import os
-import socket
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from teamgate.config import Sandbox
-from teamgate.sandbox import bubblewrap
+from teamgate.sandbox import bubblewrap, visible
 from teamgate.sandbox.base import SharedCopy
+from tests.support.boxes import with_settings
 
 
 def test_the_tree_stands_in_for_the_checkout(box, sh, write):
@@ -86,17 +85,36 @@ def test_no_capabilities_and_no_system_secrets(box, sh):
     assert sh(box, "find /etc -type f ! -perm -o=r -size +0 -readable 2>/dev/null").tail == ""
 
 
-@pytest.mark.parametrize("network", [True, False])
-def test_network(box, sh, network):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        port = server.getsockname()[1]
-        done = sh(replace(box, network=network), f"bash -c 'echo >/dev/tcp/127.0.0.1/{port}'")
-    assert done.code == 0 if network else "refused" in done.tail
+def test_temporary_files_are_capped(box, sh):
+    for folder in ("/tmp", "/dev/shm", "/dev"):
+        done = sh(with_settings(box, tmp_mb=1), f"head -c 2000000 /dev/zero >{folder}/large")
+        assert "No space left" in done.tail or "Read-only" in done.tail
+    assert sh(with_settings(box, tmp_mb=3), "head -c 2000000 /dev/zero >/tmp/large").code == 0
 
 
-def test_the_resolver_is_the_hosts(box, sh):
-    resolver = Path("/etc/resolv.conf")
-    assert sh(box, f"cat {resolver} 2>/dev/null").tail == (resolver.read_text() if resolver.exists() else "")
+def test_a_sandbox_that_takes_too_much_memory_is_stopped(box, sh):
+    done = sh(with_settings(box, memory_mb=20), "large=$(head -c 40000000 /dev/zero | tr '\\0' x); sleep 20")
+    assert (done.code, done.killed) == (125, False) and "raise `memory_mb`" in done.tail
+
+
+def test_a_sandbox_cannot_keep_too_many_processes(box, sh):
+    done = sh(with_settings(box, processes=10), "for each in $(seq 30); do sleep 20 & done; wait")
+    assert done.code and ("raise `processes`" in done.tail or "fork" in done.tail)
+
+
+def test_private_files_of_deployed_programs_are_found(write, tmp_path):
+    private = [write(tmp_path / "app/.env.production", "x", 0o644), write(tmp_path / "app/key", "x", 0o600)]
+    write(tmp_path / "app/main.py", "x", 0o644)
+    write(tmp_path / "tool/bin/run", "x").parents[1].chmod(0o700)
+    assert sorted(visible.private_files(tmp_path, 3, [tmp_path / "tool/bin"])) == private
+
+
+def test_the_next_sandbox_starts_though_the_helper_was_killed(box, sh):
+    sh(box, "true")
+    helper, _ = bubblewrap._helper()
+    helper.kill()
+    helper.wait()
+    assert sh(box, "true").code == 0
 
 
 @pytest.mark.parametrize(("restricted", "remedy"), [("1", "apparmor_parser"), ("0", "max_user_namespaces")])

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,9 @@ from teamgate.sandbox.backends import backend_for
 from teamgate.sandbox.base import ProcessSpec
 from teamgate.sandbox.bubblewrap import unavailable
 from teamgate.sandbox.run import execute
+
+TOOLS = Path(__file__).parents[2] / ".tools/toolchains/bin"
+NODE = Path(shutil.which("node") or "/").parent
 
 
 @pytest.fixture(autouse=True)
@@ -22,12 +26,14 @@ def plain_toolchains(monkeypatch):
     monkeypatch.setenv("PATH", ":".join([*tools, "/usr/bin", "/bin"]))
 
 
-def make_box(root, *, enabled):
-    if enabled and (reason := unavailable()):
+def make_box(root, *, enabled, backend="bubblewrap"):
+    if backend == "srt":  # `plain_toolchains` puts PATH back
+        os.environ["PATH"] += f":{TOOLS}:{NODE}"
+    sandbox = Sandbox(enabled=enabled, backend=backend)
+    if enabled and (reason := unavailable() or backend_for(sandbox).unavailable()):
         pytest.skip(reason)
     for name in ("project", "tree"):
         (root / name).mkdir()
-    sandbox = Sandbox(enabled=enabled)
     return ProcessSpec(
         backend_for(sandbox), sandbox, root / "project", root / "tree", root / "private", writable=True
     )
@@ -46,6 +52,15 @@ def open_box(tmp_path):
 @pytest.fixture(params=["sandboxed", "unsandboxed"])
 def any_box(request, tmp_path):
     return make_box(tmp_path, enabled=request.param == "sandboxed")
+
+
+@pytest.fixture(params=["bubblewrap", "srt"])
+def confined_box(request, tmp_path):
+    return make_box(tmp_path, enabled=True, backend=request.param)
+
+
+def with_settings(box, **settings):
+    return replace(box, sandbox=box.sandbox.model_copy(update=settings))
 
 
 @pytest.fixture

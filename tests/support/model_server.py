@@ -34,6 +34,7 @@ class ModelServer(ThreadingHTTPServer):
         self.prefix = network.prefix
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.requests: list[Request] = []
+        self.others: list[Request] = []  # in no dialect that is scripted
         self.hanging, self.ending = threading.Event(), threading.Event()
         self._rules: list[tuple[tuple[str, ...], tuple[Step, ...]]] = []
 
@@ -60,9 +61,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         data = self.rfile.read(int(self.headers["Content-Length"]))
         dialect = next((each for each in DIALECTS if self.path.partition("?")[0].endswith(each.path)), None)
-        if dialect is None:
-            return self._refuse(Refuse(404))
         headers = {name.lower(): value for name, value in self.headers.items()}
+        if dialect is None:
+            self.server.others.append(Request(headers, self.path, data.decode()))
+            return self._refuse(Refuse(404))
         self.server.requests.append(Request(headers, self.path, data.decode()))
         step = self.server.next_step(list(dialect.history(json.loads(data))))
         if isinstance(step, Refuse):

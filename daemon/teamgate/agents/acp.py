@@ -3,7 +3,6 @@
 import asyncio
 import json
 from asyncio.subprocess import Process
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from uuid import uuid4
@@ -12,7 +11,6 @@ from teamgate import awake
 from teamgate.agents import activity, failures, files, instructions, output, program
 from teamgate.agents.base import Call, Result
 from teamgate.agents.files import Json
-from teamgate.agents.logins import with_login
 from teamgate.agents.registry import vendor
 from teamgate.agents.session import Session
 from teamgate.engine.usage import Failure, Usage
@@ -40,13 +38,8 @@ class RefusedError(Exception):
 async def run(call: Call) -> Result:
     if not (call.process.writable or call.process.backend.confines):
         return Result(failure=Failure("login", NEEDS_SANDBOX))
-    if cli := vendor(call.agent):
-        return await with_login(cli.login, call, lambda: _run(call, cli.configure(call)))
-    return await _run(call, {})
-
-
-async def _run(call: Call, env: Mapping[str, str]) -> Result:
-    argv, env = program.command(call.agent), {**env, **program.variables(call.agent)}
+    cli = vendor(call.agent)
+    argv, env = program.command(call.agent), program.environment(call, cli.configure(call) if cli else {})
     async with spawn(program.with_agent_paths(call), argv, env=env) as process:
         client = Client(call, process)
         draining = asyncio.create_task(client.drain_errors())

@@ -30,6 +30,7 @@ class Call:
     brief: Mapping[str, Any]
     schema: Mapping[str, Any]  # JSON Schema of the reply
     usd_left: float | None = None  # its share of the budget
+    slot: str = ""  # for a builder, a number that no other builder or gate at work has
     on_usage: Callable[[Usage], None] = _ignore  # hears what is known so far, should it be cut short
 
 
@@ -38,6 +39,7 @@ class Result:
     reply: Any = None  # parsed JSON, not yet validated; None if the agent gave none
     failure: Failure | None = None
     usage: Usage = field(default_factory=Usage)
+    refused: tuple[str, ...] = ()  # hosts that it tried, and may not reach
 
 
 class Adapter(Protocol):

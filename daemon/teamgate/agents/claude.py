@@ -1,17 +1,13 @@
 """Claude Code."""
 
 import json
-import os
-import re
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
-from teamgate.agents import activity, failures, files, instructions, program
+from teamgate.agents import activity, claude_login, failures, files, instructions, program
 from teamgate.agents.base import Call, Result
 from teamgate.agents.cli import Cli
 from teamgate.agents.files import Json
-from teamgate.agents.logins import Login
 from teamgate.engine.usage import Failure, Usage
 
 SETTINGS = ".claude/settings.json"
@@ -24,24 +20,10 @@ PLACEHOLDERS = (
     ".zprofile .zshrc"
 )
 QUIET = {"CLAUDE_CODE_MAX_RETRIES": "2", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-# A cloud's credentials open much more than a model, so they are passed only when it serves the model.
-CLOUDS = {
-    "CLAUDE_CODE_USE_BEDROCK": r"AWS_\w+",
-    "CLAUDE_CODE_USE_VERTEX": r"CLOUD_ML_REGION|VERTEX_REGION_\w+|GOOGLE_APPLICATION_CREDENTIALS",
-}
 
 
 class Claude(Cli):
-    login = Login(
-        folder=".claude",
-        moved_by="CLAUDE_CONFIG_DIR",
-        file=".credentials.json",
-        entries="claudeAiOauth",
-        renewed=("accessToken", "refreshToken", "expiresAt", "refreshTokenExpiresAt"),
-        variables=r"ANTHROPIC_(?!ADMIN)\w+|CLAUDE_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY)|SKIP_\w+_AUTH)",
-        remedy="run `claude auth login`, or set ANTHROPIC_API_KEY, "
-        "or set CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints",
-    )
+    login = claude_login.LOGIN
 
     def __init__(self, call: Call) -> None:
         super().__init__(call)
@@ -53,16 +35,14 @@ class Claude(Cli):
 
     @classmethod
     def logged_in(cls) -> bool:
-        keyed = any(re.search("_KEY$|_TOKEN$|_USE_", name) for name in cls._variables())
-        return keyed or bool(cls.login.credentials()) or "apiKeyHelper" in cls.login.read("settings.json")
+        return claude_login.exists()
 
     @classmethod
     def configure(cls, call: Call) -> Mapping[str, str]:
         theirs = cls.login.read("settings.json")
-        settings: Json = {
-            key: theirs[key] for key in ("model", "effortLevel", "apiKeyHelper") if key in theirs
-        }
-        settings["disableAllHooks"] = True
+        variables, of_login = claude_login.lend(call)
+        settings: Json = {key: theirs[key] for key in ("model", "effortLevel") if key in theirs}
+        settings |= {**of_login, "disableAllHooks": True}
         if program.own_sandbox(call.process):
             program.ignore(call.process, PLACEHOLDERS)
             settings["sandbox"] = {
@@ -72,19 +52,7 @@ class Claude(Cli):
                 "network": {"allowLocalBinding": True},
             }
         files.write(call.process.home, SETTINGS, json.dumps(settings))
-        return cls._variables() | QUIET
-
-    @classmethod
-    def _variables(cls) -> dict[str, str]:
-        everything = {**os.environ, **cls.login.read("settings.json").get("env", {})}
-        variables = cls.login.among(everything)
-        for names in (names for switch, names in CLOUDS.items() if variables.get(switch)):
-            variables |= {name: str(value) for name, value in everything.items() if re.fullmatch(names, name)}
-        # A Console login keeps its key here, not in the credential file.
-        folder = Path(os.environ.get(cls.login.moved_by) or Path.home())
-        if key := files.read_table(folder, ".claude.json").get("primaryApiKey"):
-            variables.setdefault("ANTHROPIC_API_KEY", key)
-        return variables
+        return variables | QUIET
 
     def arguments(self) -> list[str]:
         call, spec = self.call, self.call.process

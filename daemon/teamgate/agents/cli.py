@@ -10,7 +10,7 @@ from typing import ClassVar
 from teamgate.agents import activity, failures, files, program
 from teamgate.agents.base import Call, Result
 from teamgate.agents.files import Json
-from teamgate.agents.logins import Login, with_login
+from teamgate.agents.logins import Login
 from teamgate.agents.session import Session
 from teamgate.engine.usage import Failure, Usage
 from teamgate.sandbox.run import Exit, execute
@@ -33,7 +33,7 @@ class Cli(ABC):
     @classmethod
     @abstractmethod
     def configure(cls, call: Call) -> Mapping[str, str]:
-        """Writes the CLI's settings into the private HOME, and gives its variables."""
+        """Writes the CLI's settings into the private HOME, and gives its variables. Neither holds a key."""
 
     @abstractmethod
     def arguments(self) -> list[str]: ...
@@ -52,10 +52,6 @@ class Cli(ABC):
 
     @classmethod
     async def run(cls, call: Call) -> Result:
-        return await with_login(cls.login, call, lambda: cls._resume_or_start(call))
-
-    @classmethod
-    async def _resume_or_start(cls, call: Call) -> Result:
         cli = cls(call)
         result = await cli._start()
         if cli.session.id and not cli.started and result.failure and result.failure.kind == "crash":
@@ -81,7 +77,7 @@ class Cli(ABC):
                 program.with_agent_paths(call),
                 [*program.command(call.agent), *self.arguments()],
                 timeout=call.agent.timeout,
-                env={**self.configure(call), **program.variables(call.agent)},
+                env=program.environment(call, self.configure(call)),
                 stdin=files.encode(self.prompt()),
                 on_line=self._on_line,
             )

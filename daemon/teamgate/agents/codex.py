@@ -1,38 +1,25 @@
 """Codex."""
 
 import json
-import os
 import re
-import tomllib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
 import tomli_w
 
-from teamgate.agents import activity, failures, files, instructions, output, program
+from teamgate.agents import activity, codex_login, failures, files, instructions, output, program
 from teamgate.agents.base import Call, Result
 from teamgate.agents.cli import Cli
 from teamgate.agents.files import Json
-from teamgate.agents.logins import Login
 from teamgate.engine.usage import Usage
 
-THEIR_SETTINGS = ("model", "model_provider", "model_reasoning_effort", "openai_base_url", "chatgpt_base_url")
+THEIR_SETTINGS = ("model", "model_reasoning_effort")
 UNWANTED_FEATURES = ("unbounded_connection_retries", "hooks", "plugins", "apps")
-FEW_RETRIES = {"request_max_retries": 1, "stream_max_retries": 2}
 
 
 class Codex(Cli):
-    login = Login(
-        folder=".codex",
-        moved_by="CODEX_HOME",
-        file="auth.json",
-        entries=".*",
-        renewed=("id_token", "access_token", "refresh_token", "last_refresh"),
-        variables=r"CODEX_(API_KEY|ACCESS_TOKEN)|OPENAI_(API_KEY|BASE_URL|ORGANIZATION|PROJECT)",
-        remedy="run `codex login`, or set CODEX_API_KEY",
-    )
+    login = codex_login.LOGIN
 
     def __init__(self, call: Call) -> None:
         super().__init__(call)
@@ -41,17 +28,12 @@ class Codex(Cli):
 
     @classmethod
     def logged_in(cls) -> bool:
-        keyed = any(name.endswith(("_KEY", "_TOKEN")) for name in cls.login.among(os.environ))
-        return keyed or bool(cls.login.credentials()) or "model_provider" in cls._their_settings()
+        return codex_login.exists()
 
     @classmethod
     def configure(cls, call: Call) -> Mapping[str, str]:
-        settings, variables = cls._their_settings(), cls.login.among(os.environ)
-        if "OPENAI_API_KEY" in variables and not cls.login.credentials():
-            variables.setdefault("CODEX_API_KEY", variables["OPENAI_API_KEY"])
-        for provider in settings.get("model_providers", {}).values():
-            names = (provider.get("env_key", ""), *provider.get("env_http_headers", {}).values())
-            variables |= {name: os.environ[name] for name in names if name in os.environ}
+        theirs, (variables, settings) = codex_login.their_settings(), codex_login.lend(call)
+        settings |= {key: theirs[key] for key in THEIR_SETTINGS if key in theirs}
         settings |= {
             "approval_policy": "never",
             "allow_login_shell": False,  # /etc/profile would reset PATH
@@ -69,20 +51,6 @@ class Codex(Cli):
         }
         files.write(call.process.home, ".codex/config.toml", tomli_w.dumps(settings))
         return variables
-
-    @classmethod
-    def _their_settings(cls) -> Json:
-        theirs: Json = {}
-        with suppress(OSError, ValueError):
-            theirs = tomllib.loads(cls.login.path("config.toml").read_text(encoding="utf-8"))
-        settings = {key: theirs[key] for key in THEIR_SETTINGS if key in theirs}
-        name = theirs.get("model_provider", "")
-        provider = theirs.get("model_providers", {}).get(name)
-        if not name and (url := os.environ.get("OPENAI_BASE_URL")):
-            name, provider = "proxy", {"name": "proxy", "base_url": url, "requires_openai_auth": True}
-        if provider:
-            settings |= {"model_provider": name, "model_providers": {name: provider | FEW_RETRIES}}
-        return settings
 
     def arguments(self) -> list[str]:
         call, spec = self.call, self.call.process

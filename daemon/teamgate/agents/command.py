@@ -18,7 +18,7 @@ MAX_FIGURE = 10**12
 async def run(call: Call) -> Result:
     spec = program.with_agent_paths(call)
     reply = f"reply-{uuid4().hex}.json"  # a new name, so that no earlier reply is taken for this one
-    env = program.variables(call.agent) | _variables(call) | {"TEAMGATE_REPLY": str(spec.seen_home / reply)}
+    env = program.environment(call) | _variables(call) | {"TEAMGATE_REPLY": str(spec.seen_home / reply)}
     prompt = files.encode(instructions.prompt(call, "command"))
     argv = program.command(call.agent)
     try:

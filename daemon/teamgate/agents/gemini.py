@@ -1,20 +1,17 @@
 """Gemini CLI."""
 
 import json
-import os
 import re
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import tomli_w
 
-from teamgate.agents import activity, failures, files, instructions, output, program
+from teamgate.agents import activity, failures, files, gemini_login, instructions, output, program
 from teamgate.agents.base import Call, Result
 from teamgate.agents.cli import Cli
 from teamgate.agents.files import Json
-from teamgate.agents.logins import Login
 from teamgate.engine.usage import Failure, Usage
 from teamgate.sandbox.run import Exit
 
@@ -26,15 +23,7 @@ STATUSES = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 50
 
 
 class Gemini(Cli):
-    login = Login(
-        folder=".gemini",
-        moved_by="",
-        file="oauth_creds.json",
-        entries=".*",
-        renewed=(),  # Google's refresh tokens can be used again
-        variables=r"GEMINI_(API_KEY|MODEL)|GOOGLE_(API_KEY|CLOUD_(PROJECT|LOCATION)\w*|GENAI_\w+|\w+_BASE_URL)",
-        remedy="run `gemini` and sign in, or set GEMINI_API_KEY",
-    )
+    login = gemini_login.LOGIN
 
     def __init__(self, call: Call) -> None:
         super().__init__(call)
@@ -44,15 +33,11 @@ class Gemini(Cli):
 
     @classmethod
     def logged_in(cls) -> bool:
-        keyed = any(name.endswith(("_KEY", "_VERTEXAI")) for name in cls._variables())
-        return keyed or bool(cls.login.credentials())
+        return gemini_login.exists()
 
     @classmethod
     def configure(cls, call: Call) -> Mapping[str, str]:
-        theirs, variables = cls.login.read("settings.json"), cls._variables()
-        method = "oauth-personal" if cls.login.credentials() else "gemini-api-key"
-        method = "vertex-ai" if variables.get("GOOGLE_GENAI_USE_VERTEXAI") == "true" else method
-        auth = {"selectedType": method} | theirs.get("security", {}).get("auth", {})
+        theirs, (variables, auth) = cls.login.read("settings.json"), gemini_login.lend(call)
         settings = {
             "model": theirs.get("model", {}),
             "security": {"auth": auth, "toolSandboxing": program.own_sandbox(call.process)},
@@ -70,14 +55,6 @@ class Gemini(Cli):
             files.write(call.process.git.private, "gitdir", str(call.process.tree / ".git"))
         # A relaunched process would inherit the trust of --skip-trust, and load the repository's settings.
         return variables | {"GEMINI_CLI_NO_RELAUNCH": "true", "NO_BROWSER": "true"}
-
-    @classmethod
-    def _variables(cls) -> dict[str, str]:
-        saved = ""
-        with suppress(OSError):
-            saved = cls.login.path(".env").read_text(encoding="utf-8", errors="replace")
-        pairs = re.findall(r"""^(?:export )?(\w+)=["']?([^\s"']+)""", saved, re.MULTILINE)
-        return cls.login.among({**dict(pairs), **os.environ})
 
     def arguments(self) -> list[str]:
         call = self.call

@@ -1,26 +1,21 @@
-"""Each CLI's login, and lending it to one call.
+"""Where each CLI keeps its login, and the route on which the proxy adds it. An agent holds only stand-ins."""
 
-The agent gets a copy of the credential file, never the user's folder. A refresh token works only
-once, so renewed tokens are carried both ways while the call runs, and nothing else comes back.
-"""
-
-import asyncio
-import hashlib
 import json
 import os
 import re
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from teamgate.agents import files
-from teamgate.agents.base import Call, Result
+from teamgate.agents import files, keychain
+from teamgate.agents.base import Call
 from teamgate.agents.files import Json
-from teamgate.engine.usage import Failure
+from teamgate.errors import UserError
+from teamgate.hosts import Host
+from teamgate.sandbox.route import Route
 
-SYNC_SECONDS = 0.5
+_IS_KEY = re.compile(r"(?!AWS_).*_(KEY|TOKEN)|AWS_BEARER_TOKEN_BEDROCK")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +23,9 @@ class Login:
     folder: str  # under HOME
     moved_by: str  # the variable that puts the user's folder elsewhere
     file: str
-    entries: str  # which of the file's entries are lent, as a pattern
-    renewed: tuple[str, ...]  # the fields that a refresh changes
     variables: str  # the key and provider variables, as a pattern
     remedy: str
+    keychain_item: str = ""  # which takes the file's place on macOS
 
     def path(self, name: str) -> Path:
         """The user's own file of this name."""
@@ -42,65 +36,53 @@ class Login:
         return files.read_table(path.parent, path.name)
 
     def credentials(self) -> Json:
-        return {key: value for key, value in self.read(self.file).items() if re.fullmatch(self.entries, key)}
+        return self._in_keychain() or self.read(self.file)
+
+    def store(self, credentials: Json) -> None:
+        """Only with what the provider itself has answered."""
+        if self._in_keychain():
+            keychain.write(self.keychain_item, json.dumps(credentials))
+        else:
+            path = self.path(self.file)
+            files.write(path.parent, path.name, json.dumps(credentials))
+
+    def _in_keychain(self) -> Json:
+        # With its folder moved, the CLI names the item otherwise, and this one may be another account's.
+        is_usual = self.keychain_item and not os.environ.get(self.moved_by)
+        return files.table(keychain.read(self.keychain_item)) if is_usual else {}
 
     def among(self, variables: Mapping[str, Any]) -> dict[str, str]:
         return {name: str(value) for name, value in variables.items() if re.fullmatch(self.variables, name)}
 
 
-async def with_login(login: Login, call: Call, work: Callable[[], Awaitable[Result]]) -> Result:
-    sync(login, call)
-    lent, syncing = login.credentials(), asyncio.create_task(_keep_in_step(login, call))
+def open_route(call: Call, upstream: str, paths: str, headers: Mapping[str, str] = {}) -> Route:
+    process = call.process
+    assert process.proxy
     try:
-        result = await work()
-    finally:
-        syncing.cancel()
-        sync(login, call)
-        files.remove(call.process.home, Path(login.folder, login.file))
-    if result.failure is None or result.failure.kind != "login":
-        return result
-    said = result.failure.message.rstrip(".")
-    if login.credentials() != lent:  # two CLIs raced to renew the token, and this one lost
-        return replace(result, failure=Failure("outage", f"the login changed during the call: {said}"))
-    return replace(result, failure=Failure("login", f"{said}; {login.remedy}"))
+        return process.proxy.add(Route(process.backend.proxy_port(process.proxy), upstream, paths, headers))
+    except ValueError as error:
+        raise UserError(f"the address of its provider cannot be used ({error}); mend its base URL") from error
 
 
-async def _keep_in_step(login: Login, call: Call) -> None:
-    while True:
-        await asyncio.sleep(SYNC_SECONDS)
-        with suppress(OSError):  # the next try may work
-            sync(login, call)
+def admit(call: Call, *hosts: str) -> None:
+    """For a provider that the CLI must reach by itself."""
+    assert call.process.proxy
+    call.process.proxy.reach.admit(map(Host.parse, hosts))
 
 
-def sync(login: Login, call: Call) -> None:
-    """Whichever side has changed since the last sync wins; if both have, the user's does."""
-    name = Path(login.folder, login.file)
-    theirs, copy = login.credentials(), files.read_table(call.process.home, name)
-    if not theirs or copy == theirs:
-        return
-    # Kept on disk, so that a token renewed just before a `kill -9` is handed back at the next call.
-    if copy and files.read_table(call.folder, "lent.json") == _digest(theirs):
-        renewed = _renew(theirs, copy, login.renewed)
-        if renewed == theirs:
-            return
-        path = login.path(login.file)
-        files.write(path.parent, path.name, json.dumps(login.read(login.file) | renewed))
-        theirs = renewed
-    else:
-        files.write(call.process.home, name, json.dumps(theirs))
-    files.write(call.folder, "lent.json", json.dumps(_digest(theirs)))
+def expect(call: Call, *names: str) -> None:
+    """The CLI tries these hosts, and works without them."""
+    assert call.process.proxy
+    call.process.proxy.expected.update(names)
 
 
-def _renew(old: Json, new: Json, fields: tuple[str, ...]) -> Json:
-    merged = dict(old)
-    for key, value in new.items():
-        if value and type(value) is type(old.get(key)):
-            if isinstance(value, dict):
-                merged[key] = _renew(old[key], value, fields)
-            elif key in fields:
-                merged[key] = value
-    return merged
+def with_stand_ins(variables: Mapping[str, str], route: Route) -> dict[str, str]:
+    return {
+        name: route.stand_in(value) if value and _IS_KEY.fullmatch(name) else value
+        for name, value in variables.items()
+    }
 
 
-def _digest(credentials: Json) -> Json:
-    return {"sha256": hashlib.sha256(json.dumps(credentials, sort_keys=True).encode()).hexdigest()}
+def vertex_address(region: str) -> str:
+    several = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
+    return f"https://{several.get(region, f'{region}-aiplatform')}.googleapis.com"

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,6 +45,11 @@ def own_sandbox(spec: ProcessSpec) -> bool:
 def ignore(spec: ProcessSpec, names: str) -> None:
     """A CLI's own sandbox puts placeholders into the tree, which `git add -A` must pass over."""
     files.write(spec.home, ".config/git/ignore", "".join(f"/{name}\n" for name in names.split()))
+
+
+def environment(call: Call, configured: Mapping[str, str] = {}) -> dict[str, str]:
+    """A stand-in among the `configured` variables wins over the key that the user named."""
+    return {**variables(call.agent), **configured, **({"TEAMGATE_SLOT": call.slot} if call.slot else {})}
 
 
 def variables(agent: Agent) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Without the sandbox, a gate may import the user's checkout, and so never see the tree under test."""
+"""Where paths are not remapped, a gate may import the user's checkout in place of the tree under test."""
 
 import os
 import re
@@ -38,7 +38,7 @@ def imports_checkout(project: Path, command: str, passed: Collection[str] = SEAR
 
 
 def _refusal(cause: str, remedy: str) -> str:
-    return f"{cause}, so the gate would test your files and not the task's. {remedy}, or turn the sandbox on"
+    return f"{cause}, so the gate would test your files and not the task's. {remedy}, or use bubblewrap"
 
 
 def _expand(text: str) -> str:
@@ -60,6 +60,8 @@ def _prefixes(checkout: Path, command: str) -> Iterator[Path]:
     for named in _paths(_expand(command)):
         yield from (named, named.parent, named.parent.parent)
     for folder in (Path(entry) for entry in os.get_exec_path() if entry.startswith("/")):
+        if folder.is_relative_to(checkout) and checkout != Path.home():
+            continue  # the gate gets the tree's own in its place
         yield folder.parent
         if folder.name == "shims":
             yield from (

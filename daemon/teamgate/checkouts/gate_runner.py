@@ -20,6 +20,7 @@ from teamgate.files import remove
 from teamgate.git import changes, trees
 from teamgate.git.command import fields
 from teamgate.git.repo import Repo
+from teamgate.hosts import Host
 from teamgate.sandbox.backends import backend_for
 from teamgate.sandbox.run import CANNOT_START, Exit, execute, restart_if_killed
 from teamgate.sandbox.streams import TAIL_BYTES
@@ -35,6 +36,9 @@ class GateRequest:
     sandbox: Sandbox
     setup: str = ""
     set_up_anew: bool = False  # though no manifest has changed, as it may have installed a copy of the code
+    base: str = ""  # the run's: its history may be read, and the sources in its lock files reached
+    locked: tuple[Host, ...] = ()  # for a worker, which has no base: those sources, and the project's hosts
+    watched: tuple[int, ...] = ()  # as in ProcessSpec
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,20 +76,25 @@ class LocalRunner:
         if not backend.remaps and (why := imports_checkout(repo.project, gate.run, sandbox.env)):
             return GateOutput(Exit(CANNOT_START, False, why, 0))
         async with self.pool.use(tree, kept(sandbox, request.setup)) as slot:
-            git, home = PrivateGit(slot.checkout, backend), slot.checkout.folder / "home"
+            git = self.workspace.private_git(slot.checkout, sandbox, request.base)
+            home = slot.checkout.folder / "home"
             await off_loop(_start_afresh, git, request.commit, home)
-            prepared = PreparedCheckout(self.workspace, git, sandbox, request.setup)
+            prepared = PreparedCheckout(self.workspace, git, sandbox, request.setup, request.locked)
+            if sandbox.cache:
+                await off_loop(prepared.empty_caches, tree, is_final=request.set_up_anew)
             if failed := await prepared.prepare(tree, log, anew=request.set_up_anew):
                 why = f"`setup` failed:\n{failed.tail}"
-                return GateOutput(Exit(CANNOT_START, False, why, failed.seconds))
-            spec = replace(await prepared.process_spec(home), network=gate.network)
+                return GateOutput(Exit(CANNOT_START, False, why, failed.seconds, refused=failed.refused))
+            spec = replace(await prepared.process_spec(home), network=gate.network, watched=request.watched)
             listing = Listing(gate, known_runners(repo, gate, tree), spec)
-            env = {"TEAMGATE_SLOT": str(slot.number), "CI": "true"} | listing.prepare()
+            env = {"CI": "true"} | listing.prepare()
             (marker := slot.checkout.folder / "started").touch()
             started = marker.stat().st_ctime_ns  # by the file system's clock
             most = LARGEST if listing.is_in_output else TAIL_BYTES
             command = ["sh", "-c", gate.run]
-            ended = await execute(spec, command, timeout=gate.timeout, env=env, log=log, tail_bytes=most)
+            with self.workspace.slot() as number:
+                env["TEAMGATE_SLOT"] = number
+                ended = await execute(spec, command, timeout=gate.timeout, env=env, log=log, tail_bytes=most)
             return await off_loop(_output, ended, listing, slot.checkout, tree, started)
 
 

@@ -17,7 +17,6 @@ class VanishedError(Exception):
 
 @dataclass
 class Slot:
-    number: int
     checkout: Checkout
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     wanted: str = ""  # the tree that it has, or is getting
@@ -67,7 +66,7 @@ class Pool:
     def _idle(self, tree: str) -> Slot:
         if idle := [slot for slot in self.slots if not slot.users]:
             return max(idle, key=lambda slot: (slot.wanted == tree, not slot.lock.locked()))
-        self.slots.append(Slot(len(self.slots), Checkout(self.repo, self.folder / str(len(self.slots)))))
+        self.slots.append(Slot(Checkout(self.repo, self.folder / str(len(self.slots)))))
         return self.slots[-1]
 
     async def _prepare(self, slot: Slot, keep: tuple[str, ...]) -> None:

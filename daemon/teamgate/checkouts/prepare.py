@@ -1,18 +1,24 @@
 """A checkout made fit to work in: the shared folders, `setup`, and what a process there may see."""
 
+import itertools
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from teamgate.aio import off_loop
 from teamgate.checkouts import checkout, installed_copy
+from teamgate.checkouts.checkout import Checkout
+from teamgate.checkouts.package_sources import PackageSources, Tools
 from teamgate.checkouts.private_git import PrivateGit
 from teamgate.checkouts.shared_dirs import SharedDirs, find_shared, signature
 from teamgate.config import Sandbox
 from teamgate.files import remove
 from teamgate.git import trees
+from teamgate.git.history import History
 from teamgate.git.repo import Repo
+from teamgate.hosts import Host
 from teamgate.sandbox.backends import backend_for
 from teamgate.sandbox.base import ProcessSpec
 from teamgate.sandbox.run import Exit, execute, restart_if_killed
@@ -28,15 +34,43 @@ class Workspace:
     repo: Repo
     folder: Path
     secrets: tuple[Path, ...] = ()  # more to hide from every process
+    packs: Path | None = None  # of the history, if they are kept elsewhere than in `folder`
     _shared: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
+    _tools: Tools = field(default_factory=Tools)
+    _slots: set[int] = field(default_factory=set)
 
-    def process_spec(self, sandbox: Sandbox, tree: Path, home: Path) -> ProcessSpec:
+    def __post_init__(self) -> None:
+        self.packs = self.packs or self.folder / "packs"
+        self.history = History(self.repo, self.folder / "history", self.packs)
+
+    def process_spec(
+        self, sandbox: Sandbox, base: str, tree: Path, home: Path, locked: tuple[Host, ...] = ()
+    ) -> ProcessSpec:
         """For a process that may read the tree, and has no git."""
         hidden = (self.repo.git_dir, self.folder, *self.secrets)
-        return ProcessSpec(backend_for(sandbox), sandbox, self.repo.project, tree, home, False, hidden=hidden)
+        spec = ProcessSpec(backend_for(sandbox), sandbox, self.repo.project, tree, home, False, hidden=hidden)
+        return replace(spec, sources=PackageSources(self._tools, spec, self.repo, base, locked))
+
+    def private_git(self, checkout: Checkout, sandbox: Sandbox, base: str) -> PrivateGit:
+        """With no `base`, the repository is a worker's, and holds only what was sent for gates."""
+        backend = backend_for(sandbox)
+        return PrivateGit(checkout, backend, self.history if backend.confines and base else None, base)
+
+    @contextmanager
+    def slot(self) -> Iterator[str]:
+        """The lowest number that no gate or teammate at work has."""
+        self._slots.add(number := next(each for each in itertools.count() if each not in self._slots))
+        try:
+            yield str(number)
+        finally:
+            self._slots.remove(number)
 
     async def shared(self, sandbox: Sandbox) -> tuple[str, ...]:
-        patterns = sandbox.share if backend_for(sandbox).shares else ()
+        patterns = sandbox.share
+        if not backend_for(sandbox).remaps:  # a file of the checkout can then show in the tree only as a copy
+            patterns += tuple(
+                f"/{Path(path)}" for path in sandbox.read if not path.startswith(("/", "~", ".."))
+            )
         if patterns and patterns not in self._shared:
             self._shared[patterns] = find_shared(
                 self.repo.project, patterns, await off_loop(checkout.ignored, self.repo)
@@ -50,18 +84,30 @@ class Workspace:
 
 
 class PreparedCheckout:
-    def __init__(self, workspace: Workspace, git: PrivateGit, sandbox: Sandbox, setup: str) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        git: PrivateGit,
+        sandbox: Sandbox,
+        setup: str,
+        locked: tuple[Host, ...] = (),
+    ) -> None:
         self.workspace, self.git, self.sandbox, self.setup = workspace, git, sandbox, setup
-        self.checkout = git.checkout
+        self.checkout, self._locked = git.checkout, locked
         self._stamp = self.checkout.folder / "setup.json"
         self._settings = self.checkout.folder / "sandbox-settings"
 
     async def _shared_dirs(self) -> SharedDirs:
         paths = await self.workspace.shared(self.sandbox)
-        return SharedDirs(self.workspace.repo.project, paths, self.checkout.folder / "lent")
+        project, folder = self.workspace.repo.project, self.checkout.folder / "lent"
+        if backend_for(self.sandbox).remaps:
+            return SharedDirs(project, paths, folder)
+        return SharedDirs(project, paths, folder / "moved", self.checkout.tree)
 
     async def process_spec(self, home: Path) -> ProcessSpec:
-        spec = self.workspace.process_spec(self.sandbox, self.checkout.tree, home)
+        spec = self.workspace.process_spec(
+            self.sandbox, self.git.base, self.checkout.tree, home, self._locked
+        )
         return replace(spec, writable=True, git=self.git.access, shared=(await self._shared_dirs()).copies())
 
     async def prepare(self, tree: str, log: Path | None, *, anew: bool = False) -> Exit | None:
@@ -85,6 +131,16 @@ class PreparedCheckout:
         if renewed:
             await shared_dirs.snapshot()
         return None
+
+    def empty_caches(self, tree: str, *, is_final: bool) -> None:
+        """The last word on a run does not rest on what other trees, rejected ones too, left in a cache."""
+        marker = self.checkout.folder / "cached-only"
+        if not is_final:
+            marker.unlink(missing_ok=True)
+        elif not marker.is_file() or marker.read_text() != tree:
+            for path in set(self.checkout.strays(())).difference(self.checkout.strays(self.sandbox.cache)):
+                remove(self.checkout.tree / path)
+            marker.write_text(tree)
 
     def has_other_settings(self) -> bool:
         """Whether what it keeps was made under another `[sandbox]`, with other paths or access."""

@@ -1,4 +1,4 @@
-"""The git directory that a teammate or a gate sees. It borrows the real objects and owns nothing else.
+"""The git directory that a teammate or a gate sees. It borrows the history and owns nothing else.
 
 All in it is the teammate's to forge, so it is read as data and git never runs with its config.
 """
@@ -15,6 +15,7 @@ from pathlib import Path
 from teamgate.checkouts.checkout import Checkout
 from teamgate.files import remove, write_whole
 from teamgate.git import command
+from teamgate.git.history import History
 from teamgate.git.repo import HEADS
 from teamgate.sandbox.base import Backend, GitAccess
 
@@ -27,14 +28,17 @@ _ID = re.compile(r"[0-9a-f]{40}")
 
 
 class PrivateGit:
-    def __init__(self, checkout: Checkout, backend: Backend) -> None:
+    def __init__(self, checkout: Checkout, backend: Backend, history: History | None, base: str) -> None:
+        """With no `history`, it borrows the real objects."""
+        self._history, self.base = history, base
         self.checkout, self.repo = checkout, checkout.repo
         self.path, self.pointer = checkout.folder / "git", checkout.tree / ".git"
-        self.access = GitAccess(self.path, self.repo.git_dir, tuple(self.repo.borrowed_stores))
+        self.access = GitAccess(self.path, history.folder(base) if history else self.repo.git_dir)
         self._seen_path, self._seen_objects = backend.seen_git(self.access)
 
     def create(self, head: str, branch: str = "", merging: str = "", stages: Sequence[str] = ()) -> None:
         """Start afresh at `head`, with the checkout's index. `merging` leaves a merge in progress."""
+        self.provide(head, merging)
         draft, discarded = self.path.with_suffix(".new"), self.path.with_suffix(".old")
         files = {
             "HEAD": f"ref: {HEADS}{branch}" if branch else head,
@@ -63,12 +67,16 @@ class PrivateGit:
         remove(discarded)
         self._write_pointer()
 
+    def provide(self, *commits: str) -> None:
+        if self._history:
+            self._history.provide(self.base, *filter(None, commits))
+
     @property
     def exists(self) -> bool:
         return self.ref("HEAD") is not None
 
     def point(self) -> None:
-        """Name this directory and the real objects by the paths at which a process would now see them."""
+        """Name this directory and the borrowed objects by the paths at which a process would now see them."""
         if self._read(_ALTERNATES) != (wanted := f"{self._seen_objects}\n"):
             if not (self.path / _ALTERNATES).parent.resolve().is_relative_to(self.path.resolve()):
                 return  # the teammate put a link in the way

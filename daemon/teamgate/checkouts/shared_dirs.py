@@ -1,6 +1,7 @@
 """Gives each checkout its own copy of the user's ignored folders, such as .venv and node_modules."""
 
 import asyncio
+import ctypes
 import fcntl
 import hashlib
 import marshal
@@ -14,11 +15,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import quote
 
+from teamgate.checkouts.relocation import Relocation
 from teamgate.files import write_whole
 from teamgate.sandbox.base import SharedCopy
 
 CACHES = frozenset({"__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp"})
 FOLDER = ()
+_clone = getattr(ctypes.CDLL(None), "clonefile", None)  # macOS: shares the blocks, and keeps mode and times
 
 # Each entry, parents first, with a stamp that any change to it changes. No process can set a ctime.
 Listing = dict[str, tuple[int, ...]]
@@ -61,7 +64,9 @@ class _Record:
 class SharedDirs:
     """One checkout's copies. Call it only while no process is using them."""
 
-    def __init__(self, project: Path, paths: Sequence[str], folder: Path) -> None:
+    def __init__(self, project: Path, paths: Sequence[str], folder: Path, tree: Path | None = None) -> None:
+        """With `tree`, they will be used there and not at the project's path, so they are made to name it."""
+        self._relocation = Relocation(project, paths, tree) if tree else None
         self._originals = {quote(path, safe="", errors="surrogateescape"): project / path for path in paths}
         self._folder, self._view, self._file = folder, folder / "files", folder / "record"
 
@@ -78,7 +83,8 @@ class SharedDirs:
         for name, original in self._originals.items():
             if (copy := self._view / name).exists():
                 # The scripts of a linked venv name it by its real path.
-                places = dict.fromkeys((original, original.resolve() if original.is_symlink() else original))
+                is_linked = original.is_symlink() and not self._relocation
+                places = dict.fromkeys((original, original.resolve() if is_linked else original))
                 found += (SharedCopy(copy, place) for place in places)
         return tuple(found)
 
@@ -151,6 +157,8 @@ class SharedDirs:
             # The user may be at work, which the next refresh will see. What they cannot read is left out.
             with suppress(FileNotFoundError, PermissionError):
                 _copy_entry(sources[top] + slash + rest, copy)
+                if self._relocation:
+                    self._relocation.apply(copy)
                 copied[name] = _stamp(os.lstat(copy))
         return copied
 
@@ -200,7 +208,9 @@ def _copy_entry(source: str, copy: str) -> None:
         Path(copy).mkdir()
     elif stat.S_ISLNK(status.st_mode):
         shutil.copyfile(source, copy, follow_symlinks=False)
-    elif stat.S_ISREG(status.st_mode):
+    elif stat.S_ISREG(status.st_mode) and not (
+        _clone and _clone(os.fsencode(source), os.fsencode(copy), 0) == 0
+    ):
         with open(source, "rb", buffering=0) as reader, open(copy, "xb") as writer:  # noqa: PTH123
             try:  # This makes a reflink where the file system has them.
                 while os.copy_file_range(reader.fileno(), writer.fileno(), 1 << 30):

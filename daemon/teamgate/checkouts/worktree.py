@@ -3,16 +3,12 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-from teamgate.checkouts.checkout import Checkout
 from teamgate.checkouts.private_git import PrivateGit
 from teamgate.engine.state import TaskProgress
 from teamgate.files import remove
 from teamgate.git.command import GitError
 from teamgate.git.merge import Merged, fork_point, merge
-from teamgate.git.repo import Repo
-from teamgate.sandbox.base import Backend
 from teamgate.store.records import Record
 from teamgate.text import count
 
@@ -46,10 +42,9 @@ class Collected:
 
 
 class Worktree:
-    def __init__(self, repo: Repo, folder: Path, backend: Backend) -> None:
-        self.repo, self.checkout = repo, Checkout(repo, folder)
-        self.git = PrivateGit(self.checkout, backend)
-        self._record = folder / "tenancy.json"
+    def __init__(self, git: PrivateGit) -> None:
+        self.git, self.repo, self.checkout = git, git.repo, git.checkout
+        self._record = self.checkout.folder / "tenancy.json"
         state = RECORD.read(self._record)
         self.state = state or WorktreeState()
         self._is_unaccounted = not state and self.intact
@@ -85,6 +80,7 @@ class Worktree:
             self.checkout.compare(self.state.heads[-1])
             self.git.create(self.state.heads[-1], branch)
         self.git.clear_locks()
+        self.git.provide(*self.state.heads, self.state.merged)
         self.git.point()  # the sandbox may have been turned on or off since
         self.begin_turn()
 
@@ -143,6 +139,11 @@ class Worktree:
             self._remember(replace(state, heads=[*state.heads, head]))
             self.git.create(head, branch)
         return replace(self._saved(head, [], left_out), left_out=tuple(left_out), also=aside)
+
+    def squash(self, head: str, branch: str) -> None:
+        """Go on from `head`, which has the same files as the newest commit and another history."""
+        self._remember(replace(self.state, heads=[*self.state.heads, head]))
+        self.git.create(head, branch)
 
     def _saved(self, head: str, changed: list[str], new: list[str]) -> Collected:
         """What is saved stays in the user's repository for good, so of new files the smallest go first."""

@@ -3,7 +3,9 @@ import time
 
 from teamgate.cli.live import conclude, following
 from teamgate.cli.terminal import say
+from teamgate.config import Sandbox
 from teamgate.sandbox import bubblewrap
+from teamgate.sandbox.backends import backend_for
 from teamgate.setup import demo
 from teamgate.setup.demo import PLAN
 from teamgate.store import summary
@@ -24,7 +26,7 @@ main is untouched: merging team/{PLAN} would be your decision. To do this in you
 
 
 def run(args: argparse.Namespace) -> int:
-    started, trouble = time.monotonic(), bubblewrap.unavailable()
+    started, trouble = time.monotonic(), backend_for(Sandbox()).unavailable()
     say(OPENING)
     if trouble:
         why = trouble.removesuffix(f", {bubblewrap.WITHOUT}")

@@ -3,7 +3,7 @@ import argparse
 from teamgate.cli.terminal import say
 from teamgate.errors import UserError
 from teamgate.git.repo import HEADS, Repo
-from teamgate.setup import clone, health, trial
+from teamgate.setup import clone, health, sandbox_trial, trial
 from teamgate.setup.diagnosis import Diagnosis
 
 
@@ -21,10 +21,17 @@ def run(args: argparse.Namespace) -> int:
     except UserError as error:
         tell(Diagnosis("FAIL", "config", str(error)))
     else:
-        tell(*health.of_config(repo, config), health.of_sandbox(config), *health.of_agents(repo, config))
+        tell(
+            *health.of_config(repo, config),
+            sandbox_trial.of_sandbox(repo, config.sandbox),
+            *health.of_agents(repo, config),
+        )
         tell(*health.of_shipping(repo, config))
         if {"git", "sandbox"}.isdisjoint(failed):
             base = repo.resolve("HEAD") or repo.ref(HEADS + repo.default_branch())
+            needed = sandbox_trial.private_sources(repo, config.sandbox, base) if base else []
+            if config.sandbox.enabled and (refusal := config.sandbox.refusal(needed)):
+                tell(Diagnosis("note", "packages", refusal.replace("refused", "would refuse", 1)))
             try:
                 trial.try_gates(repo, config, base, tell)
             except UserError as error:  # no checkout can be made, as when a submodule lacks its commit

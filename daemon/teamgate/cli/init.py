@@ -3,12 +3,12 @@ import os
 
 from teamgate import config
 from teamgate.cli.terminal import say
-from teamgate.config import Config
+from teamgate.config import Config, Sandbox
 from teamgate.errors import UserError
 from teamgate.git import trees
 from teamgate.git.repo import HEADS, Repo
 from teamgate.sandbox.backends import backend_for
-from teamgate.setup import clone, health, teamrc, trial
+from teamgate.setup import clone, health, sandbox_trial, teamrc, trial
 from teamgate.setup.checks import hooks
 from teamgate.setup.diagnosis import Diagnosis
 from teamgate.setup.survey import Survey
@@ -24,7 +24,9 @@ def run(args: argparse.Namespace) -> int:
     repo.require_support()
     own = clone.without_sandbox(clone.settings(repo)) if args.no_sandbox else clone.settings(repo)
     present = _present(repo)
-    data = teamrc.draft(repo, Survey.of(repo)).encode() if present is None else present
+    head = repo.resolve("HEAD")
+    needed = sandbox_trial.private_sources(repo, Sandbox(), head) if head and present is None else []
+    data = teamrc.draft(repo, Survey.of(repo), needed).encode() if present is None else present
     loaded = config.load(data, own)
     if trouble := backend_for(loaded.sandbox).unavailable():
         raise UserError(trouble)
@@ -39,10 +41,14 @@ def run(args: argparse.Namespace) -> int:
         *_summary(loaded),
         "",
     )
-    diagnoses = [health.of_identity(repo), health.of_sandbox(loaded), *health.of_agents(repo, loaded)]
+    diagnoses = [
+        health.of_identity(repo),
+        sandbox_trial.of_sandbox(repo, loaded.sandbox),
+        *health.of_agents(repo, loaded),
+    ]
     say(*map(str, diagnoses))
     if present is None:
-        diagnoses += _try_checks(repo, loaded)
+        diagnoses += _try_checks(repo, loaded, needed)
     say("", "Next:")
     if any(each.mark == "FAIL" for each in diagnoses):
         say("  teamgate doctor           # once you have mended what says FAIL")
@@ -87,7 +93,7 @@ def _summary(loaded: Config) -> list[str]:
     ]
 
 
-def _try_checks(repo: Repo, loaded: Config) -> list[Diagnosis]:
+def _try_checks(repo: Repo, loaded: Config, needed: list[str]) -> list[Diagnosis]:
     diagnoses = []
 
     def tell(diagnosis: Diagnosis) -> None:
@@ -98,5 +104,13 @@ def _try_checks(repo: Repo, loaded: Config) -> list[Diagnosis]:
         tell(Diagnosis("note", "hook", f"teamgate runs no hooks; add what {hook} checks as a [[gate]]"))
     if loaded.gate:
         say("Trying the gates on a clean checkout. Ctrl-C skips this.")
-    trial.try_gates(repo, loaded, repo.resolve("HEAD"), tell)
+    sandbox = trial.try_gates(repo, loaded, repo.resolve("HEAD"), tell, may_add=True)
+    if more := [host for host in sandbox.hosts if host not in loaded.sandbox.hosts]:
+        (repo.project / config.FILE).write_text(teamrc.draft(repo, Survey.of(repo), [*needed, *more]))
+    if needed or more:
+        tell(
+            Diagnosis(
+                "note", "network", f"{config.FILE} lets agents and gates reach {', '.join(needed + more)}"
+            )
+        )
     return diagnoses

@@ -5,6 +5,7 @@ import errno
 import importlib
 import io
 import os
+import resource
 import sys
 from collections.abc import Sequence
 
@@ -12,6 +13,8 @@ from teamgate.errors import UserError
 from teamgate.text import plain
 
 PRESETS = ("plan", "goal", "layers", "optimize", "research")
+
+OPEN_FILES = 10240  # the most that every macOS allows
 
 
 def parser() -> argparse.ArgumentParser:
@@ -31,7 +34,7 @@ def parser() -> argparse.ArgumentParser:
 
     name = "the run's name, or its plan's path"
     command("demo", "watch scripted teammates build a small project; needs no key")
-    command("init", "set this repository up", no_sandbox="run agents without bubblewrap, in this clone only")
+    command("init", "set this repository up", no_sandbox="run agents without the sandbox, in this clone only")
     command("doctor", "check git, the sandbox, the agents' logins and the gates")
 
     sub = command("new", "write a starter plan")
@@ -87,11 +90,13 @@ def parser() -> argparse.ArgumentParser:
         "worker",
         "run gates on this machine for daemons elsewhere",
         scheduler="also be the scheduler at ADDRESS, and make the keys if there are none",
-        no_sandbox="run gates without bubblewrap, for clones that do so too",
+        no_sandbox="run gates without the sandbox, for clones that do so too",
     )
     sub.add_argument("address", metavar="ADDRESS", help="the scheduler's, as tls://HOST:PORT")
     sub.add_argument("--slots", metavar="N", type=int, default=1, help="gates at once (default: 1)")
     sub.add_argument("--keys", metavar="FOLDER", default="", help="(default: ~/.config/teamgate/keys)")
+    reach = "let gates reach this host of a private network, or localhost:PORT; may be repeated"
+    sub.add_argument("--host", metavar="HOST", action="append", default=[], help=reach)
     for option, what, verb in (("read", "PATH", "see"), ("write", "PATH", "write"), ("env", "NAME", "have")):
         meaning = f"let gates {verb} this {'variable' if option == 'env' else 'path'}; may be repeated"
         sub.add_argument(f"--{option}", metavar=what, action="append", default=[], help=meaning)
@@ -116,6 +121,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not args.command:
         top.print_help()
         return 2
+    _allow_open_files()
     try:
         code: int = importlib.import_module(f"teamgate.cli.{args.command}").run(args)
         sys.stdout.flush()
@@ -139,14 +145,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code
 
 
+def _allow_open_files() -> None:
+    """A shell on macOS starts with 256, and each connection through the proxy takes two."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (OPEN_FILES if hard < 0 else min(hard, OPEN_FILES), hard))
+
+
 def _keep_traceback() -> str:
     import traceback
 
-    from platformdirs import user_state_path
+    from teamgate.store import paths
 
     details = traceback.format_exc()
     try:
-        log = user_state_path("teamgate", ensure_exists=True) / "crash.log"
+        (log := paths.all_state() / "crash.log").parent.mkdir(parents=True, exist_ok=True)
         log.write_text(details, errors="replace")
     except OSError:
         return plain(details)

@@ -36,6 +36,18 @@ def advance(update: Update) -> tuple[Outcome, str | None] | None:
     faults = gating.red(results)
     if errors := [fault for fault in faults if fault.result == "error"]:
         return "partial", f"at the end, {gating.describe(errors[0])}"
+    passed_without = {
+        host
+        for id in run.landed
+        for each in run.tasks[id].results
+        if not each.is_red
+        for host in each.refused_hosts
+    }
+    for fault in faults:  # no fix is asked for what the sandbox refused
+        if refusal := run.config.sandbox.refusal(
+            host for host in fault.refused_hosts if host not in passed_without
+        ):
+            return "partial", rounds.shorten(f"at the end, {gating.describe(fault)}; {refusal}")
     if faults:
         return _add_fix(update, [f"The check `{fault.command}` fails:\n\n{fault.output}" for fault in faults])
 

@@ -133,6 +133,7 @@ class TurnEnded:
     left_out: tuple[str, ...] = ()
     unmerged: tuple[str, ...] = ()
     unsaved: str = ""
+    has_secret: bool = False  # some commit since `base` adds one
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +142,7 @@ class Committed:
 
     head: str
     base: str
+    has_secret: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,7 +52,9 @@ def _gate_mid_turn(update: Update, work: TaskProgress, parent: str, stack: dict[
     """Gate a commit while its author works on. Red costs nothing here."""
     candidate = gating.candidate_on(update, work, parent) if _fits_on(update, work, stack) else None
     if candidate and not candidate.conflicts and not gating.red(candidate.built_in):
-        gating.progress(update, work, candidate)
+        _, pending = gating.progress(update, work, candidate)
+        if not pending and not update.run.queue:  # its places are free
+            gating.probed(update, work, candidate)
 
 
 def _judge(
@@ -163,6 +165,7 @@ def _fail(update: Update, work: TaskProgress, candidate: Candidate, gate: Gate, 
         theirs = meant_to_be_red or not is_projects or result.ran_no_test  # a first test mends that
     else:
         theirs = not is_projects and _runs_own_file(work, gate)
+    refused = result.refused_hosts
     if not theirs:
         if (
             before := gating.outcome_before(update, work, gate, candidate, anew=result.result == "error")
@@ -172,7 +175,11 @@ def _fail(update: Update, work: TaskProgress, candidate: Candidate, gate: Gate, 
         why = (
             why if theirs or result.result == "error" else f"red before this task: {gating.describe(before)}"
         )
-    if theirs:
+        if not before.is_red:  # it passes without these, as it does without its telemetry
+            refused = tuple(host for host in refused if host not in before.refused_hosts)
+    if refusal := update.config.sandbox.refusal(refused):
+        _refused(update, work, result, f"{why}; {refusal}", is_mendable=theirs)
+    elif theirs:
         news = Feedback("gate", f"$ {gate.run}\n{result.output}", gate.name)
         behind = work.base != candidate.parent
         rounds.send_back(update, work, why, news, merge=candidate.parent if behind else "")
@@ -180,6 +187,17 @@ def _fail(update: Update, work: TaskProgress, candidate: Candidate, gate: Gate, 
         _drop(update, work, gate)
     else:
         rounds.block(update, work, why, "tools" if result.result == "error" else "base")
+
+
+def _refused(update: Update, work: TaskProgress, result: GateResult, why: str, *, is_mendable: bool) -> None:
+    """No round is spent on what the sandbox refused. The teammate gets one turn to do without it."""
+    was_told = any(each.kind == "network" and each.attempt > work.attempt_before for each in work.feedback)
+    if was_told or work.by_person or not is_mendable:
+        rounds.block(update, work, why, "network")
+        return
+    refusal = update.config.sandbox.refusal(result.refused_hosts)
+    news = Feedback("gate", f"$ {result.command}\n{result.output}", result.name), Feedback("network", refusal)
+    rounds.begin_turn(update, replace(rounds.add_feedback(work, *news), rounds_before=work.rounds_before + 1))
 
 
 def _runs_own_file(work: TaskProgress, gate: Gate) -> bool:

@@ -23,7 +23,7 @@ from teamgate.engine.update import Update
 
 FIRST_WAIT, LONGEST_WAIT = 5, 900  # seconds
 PATIENCE = {"limit": 100, "outage": 12}  # refusals in a row: about a day, and about 80 minutes
-MOST_SHIP_TRIES = 100
+MOST_SHIP_TRIES, MOST_REFUSALS = 100, 8
 USUAL_PRICE = 15e-6  # dollars a token, assumed until a call to Claude Code has told its own
 
 
@@ -47,6 +47,7 @@ def record(run: Run, job: Job, event: Event, now: float) -> Run:
         case _, Candidate():
             return run.with_work(_with_candidate(run, work, event))
         case _, GateResult():
+            run = _with_refusals(run, event.refused_hosts)
             return run.with_work(_with_result(work, exceptions.less_those_ruled_on(run, event)))
         case _, Probed():
             return run.with_work(replace(work, probed=event))
@@ -116,12 +117,19 @@ def _moved(work: TaskProgress, event: TurnEnded | Committed) -> TaskProgress:
         work,
         head=event.head,
         base=event.base,
+        withheld=event.head if event.has_secret else "",
         past_heads=tuple(dict.fromkeys((*work.past_heads, event.head))),
     )
 
 
+def _with_refusals(run: Run, hosts: tuple[str, ...]) -> Run:
+    return replace(run, refused_hosts=tuple(dict.fromkeys((*run.refused_hosts, *hosts)))[-MOST_REFUSALS:])
+
+
 def _answered(run: Run, work: TaskProgress, key: str, answer: Answer) -> Run:
-    run = run.with_work(replace(work, answers=work.answers | {key: answer}))
+    run = _with_refusals(run, answer.refused_hosts).with_work(
+        replace(work, answers=work.answers | {key: answer})
+    )
     backoffs = {
         agent: backoff
         for agent, backoff in run.backoffs.items()

@@ -18,8 +18,8 @@ TaskState = Literal[
 ]  # fmt: skip
 Stage = Literal["task", "before", "final"]  # before: on the tip, to see whether a gate was red already
 # Why a task is blocked: its own work, a failure that a built-in gate found, an exception that is not allowed,
-# its question to a person, a gate that was red before, or broken tools.
-Cause = Literal["work", "rule", "exception", "question", "base", "tools"]
+# its question to a person, a gate that was red before, a host that it may not reach, or broken tools.
+Cause = Literal["work", "rule", "exception", "question", "base", "network", "tools"]
 
 IN_FLIGHT = frozenset({"working", "gating", "reviewing", "queued"})
 STUCK = frozenset({"blocked", "skipped"})
@@ -40,6 +40,7 @@ class Answer:
     started: float = 0
     seconds: float = 0
     review: str = ""  # which one, if a reviewer answered
+    refused_hosts: tuple[str, ...] = ()  # that it tried, and the sandbox kept it from
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +119,7 @@ class GateResult:
     exceptions: tuple[GateException, ...] = ()
     flags: tuple[Flag, ...] = ()
     mends: tuple[Mend, ...] = ()  # if it is red only for its edits, or may be
+    refused_hosts: tuple[str, ...] = ()  # that it tried, and the sandbox kept it from
 
     @property
     def is_red(self) -> bool:
@@ -189,7 +191,7 @@ class Feedback:
 
     kind: Literal[
         "gate", "review", "exception", "conflict", "unmerged", "crash", "answer", "grant", "note", "amended",
-        "tests",
+        "tests", "network",
     ]  # fmt: skip
     text: str
     name: str = ""  # of the gate, the review or the file; or the question that is answered
@@ -227,6 +229,7 @@ class TaskProgress:
     base: str = ""  # where its diff starts
     head: str = ""
     past_heads: tuple[str, ...] = ()  # every head it has had
+    withheld: str = ""  # a head with a secret, which no branch may show
     turn_start: str = ""  # the head when this turn began
     merge: str = ""  # to be merged into the worktree before the turn
     left_out: tuple[str, ...] = ()
@@ -341,6 +344,7 @@ class Run:
     unreviewed: bool = False  # something has landed with no review
     base_branch: str = ""  # that held the base when the run took it
     uncounted: tuple[str, ...] = ()  # agents that have answered with no cost
+    refused_hosts: tuple[str, ...] = ()  # the latest that the sandbox has refused
 
     @property
     def config(self) -> Config:
@@ -373,7 +377,7 @@ class Run:
             found.append(
                 f"the agent {', '.join(costless)} reports no cost, so no cap in dollars binds it; {remedy}"
             )
-        return found
+        return [*found, *filter(None, [self.config.sandbox.refusal(self.refused_hosts)])]
 
     def work(self, id: str) -> TaskProgress:
         return self.plan_level if id == PLAN else self.tasks[id]

@@ -4,6 +4,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from teamgate.git.command import GitError
+
 CAUTION = 600  # seconds after a gc in which a job may still hold objects from before it
 
 
@@ -28,3 +30,8 @@ def _is_pruning(git_dir: Path) -> bool:
         is_stopped = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] == b"T"
         return b"gc" in words and any(word.endswith((b"=now", b"=all")) for word in words) and not is_stopped
     return False
+
+
+def explains(error: Exception, git_dir: Path) -> bool:
+    """A missing object is a KeyError to libgit2."""
+    return isinstance(error, GitError | KeyError) and was_recent(git_dir)

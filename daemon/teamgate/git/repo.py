@@ -90,13 +90,6 @@ class Repo:
         pairs = (entry.partition("\n") for entry in fields(self.git("config", "--list", "-z")))
         return {key: value if has_value else "true" for key, has_value, value in pairs}
 
-    @cached_property
-    def borrowed_stores(self) -> list[Path]:
-        """Other repositories' objects that this one uses, as after `git clone --reference`."""
-        listing = self.git_dir / "objects/info/alternates"
-        lines = os.fsdecode(listing.read_bytes()).splitlines() if listing.exists() else []
-        return [(self.git_dir / "objects" / line).resolve() for line in lines if line and line[0] != "#"]
-
     def reread_settings(self) -> None:
         self.__dict__.pop("settings", None)
 
@@ -169,6 +162,11 @@ class Repo:
             or ancestor in self.parents(commit)
             or self.objects.descendant_of(commit, ancestor)
         )
+
+    def commits_between(self, old: str, new: str) -> list[str]:
+        walker = self.objects.walk(new)
+        walker.hide(old)
+        return [str(commit.id) for commit in walker]
 
     def is_whole(self, commit: str, known: str | None) -> bool:
         """Whether all that it needs is here. So is all of `known`, or else of the user's own branches."""

@@ -1,6 +1,7 @@
 """One agent call: from a brief to a validated answer, with its artifact."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from teamgate.agents.registry import call_agent
 from teamgate.engine.jobs import Ask, ProviderRefused, Turn
 from teamgate.engine.phases import PHASES, schema
 from teamgate.engine.state import Answer, Run
+from teamgate.jobs import findings
 from teamgate.jobs.call_log import CallLog
 from teamgate.jobs.resources import Resources
 from teamgate.prompts import render
@@ -68,7 +70,8 @@ async def call(
     event: Answer | ProviderRefused | None
     if not (event := call_log.kept(job)):
         async with resources.agent_slots.take(limits.agents):
-            event = await _make(request, call_log, job)
+            with resources.workspace.slot() if process.writable else nullcontext("") as slot:
+                event = await _make(replace(request, slot=slot), call_log, job)
     answer = event.answer if isinstance(event, ProviderRefused) else event
     told = {key: value for key, value in brief.items() if key != "diff"}  # git has the diff
     return Called(event, {"brief": told, "reply": answer.reply, "error": answer.error}, len(request.prompt))
@@ -83,6 +86,7 @@ async def _make(request: Call, call_log: CallLog, job: Ask | Turn) -> Answer | P
     default = {"status": "DONE"} if isinstance(job, Turn) else None
     reply, error = _validate(result, PHASES[job.phase].reply, default)
     answer = replace(blank, reply=reply, error=error, usage=result.usage, seconds=time.time() - blank.started)
+    answer = replace(answer, refused_hosts=findings.hosts(result.refused))
     if (failure := result.failure) and failure.kind in ("limit", "outage", "login", "share"):
         when = f" (until {time.ctime(min(failure.until, LAST_DATE))})" if failure.until else ""
         return ProviderRefused(replace(answer, error=error + when), failure.kind, failure.until)

@@ -32,7 +32,7 @@ async def ask(resources: Resources, run: Run, job: Ask) -> agent_call.Called:
                 brief,
                 folder=folder,
                 conversation=job.conversation,
-                process=resources.workspace.process_spec(sandbox, slot.checkout.tree, home),
+                process=resources.workspace.process_spec(sandbox, run.base, slot.checkout.tree, home),
             )
         finally:
             if not job.standing:

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from teamgate.aio import off_loop
+from teamgate.checkouts.checkout import Checkout
 from teamgate.checkouts.prepare import PreparedCheckout, kept
 from teamgate.checkouts.worktree import Collected, Worktree
 from teamgate.engine.jobs import Committed, JobFailed, ProviderRefused, Turn, TurnEnded
@@ -16,12 +18,12 @@ from teamgate.engine.state import Answer, Run, TaskProgress
 from teamgate.git import merge, trees
 from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS
-from teamgate.jobs import agent_call, new_files
+from teamgate.jobs import agent_call, findings, new_files
 from teamgate.jobs.resources import Resources
+from teamgate.jobs.secret_commits import has_secret
 from teamgate.prompts import context
 from teamgate.prompts.code_map import CHARACTERS_PER_TOKEN
 from teamgate.redaction import redact
-from teamgate.sandbox.backends import backend_for
 from teamgate.store import paths, runs
 from teamgate.text import tail
 
@@ -43,14 +45,12 @@ class Worktrees:
         work, config = run.tasks[job.task], run.config
         assert work.worktree is not None
         async with self._locks[work.worktree]:  # a cancelled turn may still be letting go
-            worktree = Worktree(
-                self.repo, self.folder / "seats" / str(work.worktree), backend_for(config.sandbox)
-            )
+            worktree = self._open(run, self.folder / "seats" / str(work.worktree))
             prepared = PreparedCheckout(self.resources.workspace, worktree.git, config.sandbox, config.setup)
             if broken := await self._prepare(run, work, worktree, prepared):
                 return broken, None
             brief = await off_loop(context.for_turn, self.repo, run, job)
-            watcher = asyncio.create_task(self._watch(work, worktree, tell))
+            watcher = asyncio.create_task(self._watch(run, work, worktree, tell))
             try:
                 called = await agent_call.call(
                     self.resources,
@@ -70,6 +70,11 @@ class Worktrees:
                 return called.event, called
             return await self._collect(run, work, worktree, called.event, called.prompt_length), called
 
+    def _open(self, run: Run, folder: Path) -> Worktree:
+        return Worktree(
+            self.resources.workspace.private_git(Checkout(self.repo, folder), run.config.sandbox, run.base)
+        )
+
     async def _prepare(
         self, run: Run, work: TaskProgress, worktree: Worktree, prepared: PreparedCheckout
     ) -> JobFailed | None:
@@ -83,7 +88,7 @@ class Worktrees:
             return JobFailed(f"the branch {branch} is in the way; rename it with `git branch -m`")
         is_prepared = state.prepared and not prepared.has_other_settings()
         if is_ours and worktree.intact and is_prepared and work.merge in ("", state.merged):
-            worktree.resume(branch)
+            await off_loop(worktree.resume, branch)
             return None
         if is_ours and state.unsaved:
             head = (await self._take(run, work, worktree, ()))[0].head
@@ -96,18 +101,23 @@ class Worktrees:
         # If the task's own work broke it, the teammate has been told so, and needs the turn to mend it.
         if failed and not any(each.kind == "gate" for each in work.feedback):
             self.resources.require_room()
-            return JobFailed(f"`setup` fails; mend it in .teamrc: {tail(redact(failed.tail), 2000)}")
+            said = tail(redact(failed.tail), 2000)
+            if refusal := run.config.sandbox.refusal(findings.hosts(failed.refused)):
+                return JobFailed(f"`setup` fails: {said}; {refusal}")
+            return JobFailed(f"`setup` fails; mend it in .teamrc: {said}")
         worktree.begin_turn()
         return None
 
-    async def _watch(self, work: TaskProgress, worktree: Worktree, tell: Callable[[Committed], None]) -> None:
+    async def _watch(
+        self, run: Run, work: TaskProgress, worktree: Worktree, tell: Callable[[Committed], None]
+    ) -> None:
         told = worktree.state.heads[-1]
         while True:
             await asyncio.sleep(GLANCE)
             if worktree.git.ref("HEAD") not in (None, told):
                 with suppress(GitError):  # if it lasts, the end of the turn reports it
                     told = await off_loop(worktree.fetch)
-                    tell(Committed(told, self._base(work, told)))
+                    tell(await off_loop(self._committed, run, work, told))
 
     async def _collect(
         self, run: Run, work: TaskProgress, worktree: Worktree, answer: Answer, prompt_length: int
@@ -116,10 +126,14 @@ class Worktrees:
             self.resources.require_room()
         status = Status.model_validate(answer.reply) if answer.reply else None
         collected, fault = await self._take(run, work, worktree, status.files if status else ())
+        now = await off_loop(self._committed, run, work, collected.head)
+        if now.has_secret and not (fault or collected.unmerged):
+            now = await off_loop(self._without_old_secrets, run, work, worktree, now)
         return TurnEnded(
             answer=replace(answer, reply=None, error=fault) if fault else answer,
-            head=collected.head,
-            base=self._base(work, collected.head),
+            head=now.head,
+            base=now.base,
+            has_secret=now.has_secret,
             context=answer.usage.context or work.context + prompt_length // CHARACTERS_PER_TOKEN,
             left_out=tuple(map(redact, collected.left_out[:MOST_NAMED])),
             unmerged=collected.unmerged,
@@ -142,10 +156,20 @@ class Worktrees:
         worktree.mark_saved(collected)
         return collected, ""
 
-    def _base(self, work: TaskProgress, head: str) -> str:
-        if work.merge and self.repo.contains(head, work.merge):
-            return work.merge
-        return merge.fork_point(self.repo, head, work.base, work.base)
+    def _committed(self, run: Run, work: TaskProgress, head: str) -> Committed:
+        is_merged = work.merge and self.repo.contains(head, work.merge)
+        base = work.merge if is_merged else merge.fork_point(self.repo, head, work.base, work.base)
+        return Committed(head, base, has_secret(self.repo, base, head, run.config.allow_secrets))
+
+    def _without_old_secrets(
+        self, run: Run, work: TaskProgress, worktree: Worktree, now: Committed
+    ) -> Committed:
+        """If only its history still holds one, the work goes on as one commit, which its branch may show."""
+        one = self.repo.write_commit(self.repo.tree_of(now.head), [now.base], "The work so far\n")
+        if has_secret(self.repo, now.base, one, run.config.allow_secrets):
+            return now
+        worktree.squash(one, runs.task_branch(run.name, work.id))
+        return Committed(one, now.base)
 
     async def _save_uncommitted(self, worktree: Worktree) -> Collected:
         saved = await off_loop(worktree.save_uncommitted)
@@ -163,9 +187,9 @@ class Worktrees:
         unseen = {}
         for folder in (each for each in self.folder.glob("seats/*") if each.name.isdecimal()):
             async with self._locks[int(folder.name)]:
-                worktree = Worktree(self.repo, folder, backend_for(run.config.sandbox))
+                worktree = self._open(run, folder)
                 if worktree.state.unsaved:
                     head, work = (await self._save_uncommitted(worktree)).head, run.tasks[worktree.state.task]
                     if work.state == "working" and head != work.head and worktree.holds(work):
-                        unseen[work.id] = Committed(head, self._base(work, head))
+                        unseen[work.id] = await off_loop(self._committed, run, work, head)
         return unseen

@@ -82,7 +82,7 @@ class JobRunner:
                 self.resources.require_room()
                 if (is_known := isinstance(error, VanishedError)) and isinstance(job, Ask):
                     CallLog(self.worktrees.folder).forget(job)
-                is_known |= isinstance(error, GitError) and pruning.was_recent(self.resources.repo.git_dir)
+                is_known |= pruning.explains(error, self.repo.git_dir)
                 log.error("%s of task %r: %s", type(job).__name__, job.task, error, exc_info=not is_known)
                 trouble = f"{type(error).__name__}: {plain(str(error))}"
                 if not isinstance(error, TRANSIENT):
@@ -141,7 +141,7 @@ class JobRunner:
     def _begin_baselines(self, run: Run, gates: Iterable[Gate]) -> None:
         for gate in gates:
             if gate.stage == "task" and is_compared(self.repo, gate, run.tip):
-                request = GateRequest(gate, run.tip, run.config.sandbox, run.config.setup)
+                request = GateRequest(gate, run.tip, run.config.sandbox, run.config.setup, base=run.base)
                 self.baselines.begin(self._runner(run), request, None)
 
     async def _check(self, run: Run, job: RunGate) -> GateResult:
@@ -149,7 +149,9 @@ class JobRunner:
         if not job.speculative and job.stage != "before":
             self._warm_for_judges(run, job.commit)
         agent_call.heading(task_log, f"gate {job.gate.name}")
-        checker = GateChecker(self.repo, self.baselines, self._runner(run), run.config, job, task_log)
+        checker = GateChecker(
+            self.repo, self.baselines, self._runner(run), run.config, run.base, job, task_log
+        )
         if job.gate.name == BENCHMARK:  # timings compare only on one machine, and in one go
             async with resources.gate_slots.take(run.config.limits.gates, exclusive=True):
                 result = await replace(checker, runner=resources.local).check()

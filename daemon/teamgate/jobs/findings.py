@@ -1,12 +1,12 @@
 """From a gate's findings to its result."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
 from teamgate.engine.state import GateException, digest
-from teamgate.redaction import by_rules
+from teamgate.redaction import by_rules, redact
 from teamgate_gates.change import Finding
 
 MOST_LINES = 30
@@ -55,3 +55,8 @@ def _as_one(group: list[Finding]) -> Finding:
         evidence=everything[:LONGEST_LIST],
         is_named=all(each.is_named for each in group),
     )
+
+
+def hosts(refused: Iterable[str]) -> tuple[str, ...]:
+    """A process chooses the names that it asks for, and one could hold a secret."""
+    return tuple(each for each in refused if redact(each) == each)

@@ -75,19 +75,21 @@ class GateChecker:
     baselines: Baselines
     runner: GateRunner
     config: Config
+    base: str
     job: RunGate
     log: Path | None = None
 
     async def check(self) -> GateResult:
         job, started = self.job, time.time()
         request = GateRequest(
-            job.gate, job.commit, self.config.sandbox, self.config.setup, job.stage == "final"
+            job.gate, job.commit, self.config.sandbox, self.config.setup, job.stage == "final", self.base
         )
+        refused: tuple[str, ...] = ()
         if job.gate.name == BENCHMARK:
             judged = await _race(self.runner, replace(request, commit=job.against_commit), request, self.log)
         else:
             ran = await self.runner.run(request, self.log)
-            started = time.time() - ran.exit.seconds
+            started, refused = time.time() - ran.exit.seconds, findings.hosts(ran.exit.refused)
             if ran.tests or not ran.exit.code:
                 self.baselines.keep(request, ran)
             judged = await self._by_edits(request, ran) or await self._by_tests(request, ran)
@@ -109,6 +111,7 @@ class GateChecker:
             exceptions=judged.exceptions,
             flags=judged.flags,
             mends=judged.mends,
+            refused_hosts=refused,
             started=started,
             seconds=time.time() - started,
         )

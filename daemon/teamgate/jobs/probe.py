@@ -165,7 +165,7 @@ class Prober:
         )
 
     def _request(self, gate: Gate, commit: str) -> GateRequest:
-        return GateRequest(gate, commit, self.run.config.sandbox, self.run.config.setup)
+        return GateRequest(gate, commit, self.run.config.sandbox, self.run.config.setup, base=self.run.base)
 
     def _commit(self, variant: Variant) -> str:
         repo, commit = self.repo, self.job.commit

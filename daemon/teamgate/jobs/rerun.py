@@ -53,7 +53,7 @@ async def _fault(resources: Resources, baselines: Baselines, sandbox: Sandbox, e
             against_commit=parent,
             subject=commit,
         )
-        result = await GateChecker(repo, baselines, resources.local, config, job).check()
+        result = await GateChecker(repo, baselines, resources.local, config, commit, job).check()
         if result.is_red or not _is_covered(result, record):
             return f"run again, {gating.describe(result)}"
     return ""

@@ -26,7 +26,7 @@ LOW_DISK = 4_000_000  # bytes free, below which a failure is blamed on the disk 
 class Resources:
     def __init__(self, repo: Repo, folder: Path | None = None) -> None:
         self.repo, self.folder = repo, folder or paths.state(repo)
-        self.workspace = Workspace(repo, self.folder)
+        self.workspace = Workspace(repo, self.folder, (paths.state(repo),), paths.state(repo) / "packs")
         self.local, self.gate_slots = LocalRunner(self.workspace), Slots()
         self.judges, self.agent_slots = Pool(repo, self.folder / "judges"), Slots()
         self.syncer, self.log = Syncer(repo.git_dir), self.folder / "daemon.log"
@@ -48,6 +48,7 @@ class Resources:
         for pool in (self.local.pool, self.judges):
             await pool.close()
             await off_loop(remove_large, pool.folder)
+        await off_loop(self.workspace.history.remove)
 
     async def close(self) -> None:
         await asyncio.gather(self.local.pool.close(), self.judges.close(), self.syncer.close())

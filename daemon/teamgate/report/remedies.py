@@ -53,6 +53,11 @@ def for_task(plan: str, source: str, task: str, cause: str, blocked_by: str, rea
                 "A base on which this gate passes. If the plan is meant to mend it, set `red_base` there."
             )
             return supply, retry(*onto)
+        case "network":
+            return (
+                "That line in `.teamrc`, committed. Otherwise add `--note` with how to do without.",
+                retry(),
+            )
         case "tools":
             return "A check, set-up or reviewer that can run. If that changes `.teamrc`, commit it.", retry()
     return "A hint for the teammate, or a commit of your own on its branch.", retry("--note", "YOUR HINT")

@@ -1,18 +1,19 @@
 """What a process is to be given, and the interface of the back ends that give it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from teamgate.config import Sandbox
+from teamgate.sandbox.proxy import Proxy
+from teamgate.sandbox.reach import Sources
 
 
 @dataclass(frozen=True, slots=True)
 class GitAccess:
     private: Path  # a git directory that the process may write
-    real: Path  # the user's, of which it may read the objects
-    borrowed: tuple[Path, ...] = ()  # other repositories' objects, which those depend on
+    history: Path  # holds the `objects`, and perhaps `lfs`, that it may read
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,9 @@ class ProcessSpec:
     home: Path  # private to one conversation or one gate
     writable: bool  # whether the tree can be changed
     network: bool = True
+    sources: Sources | None = None  # of packages, which it may reach besides what `sandbox` names
+    watched: tuple[int, ...] = ()  # ports of localhost that are closed to it, and noted if it tries them
+    proxy: Proxy | None = None  # while it is `connected`
     git: GitAccess | None = None
     shared: tuple[SharedCopy, ...] = ()
     programs: tuple[Path, ...] = ()  # that must work though they are not on PATH
@@ -52,7 +56,9 @@ class Supervisor(Protocol):
     """
 
     argv: list[str]
-    lifeline: int  # the descriptor that it inherits
+    env: Mapping[str, str]
+    inherited: tuple[int, ...]  # descriptors, the lifeline among them
+    overuse: str  # why it was stopped, if it went over a limit
 
     def stop(self, pid: int) -> None:
         """Hasten its exit. Called again and again until it has exited."""
@@ -69,11 +75,10 @@ class Supervisor(Protocol):
 
 
 class Backend(Protocol):
-    """One way to start processes. Its three properties are separate, as some systems offer only the first."""
+    """One way to start processes. Its two properties are separate, as macOS offers only the first."""
 
     confines: bool  # a process reaches only what its spec names
     remaps: bool  # the tree appears at the path of the user's checkout
-    shares: bool  # `ProcessSpec.shared` has an effect
 
     def unavailable(self) -> str | None:
         """Why it cannot work here, with the remedy."""
@@ -81,6 +86,9 @@ class Backend(Protocol):
     def seen_home(self, spec: ProcessSpec) -> Path: ...
 
     def seen_git(self, git: GitAccess) -> tuple[Path, Path]:
-        """The private git directory and the real objects, by the paths that a process sees."""
+        """The private git directory and the borrowed objects, by the paths that a process sees."""
 
-    def supervisor(self, spec: ProcessSpec, argv: Sequence[str]) -> Supervisor: ...
+    def proxy_port(self, proxy: Proxy) -> int:
+        """On the loopback that a process sees."""
+
+    def supervisor(self, spec: ProcessSpec, argv: Sequence[str], env: Mapping[str, str]) -> Supervisor: ...

@@ -8,20 +8,10 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from teamgate.sandbox import tool_settings
 from teamgate.sandbox.base import ProcessSpec
 from teamgate.sandbox.toolchains import cargo_home
 
-SETTINGS = (
-    ".cargo/config.toml",
-    ".condarc",
-    ".config/go/env",
-    ".config/mise/config.toml",
-    ".config/pip/pip.conf",
-    ".config/uv/uv.toml",
-    ".npmrc",
-    ".pip/pip.conf",
-    ".tool-versions",
-)
 CREDENTIAL = re.compile(
     r"://[^/\s]*@|:[^/\s]+@|/t/\w|token|passw|secret|auth|credential|(api|private|access)[-_]?key|\[env\]",
     re.IGNORECASE,
@@ -32,9 +22,9 @@ LOCKED_CRATE = re.compile(r'^name = "([\w-]+)"\r?\nversion = "([\w.+-]+)"\r?\nso
 async def prepare(spec: ProcessSpec) -> None:
     spec.home.mkdir(parents=True, exist_ok=True, mode=0o700)
     user = Path.home()
-    for name in SETTINGS:
+    for name in tool_settings.FILES:
         if os.access(f"{user}/{name}", os.R_OK) and not os.path.lexists(f"{spec.home}/{name}"):
-            _copy_settings(user / name, spec.home, name)
+            _copy_settings(user / name, spec, name)
     if (spec.tree / "pnpm-lock.yaml").exists() and not os.path.lexists(spec.home / ".config/pnpm/rc"):
         # pnpm would put a new store into the tree, and fetch all of a shared node_modules again.
         _write_settings(spec.home, ".config/pnpm/rc", f"store-dir={spec.seen_home}/.local/share/pnpm/store\n")
@@ -53,13 +43,15 @@ def make_folders(home: Path, parts: tuple[str, ...]) -> Path:
     return home
 
 
-def _copy_settings(source: Path, home: Path, name: str) -> None:
+def _copy_settings(source: Path, spec: ProcessSpec, name: str) -> None:
     text = source.read_text(errors="replace")
+    if spec.backend.confines:  # only our proxy can reach theirs
+        text = tool_settings.PROXY_LINE.sub("", text)
     if name == ".npmrc":  # Its lines stand alone. Elsewhere, dropping one could change what the rest mean.
         text = "".join(line for line in text.splitlines(keepends=True) if not _npm_login(line))
     elif CREDENTIAL.search(text):
         return
-    _write_settings(home, name, text)
+    _write_settings(spec.home, name, text)
 
 
 def _write_settings(home: Path, name: str, text: str) -> None:

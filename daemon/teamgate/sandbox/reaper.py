@@ -11,6 +11,7 @@ import signal
 import sys
 
 PR_SET_CHILD_SUBREAPER = 36
+MARK = "TEAMGATE_STARTED_BY"
 LINUX = sys.platform == "linux"
 
 
@@ -36,8 +37,23 @@ def kill_group(leader: int) -> None:
         pass
 
 
+def kill_marked(mark: str) -> None:
+    """Where orphans cannot be adopted, a variable that they have inherited gives them away."""
+    import subprocess
+
+    listed = subprocess.run(["/bin/ps", "axeww", "-o", "pid=,command="], env={}, capture_output=True).stdout
+    for line in listed.splitlines():
+        if f"{MARK}={mark}".encode() in line.split():
+            try:
+                os.kill(int(line.split()[0]), signal.SIGKILL)
+            except OSError:
+                continue
+
+
 def _adopt_orphans() -> None:
-    if LINUX:
+    if not LINUX:
+        os.environ[MARK] = os.urandom(8).hex()
+    else:
         import ctypes
 
         if ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
@@ -66,6 +82,8 @@ def _wait(command: int, lifeline: int, signals: int) -> int:
 
 def _end_descendants(command: int) -> None:
     kill_group(command)
+    if not LINUX:
+        kill_marked(os.environ[MARK])
     try:
         # Each death makes the next generation our children.
         while True:

@@ -5,9 +5,9 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, closing, suppress
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 from typing import TypeVar
@@ -16,10 +16,13 @@ from teamgate import awake
 from teamgate.sandbox import home
 from teamgate.sandbox.base import ProcessSpec, Supervisor
 from teamgate.sandbox.environment import environment
+from teamgate.sandbox.lending import lent
+from teamgate.sandbox.proxy import Proxy
+from teamgate.sandbox.reach import Reach
 from teamgate.sandbox.streams import LINE_BYTES, TAIL_BYTES, Lines, Pipes, Tail
 from teamgate.sandbox.unconfined import Reaper
 
-SET_UP_FAILED, TIMED_OUT, CANNOT_START = 1, 124, 126
+SET_UP_FAILED, TIMED_OUT, OVER_A_LIMIT, CANNOT_START = 1, 124, 125, 126
 MOST_RESTARTS = 2
 POLL_SECONDS = 0.005
 T = TypeVar("T")
@@ -32,6 +35,7 @@ class Exit:
     tail: str
     seconds: float
     kills: int = 0  # earlier starts of this command that were killed
+    refused: tuple[str, ...] = ()  # hosts that it tried, and may not reach
 
     @property
     def killed(self) -> bool:
@@ -52,12 +56,24 @@ async def execute(
 ) -> Exit:
     """`on_line` takes standard output, line by line; all other output goes to `log` and the tail."""
     tail = Tail(log, tail_bytes)
-    try:
-        supervisor = await _supervisor(spec, argv)
-    except OSError as error:
-        return _unstarted(error, tail)
-    with closing(supervisor):
-        return await _run(supervisor, {**environment(spec), **env}, timeout, tail, stdin, on_line)
+    async with AsyncExitStack() as stack:
+        try:
+            spec = stack.enter_context(connected(spec)) if spec.backend.confines else spec
+            supervisor = await stack.enter_async_context(_supervised(spec, argv, env))
+        except OSError as error:
+            return _unstarted(error, tail)
+        ended = await _run(supervisor, timeout, tail, stdin, on_line)
+    return replace(ended, refused=spec.proxy.refused if spec.proxy else ())
+
+
+@contextmanager
+def connected(spec: ProcessSpec) -> Iterator[ProcessSpec]:
+    """With a proxy of its own, unless it has one or is to have no network."""
+    if spec.proxy or not spec.network:
+        yield spec
+        return
+    with closing(Proxy(Reach(spec.sandbox, spec.sources), spec.watched)) as proxy:
+        yield replace(spec, proxy=proxy)
 
 
 async def restart_if_killed(start: Callable[[int], Awaitable[T]], was_killed: Callable[[T], bool]) -> T:
@@ -70,8 +86,8 @@ async def restart_if_killed(start: Callable[[int], Awaitable[T]], was_killed: Ca
 
 async def execute_as_user(command: str, *, cwd: Path, env: Mapping[str, str], timeout: float) -> Exit:
     """For a command that the user wrote: no sandbox, and their own environment."""
-    with closing(Reaper(cwd, ["/bin/sh", "-c", command])) as supervisor:
-        return await _run(supervisor, {**os.environ, **env}, timeout, Tail(None))
+    with closing(Reaper(cwd, ["/bin/sh", "-c", command], {**os.environ, **env})) as supervisor:
+        return await _run(supervisor, timeout, Tail(None))
 
 
 @asynccontextmanager
@@ -80,12 +96,12 @@ async def spawn(
 ) -> AsyncIterator[asyncio.subprocess.Process]:
     """A command to talk to over its three pipes. Raises OSError if it cannot be set up."""
     loop = asyncio.get_running_loop()
-    with closing(await _supervisor(spec, argv)) as supervisor:
+    async with _supervised(spec, argv, env) as supervisor:
         transport, protocol = await loop.subprocess_exec(
             lambda: asyncio.subprocess.SubprocessStreamProtocol(LINE_BYTES, loop),
             *supervisor.argv,
-            env={**environment(spec), **env},
-            pass_fds=[supervisor.lifeline],
+            env=supervisor.env,
+            pass_fds=supervisor.inherited,
             start_new_session=True,
         )
         with closing(transport):
@@ -102,16 +118,19 @@ async def spawn(
                 await _end(supervisor, process.pid, transport.get_returncode)
 
 
-async def _supervisor(spec: ProcessSpec, argv: Sequence[str]) -> Supervisor:
+@asynccontextmanager
+async def _supervised(
+    spec: ProcessSpec, argv: Sequence[str], env: Mapping[str, str]
+) -> AsyncIterator[Supervisor]:
     if not spec.tree.is_dir():
         raise FileNotFoundError(f"the checkout {spec.tree} is gone")
     await home.prepare(spec)
-    return spec.backend.supervisor(spec, argv)
+    with lent(spec), closing(spec.backend.supervisor(spec, argv, {**environment(spec), **env})) as supervisor:
+        yield supervisor
 
 
 async def _run(
     supervisor: Supervisor,
-    env: Mapping[str, str],
     timeout: float,
     tail: Tail,
     stdin: bytes = b"",
@@ -126,8 +145,8 @@ async def _run(
             stdout=PIPE,
             stderr=PIPE if on_line else STDOUT,
             bufsize=0,
-            env=env,
-            pass_fds=[supervisor.lifeline],
+            env=supervisor.env,
+            pass_fds=supervisor.inherited,
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
@@ -145,6 +164,9 @@ async def _run(
             code = await _end(supervisor, process.pid, process.poll)
     if timed_out:
         code = TIMED_OUT
+    elif supervisor.overuse:
+        code = OVER_A_LIMIT
+        tail.note(supervisor.overuse)
     elif code == SET_UP_FAILED and not supervisor.started():
         code = CANNOT_START
         tail.note(supervisor.why_not_started())

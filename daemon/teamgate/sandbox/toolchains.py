@@ -85,6 +85,21 @@ def variables(env: Mapping[str, str], *, remapped: bool) -> dict[str, str]:
     return found
 
 
+def find_program(name: str) -> str | None:
+    """One that is to run outside the sandbox."""
+    return _find_program(name, os.environ.get("PATH"))
+
+
+def absolute_entries(path: str | None) -> str:
+    """A relative entry could name a file that a teammate wrote."""
+    return os.pathsep.join(entry for entry in (path or os.defpath).split(os.pathsep) if entry.startswith("/"))
+
+
+@lru_cache(maxsize=16)
+def _find_program(name: str, path: str | None) -> str | None:
+    return shutil.which(name, path=absolute_entries(path))
+
+
 def cargo_home() -> Path:
     return Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
 

@@ -3,16 +3,17 @@
 import os
 import socket
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from teamgate.sandbox import reaper
 from teamgate.sandbox.base import GitAccess, ProcessSpec, Supervisor
+from teamgate.sandbox.proxy import Proxy
 
 
 class Unconfined:
-    confines = remaps = shares = False
+    confines = remaps = False
 
     def unavailable(self) -> str | None:
         return None
@@ -21,18 +22,25 @@ class Unconfined:
         return spec.home
 
     def seen_git(self, git: GitAccess) -> tuple[Path, Path]:
-        return git.private, git.real / "objects"
+        return git.private, git.history / "objects"
 
-    def supervisor(self, spec: ProcessSpec, argv: Sequence[str]) -> Supervisor:
-        return Reaper(spec.tree, argv)
+    def proxy_port(self, proxy: Proxy) -> int:
+        return proxy.own_port
+
+    def supervisor(self, spec: ProcessSpec, argv: Sequence[str], env: Mapping[str, str]) -> Supervisor:
+        return Reaper(spec.tree, argv, env)
 
 
 class Reaper:
-    def __init__(self, cwd: Path, argv: Sequence[str]) -> None:
+    overuse = ""
+
+    def __init__(self, cwd: Path, argv: Sequence[str], env: Mapping[str, str]) -> None:
         self._ours, theirs = socket.socketpair()
         self._ours.setblocking(False)
-        self.lifeline = theirs.detach()
-        self.argv = [sys.executable, "-I", "-S", reaper.__file__, str(self.lifeline), str(cwd), *argv]
+        self._lifeline = theirs.detach()
+        self.env = env
+        self.inherited: tuple[int, ...] = (self._lifeline,)
+        self.argv = [sys.executable, "-I", "-S", reaper.__file__, str(self._lifeline), str(cwd), *argv]
 
     def stop(self, pid: int) -> None:
         with suppress(OSError):
@@ -50,4 +58,4 @@ class Reaper:
 
     def close(self) -> None:
         self._ours.close()
-        os.close(self.lifeline)
+        os.close(self._lifeline)

@@ -16,7 +16,6 @@ from teamgate.engine import commands
 from teamgate.engine.state import Backoff, Run, Spec
 from teamgate.errors import PlanError, UserError
 from teamgate.git import pruning
-from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS
 from teamgate.jobs.resources import Resources
 from teamgate.service import specs
@@ -102,9 +101,11 @@ class Runs:
         for _ in range(MOST_PRUNINGS):
             try:
                 return self._submit(path, commit, branch)
-            except (GitError, KeyError):
+            except Exception as error:
                 # A run that failed to start has no driver. Its next store writes every object anew.
-                if self.seen_plans.name_of(path) in self.drivers or not pruning.was_recent(self.repo.git_dir):
+                if self.seen_plans.name_of(path) in self.drivers or not pruning.explains(
+                    error, self.repo.git_dir
+                ):
                     raise
         return self._submit(path, commit, branch)
 
@@ -212,7 +213,7 @@ class Runs:
         """What is in memory may be ahead of the ref, so it is dropped. The run goes on from the ref."""
         name = driver.run.name
         if name not in self.failures and self.drivers.get(name) is driver:
-            is_pruned = isinstance(error, GitError | KeyError) and pruning.was_recent(self.repo.git_dir)
+            is_pruned = pruning.explains(error, self.repo.git_dir)
             log.error("%s stopped: %r", name, error, exc_info=None if is_pruned else error)
             self.failures[name], driver.failed = error, True
             if self.resources.disk_is_full:

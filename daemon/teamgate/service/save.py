@@ -43,12 +43,15 @@ def write(store: runs.RunStore, run: Run, why: Iterable[str], artifacts: Mapping
 
 
 def publish(repo: Repo, run: Run, work: TaskProgress) -> None:
-    """Show `work` on its branch, unless a person has that checked out or has committed on it."""
+    """Show `work` on its branch, unless a person has that checked out or has committed on it.
+
+    A secret stays off it, since `git push --all` would publish that.
+    """
     branch = HEADS + runs.task_branch(run.name, work.id)
     actual = repo.ref(branch)
     if (
         not work.commit
-        and actual != work.head
+        and work.head not in (actual, work.withheld)
         and actual in (None, *work.past_heads)
         and branch not in repo.checked_out()
     ):

@@ -1,6 +1,5 @@
 """The demo's repository and its daemon, apart from everything of the user's."""
 
-import ctypes
 import os
 import shutil
 import signal
@@ -23,7 +22,8 @@ from teamgate_templates import FOLDER
 PLAN = "split-bill"
 GIT_CONFIG = "[user]\nname = Demo\nemail = demo@example.invalid\n[notes]\ndisplayRef = refs/notes/team\n"
 TEAMGATE = (sys.executable, "-P", "-m", "teamgate")
-PR_SET_PDEATHSIG = 1
+# The daemon is told to stop when its input ends, which it does if we are killed too.
+TETHER = 'exec 3<&0; { read _ <&3; kill 0; } >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 GLANCE = 0.05  # seconds
 
 
@@ -70,15 +70,14 @@ class Demo:
     @contextmanager
     def daemon(self) -> Iterator[subprocess.Popen[str]]:
         with subprocess.Popen(
-            [*TEAMGATE, "up", "--foreground"],
+            ["sh", "-c", TETHER, "teamgate", *TEAMGATE, "up", "--foreground"],
             cwd=self.project,
             env=self.env,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",
             start_new_session=True,  # Ctrl-C is ours to handle
-            preexec_fn=_end_with_parent,
         ) as process:
             try:
                 assert process.stdout
@@ -86,7 +85,6 @@ class Demo:
                     raise UserError(f"the demo's daemon did not start: {said.removeprefix('teamgate: ')}")
                 yield process
             finally:
-                process.terminate()
                 process.communicate()
 
     def wait_for_end(self, daemon: subprocess.Popen[str]) -> None:
@@ -115,8 +113,3 @@ def _interrupt_once(*_: object) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
-
-
-def _end_with_parent() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)

@@ -10,7 +10,6 @@ from teamgate.errors import UserError
 from teamgate.evidence import signing
 from teamgate.git import trees
 from teamgate.git.repo import Repo
-from teamgate.sandbox.backends import backend_for
 from teamgate.service.seen_plans import SeenPlans
 from teamgate.setup.diagnosis import Diagnosis
 from teamgate.ship.forges import auth
@@ -21,7 +20,6 @@ NO_VENDOR = (
     "No agent CLI is on PATH. Install Claude Code, Codex or Gemini CLI, log in, and set `kind` to match;\n"
     'or use any other program, with kind = "acp" or "command". `teamgate demo` needs none.'
 )
-UNSANDBOXED = "off, so agents and gates can read and write all that you can, and `share` has no effect"
 
 
 def of_git(repo: Repo) -> Iterator[Diagnosis]:
@@ -71,13 +69,6 @@ def of_config(repo: Repo, loaded: Config) -> Iterator[Diagnosis]:
         yield Diagnosis(
             "FAIL", "watch", f"no branch here is {' or '.join(loaded.watch)}; mend `watch` in {config.FILE}"
         )
-
-
-def of_sandbox(loaded: Config) -> Diagnosis:
-    if not loaded.sandbox.enabled:
-        return Diagnosis("note", "sandbox", UNSANDBOXED)
-    trouble = backend_for(loaded.sandbox).unavailable()
-    return Diagnosis("FAIL" if trouble else "ok", "sandbox", trouble or "bubblewrap starts")
 
 
 def of_agents(repo: Repo, loaded: Config) -> Iterator[Diagnosis]:

@@ -1,18 +1,22 @@
 """The `.teamrc` that `init` writes."""
 
+from collections.abc import Sequence
+
 import jinja2
 import tomli_w
 
 from teamgate.agents import registry
 from teamgate.config import Agent
 from teamgate.git.repo import Repo
+from teamgate.hosts import lines_to_add
 from teamgate.setup import detect
 from teamgate.setup.checks import hooks
 from teamgate.setup.survey import Survey
 from teamgate_templates import FOLDER
 
 
-def draft(repo: Repo, survey: Survey) -> str:
+def draft(repo: Repo, survey: Survey, needed: Sequence[str] = ()) -> str:
+    """`needed` are hosts, and ports of localhost, that the project cannot do without."""
     templates = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
@@ -21,6 +25,7 @@ def draft(repo: Repo, survey: Survey) -> str:
         branch=repo.default_branch() or "main",
         plans=detect.plans(survey),
         vendors=_vendors(),
+        reach=lines_to_add(needed, (), ()).values(),
         checks=detect.checks(survey, hooks.folder(repo)),
     )
 

@@ -28,11 +28,15 @@ def seen_plans(repo: Repo) -> Path:
     return control(repo) / "intake.json"
 
 
+def all_state() -> Path:
+    """On macOS too, where the usual folder has a space in its name, which breaks many a Makefile."""
+    given = Path(os.environ.get("XDG_STATE_HOME", ""))
+    return (given if given.is_absolute() else Path.home() / ".local/state") / "teamgate"
+
+
 def state(repo: Repo) -> Path:
     """Checkouts, conversations and logs. They are outside the checkout, and only the user can read them."""
-    from platformdirs import user_state_path
-
-    folder = user_state_path("teamgate") / _state_key(repo.git_dir)
+    folder = all_state() / _state_key(repo.git_dir)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:

@@ -2,8 +2,10 @@
 
 import asyncio
 import ctypes
+import fcntl
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 LEAST_GAP = 2  # seconds between syncs; each makes the whole file system wait a little
@@ -38,11 +40,16 @@ class Syncer:
 
 
 def _sync_file_system(folder: Path) -> None:
-    if sys.platform != "linux":
-        os.sync()
-        return
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        ctypes.CDLL(None).syncfs(descriptor)
+        if sys.platform == "linux":
+            ctypes.CDLL(None).syncfs(descriptor)
+        else:
+            os.sync()
+            if full := getattr(
+                fcntl, "F_FULLFSYNC", None
+            ):  # on macOS, only this empties the drive's own cache
+                with suppress(OSError):  # a network drive has none
+                    fcntl.fcntl(descriptor, full)
     finally:
         os.close(descriptor)

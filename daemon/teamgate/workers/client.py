@@ -16,6 +16,7 @@ from distributed.versions import get_versions
 
 from teamgate.aio import off_loop
 from teamgate.checkouts.gate_runner import GateOutput, GateRequest
+from teamgate.checkouts.package_sources import in_lock_files
 from teamgate.config import Workers
 from teamgate.errors import UserError
 from teamgate.git.repo import Repo
@@ -33,6 +34,7 @@ class RemoteGate:
         """Slow: make it off the event loop."""
         self.repo, self.workers, self.request, self.output = repo, workers, request, output
         self.security: Security = keys.security(keys.folder(workers.keys))
+        self._locked = in_lock_files(repo, request.base) if request.base else ()
         self._worker = ""  # the one that has the gate
         self._deadline = time.monotonic() + workers.wait
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what matters goes to `output`
@@ -109,6 +111,8 @@ class RemoteGate:
             "sandboxed": request.sandbox.enabled,
             "share": request.sandbox.share,
             "cache": request.sandbox.cache,
+            "hosts": request.sandbox.hosts,
+            "locked": [each.authority for each in self._locked],
         }
 
     async def _follow(self, connection: Comm) -> GateOutput:

@@ -16,6 +16,7 @@ from teamgate.checkouts.prepare import Workspace
 from teamgate.config import Gate, Sandbox
 from teamgate.errors import UserError
 from teamgate.git.command import GitError
+from teamgate.hosts import Host
 from teamgate.workers.protocol import pack_output
 from teamgate.workers.transfer import ObjectStore
 
@@ -71,8 +72,11 @@ class WorkerState:
             self._runners[folder] = LocalRunner(Workspace(repo, folder, secrets=self._secrets))
         # These two only name folders of the tree that a checkout keeps.
         sandbox = self.sandbox.model_copy(update={name: tuple(asked[name]) for name in ("share", "cache")})
+        # The project's hosts count only at public addresses. Only the operator opens this network.
+        public = tuple(map(Host.parse, (*asked["hosts"], *asked["locked"])))
+        gate = Gate.model_validate(asked["gate"])
         request = GateRequest(
-            Gate.model_validate(asked["gate"]), asked["commit"], sandbox, asked["setup"], asked["set_up_anew"]
+            gate, asked["commit"], sandbox, asked["setup"], asked["set_up_anew"], locked=public
         )
         return await self._runners[folder].run(request, log)
 

@@ -8,10 +8,9 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
-from platformdirs import user_state_path
-
 from teamgate.config import Sandbox
 from teamgate.errors import UserError
+from teamgate.store import paths
 from teamgate.workers import keys
 from teamgate.workers.job import WorkerState
 from teamgate.workers.scheduler import RelayScheduler
@@ -44,7 +43,7 @@ async def serve(
 
 def _claim_folder(stack: AsyncExitStack) -> Path:
     """The first that no other worker on this machine uses, so a restarted one finds its stores again."""
-    root = (user_state_path("teamgate") / "workers").resolve()
+    root = (paths.all_state() / "workers").resolve()
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     for number in itertools.count():
         lock = stack.enter_context((root / f"{number}.lock").open("w"))

@@ -71,4 +71,9 @@ def unpack_output(packed: dict[str, Any]) -> GateOutput:
     tests = packed["tests"]
     results = tests and Results(tuple(Case(*each) for each in tests[0]), tests[1], frozenset(tests[2]))
     edits = {os.fsdecode(path): data and bytes(data) for path, data in packed["edits"]}
-    return GateOutput(Exit(**packed["exit"]), results, packed["unlisted"], edits)
+    return GateOutput(
+        Exit(**packed["exit"] | {"refused": tuple(packed["exit"]["refused"])}),
+        results,
+        packed["unlisted"],
+        edits,
+    )

@@ -9,6 +9,7 @@ from typing import Any
 
 import httpx
 
+from teamgate import tls
 from teamgate.ship.forges.address import Address
 from teamgate.ship.forges.auth import ForgeLogin
 from teamgate.ship.push import ShipError
@@ -22,7 +23,8 @@ class Api:
     def __init__(self, address: Address, login: ForgeLogin, certificates: str | None = None) -> None:
         self.address, self._login = address, login
         self._deadline = time.monotonic() + ALL_CALLS
-        self._tls = ssl.create_default_context(cafile=certificates) if address.api[:6] == "https:" else False
+        is_own = certificates and address.api.startswith("https:")
+        self._tls = ssl.create_default_context(cafile=certificates) if is_own else tls.context()
         pair = base64.b64encode(f"{login.user}:{login.secret}".encode()).decode()
         # Only Gitea takes a password. The others keep a token in its place.
         self._proof = ("Basic", pair) if login.user and address.kind == "gitea" else ("Bearer", login.secret)
