@@ -25,6 +25,9 @@ def test_an_editable_install_on_path_or_in_the_command(project, write, monkeypat
     assert imports_checkout(project, ".venv/bin/pytest") is None
     assert file in imports_checkout(project, f"{project}/.venv/bin/pytest -q")
     monkeypatch.setenv("PATH", f"{project}/.venv/bin")
+    assert imports_checkout(project, "make test") is None, "the gate gets the tree's copy"
+    write(project.with_name("env") / PACKAGES / "app.pth", f"{project}/src\n")
+    monkeypatch.setenv("PATH", f"{project.with_name('env')}/bin")
     assert "`setup`" in imports_checkout(project, "make test")
 
 

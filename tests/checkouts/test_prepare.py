@@ -3,8 +3,11 @@
 import socket
 import sys
 
+import pytest
+
 from tests.setup.newcomer import needs_sandbox
-from tests.support.project import chain, part
+from tests.support.boxes import NODE, TOOLS
+from tests.support.project import SANDBOXED, chain, part
 
 IGNORED = {".gitignore": "deps/\nbuilt/\n.venv/\n"}
 
@@ -44,7 +47,7 @@ def test_setup_runs_once_for_each_checkout_and_only_cached_folders_last(project)
     assert not (project.path / "built").exists()
 
 
-@needs_sandbox
+@pytest.mark.own_network
 def test_a_gate_without_the_network_cannot_reach_this_machines_servers(project):
     with socket.create_server(("127.0.0.1", 0)) as server:
         connect = f"bash -c ': </dev/tcp/127.0.0.1/{server.getsockname()[1]}'"
@@ -52,7 +55,8 @@ def test_a_gate_without_the_network_cannot_reach_this_machines_servers(project):
             gate=[
                 {"name": "online", "run": connect},
                 {"name": "offline", "run": f"! {connect}", "network": False},
-            ]
+            ],
+            sandbox={"ports": [server.getsockname()[1]]},
         )
         project.plan(part(1))
         project.run()
@@ -79,7 +83,7 @@ def test_parallel_gates_have_their_own_slots_and_an_exclusive_one_runs_alone(pro
 
 def test_unsandboxed_a_gate_that_would_import_the_users_checkout_is_refused(make_project):
     project = make_project(sandboxed=False)
-    venv = project.path / ".venv"
+    venv = project.root / "venv"
     project.execute(sys.executable, "-m", "venv", "--without-pip", venv)
     (next(venv.glob("lib/*/site-packages")) / "lib.pth").write_text(f"{project.path}/lib\n")
     project.env["PATH"] = f"{venv}/bin:{project.env['PATH']}"
@@ -89,3 +93,23 @@ def test_unsandboxed_a_gate_that_would_import_the_users_checkout_is_refused(make
     project.plan(part(1))
     assert "editable mode" in project.run(code=1)
     assert project.landed() == []
+
+
+@pytest.mark.parametrize("enabled", [False, True], ids=["unsandboxed", "srt"])
+def test_without_remapping_a_shared_venv_still_tests_the_tree(project, enabled):
+    if enabled and not ((TOOLS / "srt").exists() and SANDBOXED):
+        pytest.skip("needs srt")
+    venv = project.path / ".venv"
+    project.execute(sys.executable, "-m", "venv", "--without-pip", venv)
+    (next(venv.glob("lib/*/site-packages")) / "lib.pth").write_text(f"{project.path}/lib\n")
+    project.write({".venv/bin/check": f"#!{venv}/bin/python\nimport part_1\n", ".env.test": "given"})
+    (venv / "bin/check").chmod(0o755)
+    project.env["PATH"] = f"{venv}/bin:{TOOLS}:{NODE}:{project.env['PATH']}"
+    project.commit({"lib/part_1.py": "", ".gitignore": ".venv/\n.env.test\n__pycache__/\n"})
+    sandbox = {"enabled": enabled, "backend": "srt", "read": [".env.test"]}
+    project.configure(check="check && grep -q given .env.test", sandbox=sandbox)
+    project.cast("build", "echo 'raise SystemExit(1)' >lib/part_1.py", round=1)
+    project.cast("build", "echo 'SOUND = 1' >lib/part_1.py; check", round=2)
+    project.plan(part(1))
+    project.run()
+    assert project.summary()["tasks"][0]["rounds"] == 2

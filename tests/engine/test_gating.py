@@ -115,6 +115,15 @@ def test_of_a_gate_in_mid_turn_only_a_pass_counts(result, runs):
     assert (len(script.past("1 gate")), script[1].rounds) == (runs, 1)
 
 
+def test_flags_are_looked_for_in_mid_turn_once_the_gates_are_green():
+    script = Script().hold("1 build")
+    script.commit_in_mid_turn(1)
+    script.until("1 gate")
+    assert not script[1].probed
+    script.gate("1 gate")
+    assert script[1].probed and script.pending == ["1 build"]
+
+
 def after_another(landed, **more):
     """Task 2 changes nothing, so its tree is that of task 1."""
     script = Script(task(1), task(2, **more), task(3)).hold("1 land", "2 build", "3 build")
@@ -202,3 +211,12 @@ def test_the_tips_result_is_asked_for_once_for_all_the_rounds_of_a_task():
         script.gate("1 gate unit", "fail")
     script.until("1 build")
     assert len(script.past("1 before unit")) == 1
+
+
+@pytest.mark.parametrize(("before", "is_excused"), [((), False), (("a.test",), True)])
+def test_no_fix_is_asked_for_a_host_that_only_the_final_stage_was_refused(before, is_excused):
+    script = Script()
+    script.gate("1 gate", refused_hosts=before)
+    script.gate("final gate", "fail", refused_hosts=("a.test",))
+    assert ("fix-1" in script.run.tasks) == is_excused
+    assert is_excused or 'hosts = ["a.test"]' in script.run.reason

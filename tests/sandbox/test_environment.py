@@ -11,6 +11,7 @@ def test_only_allowed_variables_pass(any_box, sh, monkeypatch):
     named = any_box.sandbox.model_copy(update={"env": ("DATABASE", "GIT_DIR", "SSH_AUTH_SOCK", "UNSET")})
     tail = sh(replace(any_box, sandbox=named), "env").tail
     seen = dict(line.split("=", 1) for line in tail.splitlines())
+    passed |= {"https_proxy": "http://127.0.0.1:61080"} if any_box.backend.confines else {}
     assert seen.items() >= (passed | {"TERM": "dumb", "HOME": str(any_box.seen_home)}).items()
     assert "PRIVATE" not in tail
 

@@ -48,6 +48,11 @@ def for_task(plan: str, source: str, task: str, cause: str, blocked_by: str, rea
         case "rule" if blocked_by in BY_RULE:
             supply = f"{BY_RULE[blocked_by]} Otherwise add `--note` with what to do instead."
             return supply, retry(*onto) if blocked_by == "markers" else retry()
+        case "base" if "refused" in reason:
+            supply = (
+                "If it needs a server of yours, that port in `.teamrc`; `teamgate doctor` names the line."
+            )
+            return f"{supply} Otherwise a base on which this gate passes.", retry(*onto)
         case "base":
             supply = (
                 "A base on which this gate passes. If the plan is meant to mend it, set `red_base` there."
