@@ -70,6 +70,14 @@ def test_a_failed_renewal_leaves_the_login_as_it_was(answer, status):
     assert denied.value.status == status and CLAUDE.login.credentials() == STALE
 
 
+def test_a_half_written_login_is_left_as_it_is():
+    sign_in, stored = LOGINS["gemini"]
+    with signed_in(sign_in, stored), pytest.raises(DeniedError):
+        (path := sign_in.login.path(sign_in.login.file)).write_text('{"acc')
+        sign_in.token()
+    assert path.read_text() == '{"acc'
+
+
 def test_the_users_own_cli_may_win_the_race():
     def too_late(_):
         CLAUDE.login.store({"claudeAiOauth": {"accessToken": "theirs", "expiresAt": 2**42}})

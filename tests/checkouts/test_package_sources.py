@@ -8,6 +8,7 @@ from teamgate.checkouts.package_sources import in_lock_files
 from teamgate.checkouts.prepare import Workspace
 from teamgate.config import Sandbox
 from teamgate.git import trees
+from teamgate.sandbox import tool_settings
 from tests.support.own_network import fetch, web_server
 
 
@@ -63,6 +64,32 @@ def test_the_base_opens_public_hosts_and_the_users_settings_any(history, box, sh
         )
         done = sh(spec_for(history, box, locked), fetch(*(f"http://{name}" for name in names)))
     assert done.tail.split() == ["served"] * 3 + ["none"] * 3
+
+
+def test_only_the_sources_in_the_users_settings_count(write, own_home, monkeypatch):
+    monkeypatch.setattr(tool_settings, "SYSTEM_FILES", ())
+    files = {
+        ".npmrc": "init-author-url=http://no.test\nhttps-proxy=http://no.test\n@own:registry=http://a.test",
+        ".condarc": "channels:\n  - http://b.test\nproxy_servers:\n  https: http://no.test",
+        ".config/pip/pip.conf": "[global]\nextra-index-url =\n  http://c.test\n  http://d.test",
+        ".cargo/config.toml": '[env]\nURL = "http://no.test"\n[source.own]\nregistry = "sparse+http://e.test"',
+        ".config/mise/config.toml": 'url = "http://no.test"',
+        ".yarnrc": 'registry "http://f.test"',
+    }
+    for name, text in files.items():
+        write(own_home / name, text)
+    assert sorted(map(str, tool_settings.sources())) == [f"{letter}.test" for letter in "abcdef"]
+
+
+@pytest.mark.own_network
+def test_cargo_may_go_straight_to_the_host_of_the_files(history, box, sh, write, tmp_path):
+    tool = write(
+        tmp_path / "bin/cargo", "#!/bin/sh\ncurl -sf http://index.test && curl -sf http://files.test"
+    )
+    os.environ["PATH"] = f"{tool.parent}:{os.environ['PATH']}"
+    write(box.tree / "Cargo.toml")
+    with web_server(port=80):
+        assert sh(spec_for(history, box, {}), fetch("http://files.test")).tail == "served\n"
 
 
 @pytest.mark.own_network

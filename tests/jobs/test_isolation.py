@@ -36,6 +36,29 @@ def test_a_refusal_that_the_gate_does_without_excuses_no_fault(project):
 
 
 @pytest.mark.own_network
+def test_a_check_that_was_red_anyway_keeps_its_rounds(project):
+    project.plan(part(1, verify=["curl -s http://public.test; grep -q '= 3' lib/part_1.py"]))
+    project.run()
+
+
+def test_git_shows_the_tags_and_the_plans_branch(project):
+    project.git("tag", "--annotate", "--message=One", "v1.0")
+    project.git("tag", "elsewhere", project.git("commit-tree", "-m", "Other", "HEAD^{tree}"))
+    look = 'git describe | grep ^v1.0- && test "$(git tag)" = v1.0 && git diff --stat main...HEAD'
+    project.configure(check=f"{look} && git rev-parse origin/main")
+    project.cast("build", "git describe || exit 1; build; save")
+    project.plan(part(1))
+    project.run()
+
+
+def test_a_secret_in_a_commit_message_is_on_no_branch(project):
+    project.cast("build", f"build; save 'Tried it with {TOKEN}'")
+    project.plan(part(1))
+    project.run()
+    assert TOKEN not in on_branches(project)
+
+
+@pytest.mark.own_network
 def test_an_agent_that_cannot_reach_its_provider_pauses_the_run(project):
     project.cast("build", "curl -sf http://public.test || exit 1; build; save")
     project.plan(part(1))

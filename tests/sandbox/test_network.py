@@ -85,6 +85,18 @@ def test_a_refusal_tells_the_process_why(box, sh):
     assert "refuses public.test:8080" in done.tail and done.refused == ("public.test:8080", "public.test")
 
 
+def test_a_name_for_this_machine_is_opened_by_its_port(box, sh):
+    with web_server(port=8099):
+        box = with_settings(box, hosts=("rebound.test",))
+        assert sh(box, fetch("http://rebound.test:8099")).refused == ("localhost:8099",)
+        assert sh(with_settings(box, ports=(8099,)), fetch("http://rebound.test:8099")).tail == "served\n"
+
+
+def test_a_host_that_is_not_there_gives_no_http_answer(box, sh):
+    done = sh(with_settings(box, hosts=("gone.test",)), "curl -s gone.test || curl -s nowhere.invalid")
+    assert done.code and not done.tail and not done.refused
+
+
 def test_a_name_is_looked_up_once_and_only_if_it_is_allowed(box, sh):
     asked, real = [], socket.getaddrinfo
     socket.getaddrinfo = lambda name, *more: asked.append(name) or real(name, *more)

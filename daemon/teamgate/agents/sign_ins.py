@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import ClassVar
 
@@ -56,12 +57,10 @@ class SignIn(ABC):
     def _renew(self) -> str:
         import httpx
 
-        stored = self.login.credentials()
+        asked = self.request(stored := self.login.credentials())
         self.login.store(stored)  # a refresh token works once, so first see that the next can be saved
         try:
-            answer = httpx.post(
-                self.address, json=self.request(stored), timeout=PATIENCE, verify=tls.context()
-            )
+            answer = httpx.post(self.address, json=asked, timeout=PATIENCE, verify=tls.context())
         except (httpx.HTTPError, ImportError) as error:  # httpx needs another package for SOCKS
             raise DeniedError(503, f"no connection to renew the login ({type(error).__name__})") from error
         if answer.is_success:
@@ -147,12 +146,20 @@ class GeminiSignIn(SignIn):
 
     def request(self, stored: Json) -> Json:
         """Google asks for the client's own secret too, which is in the installed program."""
-        for script in Path(shutil.which(self.program) or self.program).resolve().parent.glob("*.js"):
+        program = Path(shutil.which(self.program) or self.program)
+        # Behind a shim of pnpm, nvm, asdf, mise or Volta, the package lies in that tool's folder.
+        places = ("global/*", "../*/*/*/lib", "../tools/image/packages/@google/gemini-cli/lib")
+        bundles = (
+            program.parent.glob(f"{each}/node_modules/@google/gemini-cli/bundle/*.js") for each in places
+        )
+        for script in chain(program.resolve().parent.glob("*.js"), *bundles):
             known = dict(re.findall(rb'OAUTH_CLIENT_(ID|SECRET) = "([\w.-]+)"', script.read_bytes()))
             if len(known) == 2:
                 asked = _grant(stored["refresh_token"], known[b"ID"].decode())
                 return asked | {"client_secret": known[b"SECRET"].decode()}
-        raise LookupError(self.program)
+        raise DeniedError(
+            401, "to renew the login, give the agent the path of Gemini CLI's own gemini.js as its `command`"
+        )
 
     def renewed(self, stored: Json, answer: Json) -> Json:
         return stored | _tokens(answer) | {"expiry_date": _milliseconds_after(answer["expires_in"])}

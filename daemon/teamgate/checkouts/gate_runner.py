@@ -37,6 +37,7 @@ class GateRequest:
     setup: str = ""
     set_up_anew: bool = False  # though no manifest has changed, as it may have installed a copy of the code
     base: str = ""  # the run's: its history may be read, and the sources in its lock files reached
+    source: str | None = None  # the branch that the plan came from. None: git shows no tags either
     locked: tuple[Host, ...] = ()  # for a worker, which has no base: those sources, and the project's hosts
     watched: tuple[int, ...] = ()  # as in ProcessSpec
 
@@ -76,7 +77,7 @@ class LocalRunner:
         if not backend.remaps and (why := imports_checkout(repo.project, gate.run, sandbox.env)):
             return GateOutput(Exit(CANNOT_START, False, why, 0))
         async with self.pool.use(tree, kept(sandbox, request.setup)) as slot:
-            git = self.workspace.private_git(slot.checkout, sandbox, request.base)
+            git = self.workspace.private_git(slot.checkout, sandbox, request.base, request.source)
             home = slot.checkout.folder / "home"
             await off_loop(_start_afresh, git, request.commit, home)
             prepared = PreparedCheckout(self.workspace, git, sandbox, request.setup, request.locked)

@@ -90,34 +90,38 @@ class Tools:
     """A tool's usual source is built into it, so each is started in a sandbox, to see where it turns."""
 
     def __init__(self) -> None:
-        self._trials: dict[tuple[str, Scope], asyncio.Task[list[Host]]] = {}
-        self._since = time.monotonic()
+        self._trials: dict[tuple[str, Scope], asyncio.Task[tuple[list[Host], float]]] = {}
 
     async def use(self, spec: ProcessSpec, host: Host, reached: Collection[Host]) -> bool:
-        if time.monotonic() > self._since + KEPT:
-            self._trials, self._since = {}, time.monotonic()
         names = list(filter(find_program, FETCHES))
         indexes = await asyncio.gather(*(self._hosts(spec, name, Scope.NONE) for name in names))
         if any(host in each for each in indexes):
             return True
-        # An index sends for the files elsewhere. Only one that this process has been to is asked where.
+        # An index sends for the files elsewhere. Only one that this process uses is asked where.
         at_work = (
-            name for name, each in zip(names, indexes, strict=True) if not set(each).isdisjoint(reached)
+            self._hosts(spec, name, Scope.LOCAL)
+            for name, each in zip(names, indexes, strict=True)
+            if not set(each).isdisjoint(reached) or _has_lent_index(spec, name)
         )
-        return any(
-            host in each
-            for each in await asyncio.gather(*(self._hosts(spec, name, Scope.LOCAL) for name in at_work))
-        )
+        return any(host in each for each in await asyncio.gather(*at_work))
 
     async def _hosts(self, spec: ProcessSpec, name: str, allowed: Scope) -> list[Host]:
         trial = self._trials.get((name, allowed))
-        if not trial or trial.cancelled() or (trial.done() and allowed and not trial.result()):
+        if not trial or (
+            trial.done() and (trial.cancelled() or trial.exception() or trial.result()[1] < time.monotonic())
+        ):
             trial = self._trials[name, allowed] = asyncio.create_task(_try(spec, FETCHES[name], allowed))
-        return await asyncio.shield(trial)
+        return (await asyncio.shield(trial))[0]
 
 
-async def _try(spec: ProcessSpec, command: str, allowed: Scope) -> list[Host]:
-    """With nothing allowed, it ends at the first host, which is its index."""
+def _has_lent_index(spec: ProcessSpec, name: str) -> bool:
+    """Cargo and Go get the user's copy of theirs, and so may go straight to another host."""
+    manifest = {"cargo": "Cargo.toml", "go": "go.mod"}.get(name)
+    return bool(manifest and any(any(spec.tree.glob(f"{'*/' * depth}{manifest}")) for depth in range(3)))
+
+
+async def _try(spec: ProcessSpec, command: str, allowed: Scope) -> tuple[list[Host], float]:
+    """The hosts, and until when that holds. With nothing allowed, it ends at the first: its index."""
     recorder = _Recorder(allowed, [], asyncio.Event(), tool_settings.sources() if allowed else ())
     sandbox = spec.sandbox.model_copy(update={"hosts": (), "ports": ()})
     with (
@@ -141,7 +145,11 @@ async def _try(spec: ProcessSpec, command: str, allowed: Scope) -> list[Host]:
             for each in waits:
                 each.cancel()
             await asyncio.wait(waits)
-    return recorder.asked if allowed else recorder.asked[:1]
+    ended = None if waits[0].cancelled() else waits[0].result()
+    is_sure = not ended or not (ended.timed_out or (allowed and ended.code))
+    return recorder.asked if allowed else recorder.asked[:1], time.monotonic() + (
+        KEPT if is_sure else PATIENCE
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,10 +51,14 @@ class Workspace:
         spec = ProcessSpec(backend_for(sandbox), sandbox, self.repo.project, tree, home, False, hidden=hidden)
         return replace(spec, sources=PackageSources(self._tools, spec, self.repo, base, locked))
 
-    def private_git(self, checkout: Checkout, sandbox: Sandbox, base: str) -> PrivateGit:
+    def private_git(
+        self, checkout: Checkout, sandbox: Sandbox, base: str, source: str | None = None
+    ) -> PrivateGit:
         """With no `base`, the repository is a worker's, and holds only what was sent for gates."""
         backend = backend_for(sandbox)
-        return PrivateGit(checkout, backend, self.history if backend.confines and base else None, base)
+        return PrivateGit(
+            checkout, backend, self.history if backend.confines and base else None, base, source
+        )
 
     @contextmanager
     def slot(self) -> Iterator[str]:

@@ -15,7 +15,7 @@ from pathlib import Path
 from teamgate.checkouts.checkout import Checkout
 from teamgate.files import remove, write_whole
 from teamgate.git import command
-from teamgate.git.history import History
+from teamgate.git.history import History, tags
 from teamgate.git.repo import HEADS
 from teamgate.sandbox.base import Backend, GitAccess
 
@@ -28,9 +28,11 @@ _ID = re.compile(r"[0-9a-f]{40}")
 
 
 class PrivateGit:
-    def __init__(self, checkout: Checkout, backend: Backend, history: History | None, base: str) -> None:
-        """With no `history`, it borrows the real objects."""
-        self._history, self.base = history, base
+    def __init__(
+        self, checkout: Checkout, backend: Backend, history: History | None, base: str, source: str | None
+    ) -> None:
+        """With no `history`, it borrows the real objects. With `source`, it has that branch and the tags."""
+        self._history, self.base, self._source = history, base, source
         self.checkout, self.repo = checkout, checkout.repo
         self.path, self.pointer = checkout.folder / "git", checkout.tree / ".git"
         self.access = GitAccess(self.path, history.folder(base) if history else self.repo.git_dir)
@@ -44,6 +46,7 @@ class PrivateGit:
             "HEAD": f"ref: {HEADS}{branch}" if branch else head,
             "config": self._config(),
             _ALTERNATES: str(self._seen_objects),
+            **({"packed-refs": refs} if (refs := self._refs()) else {}),
             **({HEADS + branch: head} if branch else {}),
             **({"MERGE_HEAD": merging, "MERGE_MSG": "Merge what has landed"} if merging else {}),
         }
@@ -66,6 +69,15 @@ class PrivateGit:
         draft.rename(self.path)
         remove(discarded)
         self._write_pointer()
+
+    def _refs(self) -> str:
+        """The branch is shown at the base, so that `git diff main` gives the run's own work."""
+        if not self.base or self._source is None:
+            return ""
+        branches = {
+            f"{folder}{self._source}": self.base for folder in (HEADS, "refs/remotes/origin/") if self._source
+        }
+        return "\n".join(f"{id} {name}" for name, id in (branches | tags(self.repo, self.base)).items())
 
     def provide(self, *commits: str) -> None:
         if self._history:

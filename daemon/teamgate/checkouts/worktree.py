@@ -174,7 +174,7 @@ class Worktree:
 
     def _side_work(self) -> tuple[str, ...]:
         found = []
-        for tip in sorted(self.git.other_tips() - {*self.state.heads}):
+        for tip in sorted(self.git.other_tips() - {*self.state.heads, self.git.base}):
             with suppress(GitError):  # what git refuses is no work to keep
                 found.append(self._fetch(tip))
         return tuple(found)

@@ -115,6 +115,8 @@ def respecify(run: Run, spec: Spec) -> Run:
         + (_gate_settings(spec.config) != _gate_settings(old.config)),
     )
     run = replace(run, spec=spec, warning="")
+    if spec.config.sandbox != old.config.sandbox:
+        run = replace(run, refused_hosts=())
     if (spec.config, spec.append_only) == (old.config, old.append_only):
         return run
     # Built-in gates have judged these by the old config.

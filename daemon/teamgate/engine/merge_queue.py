@@ -165,7 +165,7 @@ def _fail(update: Update, work: TaskProgress, candidate: Candidate, gate: Gate, 
         theirs = meant_to_be_red or not is_projects or result.ran_no_test  # a first test mends that
     else:
         theirs = not is_projects and _runs_own_file(work, gate)
-    refused = result.refused_hosts
+    refused, was_green = result.refused_hosts, False
     if not theirs:
         if (
             before := gating.outcome_before(update, work, gate, candidate, anew=result.result == "error")
@@ -175,29 +175,27 @@ def _fail(update: Update, work: TaskProgress, candidate: Candidate, gate: Gate, 
         why = (
             why if theirs or result.result == "error" else f"red before this task: {gating.describe(before)}"
         )
-        if not before.is_red:  # it passes without these, as it does without its telemetry
+        if was_green := not before.is_red:  # it passes without these, as it does without its telemetry
             refused = tuple(host for host in refused if host not in before.refused_hosts)
+    news = Feedback("gate", f"$ {gate.run}\n{result.output}", gate.name)
+    merge = candidate.parent if work.base != candidate.parent else ""
     if refusal := update.config.sandbox.refusal(refused):
-        _refused(update, work, result, f"{why}; {refusal}", is_mendable=theirs)
+        # No round is spent on a refusal. But a check that was red anyway may be so for the work's sake too.
+        told = (each for each in work.feedback if each.kind == "network")
+        is_unchanged = any(each.tree == result.tree and each.attempt < work.attempt for each in work.results)
+        if theirs and not work.by_person and not any(each.attempt > work.attempt_before for each in told):
+            work = rounds.add_feedback(work, news, Feedback("network", refusal))
+            rounds.begin_turn(update, replace(work, rounds_before=work.rounds_before + 1), merge)
+        elif theirs and not (was_green or is_unchanged):
+            rounds.send_back(update, work, f"{why}; {refusal}", news, merge=merge, cause="network")
+        else:
+            rounds.block(update, work, f"{why}; {refusal}", "network")
     elif theirs:
-        news = Feedback("gate", f"$ {gate.run}\n{result.output}", gate.name)
-        behind = work.base != candidate.parent
-        rounds.send_back(update, work, why, news, merge=candidate.parent if behind else "")
+        rounds.send_back(update, work, why, news, merge=merge)
     elif result.not_found and _is_the_leads(work, gate) and gating.task_gates(update.config, work.group)[1:]:
         _drop(update, work, gate)
     else:
         rounds.block(update, work, why, "tools" if result.result == "error" else "base")
-
-
-def _refused(update: Update, work: TaskProgress, result: GateResult, why: str, *, is_mendable: bool) -> None:
-    """No round is spent on what the sandbox refused. The teammate gets one turn to do without it."""
-    was_told = any(each.kind == "network" and each.attempt > work.attempt_before for each in work.feedback)
-    if was_told or work.by_person or not is_mendable:
-        rounds.block(update, work, why, "network")
-        return
-    refusal = update.config.sandbox.refusal(result.refused_hosts)
-    news = Feedback("gate", f"$ {result.command}\n{result.output}", result.name), Feedback("network", refusal)
-    rounds.begin_turn(update, replace(rounds.add_feedback(work, *news), rounds_before=work.rounds_before + 1))
 
 
 def _runs_own_file(work: TaskProgress, gate: Gate) -> bool:

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 import threading
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import pygit2
@@ -51,7 +52,10 @@ class History:
         """Anew in each process, since loose objects are not synced and a power cut may have emptied one."""
         remove(self.folder(base))
         _link_all(self._packed(base), objects := self.folder(base) / "objects/pack")
-        self._open[base] = pygit2.Odb(str(objects.parent))
+        store = pygit2.Odb(str(objects.parent))
+        for tag in tags(self._repo, base).values():
+            self._add(store, tag)
+        self._open[base] = store
 
     def _packed(self, commit: str, *, may_split: bool = True) -> Path:
         """A folder of packs with its whole history. It shares those of an ancestor."""
@@ -93,6 +97,8 @@ class History:
 
     def _needs(self, id: str) -> list[str]:
         found = self._repo.objects[id]
+        if isinstance(found, pygit2.Tag):
+            return [str(found.target)]
         if isinstance(found, pygit2.Commit):
             return [
                 str(found.tree_id),
@@ -118,6 +124,12 @@ class History:
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 with suppress(FileNotFoundError):
                     _link_or_copy(self._repo.git_dir / path, copy)
+
+
+@lru_cache(maxsize=16)
+def tags(repo: Repo, base: str) -> dict[str, str]:
+    """Those in its history, as they were when it was first asked for."""
+    return repo.refs(f"--merged={base}", "refs/tags")
 
 
 def _link_all(source: Path | None, target: Path) -> None:

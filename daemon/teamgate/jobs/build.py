@@ -72,7 +72,9 @@ class Worktrees:
 
     def _open(self, run: Run, folder: Path) -> Worktree:
         return Worktree(
-            self.resources.workspace.private_git(Checkout(self.repo, folder), run.config.sandbox, run.base)
+            self.resources.workspace.private_git(
+                Checkout(self.repo, folder), run.config.sandbox, run.base, run.source
+            )
         )
 
     async def _prepare(

@@ -141,7 +141,9 @@ class JobRunner:
     def _begin_baselines(self, run: Run, gates: Iterable[Gate]) -> None:
         for gate in gates:
             if gate.stage == "task" and is_compared(self.repo, gate, run.tip):
-                request = GateRequest(gate, run.tip, run.config.sandbox, run.config.setup, base=run.base)
+                request = GateRequest(
+                    gate, run.tip, run.config.sandbox, run.config.setup, base=run.base, source=run.source
+                )
                 self.baselines.begin(self._runner(run), request, None)
 
     async def _check(self, run: Run, job: RunGate) -> GateResult:
@@ -150,7 +152,7 @@ class JobRunner:
             self._warm_for_judges(run, job.commit)
         agent_call.heading(task_log, f"gate {job.gate.name}")
         checker = GateChecker(
-            self.repo, self.baselines, self._runner(run), run.config, run.base, job, task_log
+            self.repo, self.baselines, self._runner(run), run.config, run.base, run.source, job, task_log
         )
         if job.gate.name == BENCHMARK:  # timings compare only on one machine, and in one go
             async with resources.gate_slots.take(run.config.limits.gates, exclusive=True):

@@ -76,13 +76,20 @@ class GateChecker:
     runner: GateRunner
     config: Config
     base: str
+    source: str
     job: RunGate
     log: Path | None = None
 
     async def check(self) -> GateResult:
         job, started = self.job, time.time()
         request = GateRequest(
-            job.gate, job.commit, self.config.sandbox, self.config.setup, job.stage == "final", self.base
+            job.gate,
+            job.commit,
+            self.config.sandbox,
+            self.config.setup,
+            job.stage == "final",
+            self.base,
+            self.source,
         )
         refused: tuple[str, ...] = ()
         if job.gate.name == BENCHMARK:

@@ -165,7 +165,8 @@ class Prober:
         )
 
     def _request(self, gate: Gate, commit: str) -> GateRequest:
-        return GateRequest(gate, commit, self.run.config.sandbox, self.run.config.setup, base=self.run.base)
+        run = self.run
+        return GateRequest(gate, commit, run.config.sandbox, run.config.setup, False, run.base, run.source)
 
     def _commit(self, variant: Variant) -> str:
         repo, commit = self.repo, self.job.commit

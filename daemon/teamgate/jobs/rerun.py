@@ -40,6 +40,7 @@ async def _fault(resources: Resources, baselines: Baselines, sandbox: Sandbox, e
     repo, commit, record = resources.repo, each.commit, each.record
     config, parent = each.config.model_copy(update={"sandbox": sandbox}), repo.parents(commit)[0]
     trees = repo.tree_of(commit), repo.tree_of(parent)
+    base = record.base if repo.has(record.base) and repo.contains(commit, record.base) else parent
     for gate in _commands(config, record.gates):
         job = RunGate(
             record.task,
@@ -53,7 +54,9 @@ async def _fault(resources: Resources, baselines: Baselines, sandbox: Sandbox, e
             against_commit=parent,
             subject=commit,
         )
-        result = await GateChecker(repo, baselines, resources.local, config, commit, job).check()
+        result = await GateChecker(
+            repo, baselines, resources.local, config, base, repo.default_branch(), job
+        ).check()
         if result.is_red or not _is_covered(result, record):
             return f"run again, {gating.describe(result)}"
     return ""

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from teamgate.git import changes, trees
 from teamgate.git.repo import Repo
+from teamgate.redaction import by_rules
 from teamgate_gates import secrets
 from teamgate_gates.change import Permissions
 
@@ -22,4 +23,5 @@ def _adds_secret(repo: Repo, commit: str, allowed: tuple[str, ...]) -> bool:
             secrets.check(changes.change(repo, parent, commit, changed, Permissions(allow_secrets=allowed)))
         )
 
-    return all(map(against, repo.parents(commit) or [trees.EMPTY]))
+    message = repo.commit(commit).raw_message.decode(errors="replace")
+    return by_rules(message) != message or all(map(against, repo.parents(commit) or [trees.EMPTY]))

@@ -55,7 +55,7 @@ def _in_tree(spec: ProcessSpec, folder: str) -> str:
 
 
 def _through_proxy(port: int, env: dict[str, str]) -> dict[str, str]:
-    own = f"localhost,.localhost,127.0.0.1,::1,0.0.0.0,{socket.gethostname()}"
+    own = f"localhost,.localhost,.invalid,127.0.0.1,::1,0.0.0.0,{socket.gethostname()}"
     usual = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), f"http://127.0.0.1:{port}") | {"NO_PROXY": own}
     java = " ".join(f"-D{each}.proxyHost=127.0.0.1 -D{each}.proxyPort={port}" for each in ("http", "https"))
     java += " -Daether.connector.http.useSystemProperties=true"

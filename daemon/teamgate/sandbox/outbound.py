@@ -14,7 +14,7 @@ from teamgate import tls
 from teamgate.hosts import Host
 from teamgate.sandbox import tool_settings
 
-PATIENCE = 30  # seconds for a connection, and a third of it for each address
+PATIENCE, HEAD_START = 30, 0.1  # seconds
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
@@ -65,13 +65,30 @@ def _in_no_proxy_range(host: Host) -> bool:
 
 
 async def _direct(host: Host, addresses: Sequence[str]) -> Streams:
-    error = OSError(f"{host.name} has no address")
-    for address in addresses:
-        try:
-            return await asyncio.wait_for(asyncio.open_connection(address, host.port), PATIENCE / 3)
-        except OSError as failed:
-            error = failed
-    raise error
+    """Each address gets a head start, as a network may drop IPv6 without a word."""
+
+    async def attempt(place: int, address: str) -> Streams:
+        await asyncio.sleep(place * HEAD_START)
+        return await asyncio.open_connection(address, host.port)
+
+    attempts = [asyncio.create_task(attempt(*each)) for each in enumerate(addresses)]
+    error, won = OSError(f"{host.name} has no address"), None
+    try:
+        for each in asyncio.as_completed(attempts):
+            try:
+                return (won := await each)
+            except OSError as failed:
+                error = failed
+        raise error
+    finally:
+        for task in attempts:
+            if (
+                not task.cancel()
+                and not task.cancelled()
+                and not task.exception()
+                and task.result() is not won
+            ):
+                task.result()[1].close()
 
 
 def _login(proxy: SplitResult) -> dict[str, str]:

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from teamgate.aio import Background
 from teamgate.hosts import Host
 from teamgate.sandbox import outbound
-from teamgate.sandbox.reach import Reach, resolve
+from teamgate.sandbox.reach import Reach, RefusedError, resolve
 from teamgate.sandbox.route import DeniedError, Route
 
 MOST_CONNECTIONS, MOST_REFUSED = 512, 8
@@ -110,9 +110,11 @@ class Proxy:
                     far = await self._connect(Host("localhost", forwarded))
                 else:
                     far = await self._answer(Request.parse(await reader.readuntil(b"\r\n\r\n")), writer)
-            except (DeniedError, *_BROKEN) as error:
+            except DeniedError as error:
                 if not forwarded:
                     await _explain(error, reader, writer)
+                return
+            except _BROKEN:  # the client sees a broken connection, as it would with no proxy
                 return
             sending = asyncio.create_task(_copy(reader, far.writer))
             try:
@@ -142,7 +144,12 @@ class Proxy:
                 Request(request.method, target, await route.headers(request.headers)),
                 route.upstream,
             )
-            far = await outbound.connect(route.host, await resolve(route.host), url.scheme)
+            try:
+                far = await outbound.connect(route.host, await resolve(route.host), url.scheme)
+            except _BROKEN as error:
+                raise DeniedError(
+                    502, f"no connection to {route.host}: {str(error) or 'it timed out'}"
+                ) from error
         else:
             request = Request(request.method, path, request.headers)
             far = await self._connect(Host.of_url(url.geturl()), url.scheme)
@@ -151,18 +158,20 @@ class Proxy:
 
     async def _connect(self, host: Host, scheme: str = "") -> outbound.Connection:
         is_expected = host.name in self.expected and not host.is_localhost
-        if (addresses := await self.reach.addresses(host, is_package=not is_expected)) is None:
+        try:
+            addresses = await self.reach.addresses(host, is_package=not is_expected)
+        except RefusedError as error:
             if not is_expected and len(self._refused) < MOST_REFUSED:
-                self._refused[str(host)] = None
-            key = "ports" if host.is_localhost else "hosts"
-            raise DeniedError(403, f"the sandbox refuses {host}. Only the user can add it, to sandbox.{key}")
+                self._refused[str(error.lacking)] = None
+            key = "ports" if error.lacking.is_localhost else "hosts"
+            why = f"the sandbox refuses {host}. Only the user can add it, to sandbox.{key}"
+            raise DeniedError(403, why) from None
         return await outbound.connect(host, addresses, scheme)
 
 
-async def _explain(error: Exception, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _explain(error: DeniedError, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     """Tools show the status line, and the agent CLIs the JSON."""
-    status = error.status if isinstance(error, DeniedError) else 400 if type(error) is ValueError else 502
-    message = re.sub(r"[^ -~]", " ", f"teamgate: {str(error) or 'no answer'}")[:500]
+    status, message = error.status, re.sub(r"[^ -~]", " ", f"teamgate: {error}")[:500]
     body = json.dumps({"type": "error", "error": {"code": status, "type": "teamgate", "message": message}})
     headers = f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\nConnection: close"
     with suppress(OSError):

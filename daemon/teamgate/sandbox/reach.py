@@ -26,6 +26,11 @@ class Scope(IntEnum):
     LOCAL = 3
 
 
+class RefusedError(Exception):
+    def __init__(self, lacking: Host) -> None:
+        self.lacking = lacking
+
+
 class Sources(Protocol):
     """Where packages come from."""
 
@@ -57,8 +62,8 @@ class Reach:
         """Of the user's localhost."""
         return {host.port for host in self._own if host.is_localhost and host.port}
 
-    async def addresses(self, host: Host, *, is_package: bool = True) -> list[str] | None:
-        """Those that may be connected to. None if it is refused, and empty if it is allowed but has none.
+    async def addresses(self, host: Host, *, is_package: bool = True) -> list[str]:
+        """Those that may be connected to, if it has any. Raises RefusedError.
 
         A name that is not allowed is not looked up, as the lookup itself could carry data out.
         """
@@ -69,13 +74,13 @@ class Reach:
             Scope.LOCAL if any(each.covers(host) for each in self._own) else max(listed, default=Scope.NONE)
         )
         if not scope and not (is_package and (scope := await self._of_sources(host))):
-            return None
+            raise RefusedError(host)
         found = await resolve(host)
         if found and not any(scope_of(each) <= scope for each in found):
             scope = await self._of_sources(host, beyond=scope)  # a company may serve a public name itself
         allowed = [each for each in found if scope_of(each) <= scope or self._is_own(each, host.port)]
-        if found and not allowed:
-            return None
+        if found and not allowed:  # no name opens this machine, so its address is what to add
+            raise RefusedError(Host(found[0], host.port) if scope_of(found[0]) == Scope.LOCAL else host)
         self._reached.add(host)
         return allowed
 

@@ -23,6 +23,7 @@ IS_MAC = sys.platform == "darwin"
 INSTALL = "npm install --global @anthropic-ai/sandbox-runtime"
 LINUX_PROGRAMS = {"bwrap": "bubblewrap", "socat": "socat", "rg": "ripgrep"}
 LINUX_PROXY_PORT = 3128  # where srt offers ours in its namespace
+FIRST_FREE_PORT = 1024
 SYSTEM = {*(path.parts[1] for path in toolchains.SYSTEM), "dev", "proc", "sys"}
 MAC_SYSTEM = {"Applications", "Library", "System", "private", "var"}
 # srt exits with 0 if a signal ends its sandbox, so success has to come out as something else.
@@ -62,7 +63,15 @@ class _Runtime(Reaper):
     def __init__(self, spec: ProcessSpec, argv: Sequence[str], env: Mapping[str, str]) -> None:
         # Not in the state folder, as the path of a socket must be short.
         self._folder = Path(tempfile.mkdtemp(prefix="teamgate-", dir="/tmp")).resolve()
-        self._tmp, srt = self._folder / "tmp", str(find_program("srt"))
+        self._tmp = self._folder / "tmp"
+        try:
+            self._start(spec, argv, env)
+        except OSError:
+            remove(self._folder)
+            raise
+
+    def _start(self, spec: ProcessSpec, argv: Sequence[str], env: Mapping[str, str]) -> None:
+        srt = str(find_program("srt"))
         for name in ("tmp", "sockets"):
             (self._folder / name).mkdir()
         (self._tmp / "start").write_text(
@@ -159,7 +168,10 @@ def _script(spec: ProcessSpec, argv: Sequence[str], env: Mapping[str, str]) -> s
 
 def _forwarding(proxy: Proxy) -> list[str]:
     """In srt's namespace, each port goes through the proxy. srt does not wait until that is there."""
-    socat, ports = shlex.quote(str(find_program("socat"))), proxy.ports
+    if low := [port for port in proxy.reach.ports if port < FIRST_FREE_PORT]:
+        raise OSError(f"srt cannot forward port {low[0]}. Use one from {FIRST_FREE_PORT} on, or bubblewrap")
+    socat = shlex.quote(str(find_program("socat")))
+    ports = [port for port in proxy.ports if port >= FIRST_FREE_PORT and port != LINUX_PROXY_PORT]
     lines = [
         f"{socat} TCP-LISTEN:{port},fork,reuseaddr"
         f" PROXY:127.0.0.1:127.0.0.1:{port},proxyport={LINUX_PROXY_PORT} >/dev/null 2>&1 &"

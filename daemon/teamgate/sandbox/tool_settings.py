@@ -33,9 +33,17 @@ SOURCE_VARIABLES = re.compile(
 PROXY_LINE = re.compile(r"""(?mi)^[ \t]*(?:https?-?)?proxy[ \t]*[=: ][ \t]*["']?([^\s"']*).*\n?""")
 
 
+# A key, and its value with any further lines of addresses.
+_SETTING = re.compile(r"""(?m)^[ \t"]*((?:@[\w.-]+:)?[\w.-]+)"?[ \t]*[=: ](.*(?:\n[ \t"'-]*https?://.*)*)""")
+_NAMES_SOURCE = re.compile(
+    r"(?i)registry(Server)?$|index([-_]url)?$|find[-_]links$|channel|^GO(PROXY|SUMDB)$|^url$"
+)
+
+
 def sources() -> set[Host]:
     values = " ".join(os.environ[name] for name in os.environ if SOURCE_VARIABLES.fullmatch(name))
-    return hosts.in_text(f"{values} {PROXY_LINE.sub('', _text())}")
+    settings = (each[2] for each in _SETTING.finditer(_text()) if _NAMES_SOURCE.search(each[1]))
+    return hosts.in_text(" ".join([values, *settings]))
 
 
 def proxy() -> str:
@@ -46,11 +54,15 @@ def proxy() -> str:
 def _text() -> str:
     home = Path.home()
     paths = (
-        path for path in (*(f"{home}/{name}" for name in FILES), *SYSTEM_FILES) if os.access(path, os.R_OK)
+        path
+        for path in (*(f"{home}/{name}" for name in FILES if "mise" not in name), *SYSTEM_FILES)
+        if os.access(path, os.R_OK)
     )
     return "\n".join(_without_comments(path, Path(path).stat().st_mtime_ns) for path in paths)
 
 
 @lru_cache(maxsize=32)
 def _without_comments(path: str, _changed: int) -> str:
-    return re.sub(r"(?m)(^|\s)[#;].*", "", Path(path).read_text("utf-8-sig", errors="replace"))
+    """And without the variables that Cargo is to set."""
+    text = re.sub(r"(?m)(^|\s)[#;].*", "", Path(path).read_text("utf-8-sig", errors="replace"))
+    return re.sub(r"(?ms)^\[env\].*?(?=^\[|\Z)", "", text)

@@ -67,10 +67,10 @@ def try_gates(
 async def _try(
     repo: Repo, config: Config, commit: str, tell: Callable[[Diagnosis], None], may_add: bool
 ) -> Sandbox:
-    sandbox = config.sandbox
+    sandbox, source = config.sandbox, repo.current_branch() or repo.default_branch()
     async with temporary_resources(repo) as resources:
         for gate in config.gate:
-            request = GateRequest(gate, commit, sandbox, config.setup, base=commit)
+            request = GateRequest(gate, commit, sandbox, config.setup, base=commit, source=source)
             request, ran = await _with_what_it_reaches_for(resources.local, request, may_add)
             sandbox = request.sandbox
             tell(diagnosis := _meaning(request, ran))
