@@ -27,6 +27,7 @@ from teamgate_gates import built_in
 FILE = ".teamrc"
 CLONE_FILE = "teamgate.toml"
 MAX_BYTES = 1_000_000
+VENDORS = ("claude", "codex", "gemini")
 DEFAULT_TEAM, LARGE_TEAM, MAX_TEAM = 4, 5, 8
 USUAL_BACKEND: Literal["bubblewrap", "srt"] = "srt" if sys.platform == "darwin" else "bubblewrap"
 Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
@@ -46,12 +47,19 @@ def _relative(path: str) -> str:
     return path and _inside_checkout(path)
 
 
+def _inheritable(text: str) -> str:
+    if not re.fullmatch("hooks|mcp(:.+)?", text):
+        raise ValueError(f'{text!r} cannot be inherited; write "hooks", "mcp", or "mcp:NAME" for one server')
+    return text
+
+
 def _host(text: str) -> str:
     Host.parse(text)
     return text.lower()
 
 
 Paths = Annotated[tuple[Annotated[str, AfterValidator(_inside_checkout)], ...], Listed]
+Inheritable = Annotated[str, AfterValidator(_inheritable)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Name = Annotated[str, Field(pattern=r"^\w[\w .+-]{0,63}$")]
 
@@ -97,9 +105,17 @@ class Team(Table):
 
 
 class McpServer(Table):
-    command: str
+    command: str = ""
     args: Strings = ()
     env: dict[str, str] = {}
+    url: str = ""  # in place of a command
+    headers: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give it either a `command` or a `url`")
+        return self
 
 
 class Agent(Table):
@@ -109,6 +125,18 @@ class Agent(Table):
     timeout: PositiveFloat = 1800  # seconds per call
     env: Strings = ()  # more variables that this agent alone gets, such as its key
     mcp: dict[str, McpServer] = {}
+    login: Strings = ()  # files under HOME of which it gets a copy
+    inherit: Annotated[tuple[Inheritable, ...], Listed] = ()  # what runs code, of its CLI's own set-up
+    from_repository: dict[str, Any] = {}  # teamgate fills it in, so that a change to it needs accepting too
+
+    @property
+    def vendor(self) -> str:
+        """Whose login and settings it gets. An ACP program tells by its name, as in `codex-acp`."""
+        name = re.split("[-.]", self.command[0].rpartition("/")[2])[0] if self.kind == "acp" else self.kind
+        return name if name in VENDORS else ""
+
+    def inherits_server(self, name: str) -> bool:
+        return "mcp" in self.inherit or f"mcp:{name}" in self.inherit
 
     @model_validator(mode="after")
     def _has_program(self) -> Self:
@@ -119,6 +147,7 @@ class Agent(Table):
 
 class Role(Table):
     prompt: str = ""
+    tools: Strings = ()  # of Claude Code's, the only ones that it may use
     agent: str = ""
     model: str = ""
 

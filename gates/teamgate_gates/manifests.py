@@ -41,6 +41,11 @@ def is_manifest(path: str) -> bool:
     return posixpath.basename(path) in _NAMES or bool(_REQUIREMENTS.search(path))
 
 
+def is_lock_file(path: str) -> bool:
+    """One that a tool writes, and nobody reads."""
+    return bool(beside(path)) and not path.endswith(".txt")
+
+
 def beside(lock: str) -> list[str]:
     """The manifests in its own folder that this lock file could belong to."""
     folder, name = posixpath.split(lock)

@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from teamgate.agents import activity, codex, instructions, registry
+from teamgate.agents import activity, codex, registry
 from teamgate.config import Agent
 
 
@@ -38,16 +38,6 @@ def test_login_in_the_users_settings_counts(programs, own_home):
     (own_home / ".claude").mkdir()
     (own_home / ".claude/settings.json").write_text('{"env": {"ANTHROPIC_AUTH_TOKEN": "dummy"}}')
     assert registry.unavailable(Agent(kind="claude")) is None
-
-
-def test_instructions_follow_links_only_within_the_tree(tmp_path):
-    (tree := tmp_path / "tree").mkdir()
-    (tmp_path / "secret").write_text("private")
-    (tree / "AGENTS.md").write_text("Use tabs.")
-    (tree / "CLAUDE.md").symlink_to("AGENTS.md")
-    (tree / "GEMINI.md").symlink_to("../secret")
-    rules = instructions.of_repository(tree, "CLAUDE.md", "AGENTS.md", "GEMINI.md", "missing.md")
-    assert rules.count("Use tabs.") == 1 and "private" not in rules
 
 
 def test_activity_is_one_short_line_without_control_codes(tmp_path):

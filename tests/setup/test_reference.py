@@ -39,7 +39,7 @@ def test_the_example_has_every_key(section):
     given = (
         each.model_fields_set for each in sections(config.load(UNCOMMENTED.encode())) if type(each) is section
     )
-    assert set().union(*given) == set(section.model_fields)
+    assert set().union(*given) == set(section.model_fields) - {"from_repository"}
 
 
 def test_what_the_example_sets_are_the_defaults():
@@ -52,7 +52,7 @@ def test_the_page_has_every_key_under_its_table(section):
     heading = HEADINGS.get(section, f"`[{section.__name__.lower()}]`")
     text = PAGE.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
     tables = {key for key, value in tomllib.loads(UNCOMMENTED).items() if f"[{key}" in PAGE and value}
-    keys = section.model_fields.keys() - (tables if section is config.Config else set())
+    keys = section.model_fields.keys() - {"from_repository"} - (tables if section is config.Config else set())
     assert not [key for key in keys if f"`{key}`" not in text]
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import pickle
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -13,6 +14,7 @@ from teamgate.config import Agent, Sandbox
 from teamgate.sandbox.backends import backend_for
 from teamgate.sandbox.base import ProcessSpec
 from teamgate.sandbox.bubblewrap import unavailable
+from teamgate.sandbox.run import Exit
 
 
 def make_call(root: Path, agent: dict[str, Any], *, sandbox: bool = True, **changes: Any) -> Call:
@@ -39,5 +41,11 @@ def make_call(root: Path, agent: dict[str, Any], *, sandbox: bool = True, **chan
     return Call(**fields | changes)
 
 
+async def _pretend_to_run(command):
+    return Exit(3, False, f"ran {command.upper()}", 0)
+
+
 if __name__ == "__main__":  # one call in a process of its own, so that it can be put in a namespace
-    pickle.dump(asyncio.run(call_agent(pickle.load(sys.stdin.buffer))), sys.stdout.buffer)
+    call = pickle.load(sys.stdin.buffer)
+    call = replace(call, run_command=_pretend_to_run) if call.phase == "review" else call
+    pickle.dump(asyncio.run(call_agent(call)), sys.stdout.buffer)

@@ -1,5 +1,6 @@
 """The pinned agent CLIs of install_clis.sh, and a dummy login that points them at a scripted model."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -37,3 +38,16 @@ def environment(home: Path, url: str) -> dict[str, str]:
         "GOOGLE_GEMINI_BASE_URL": url,
         "GEMINI_API_KEY": f"{KEY}-gemini",
     }
+
+
+def opencode(home: Path, url: str) -> dict[str, object]:
+    """An [agents] table for OpenCode, whose settings and login this writes to `home`."""
+    files = {
+        ".config/opencode/opencode.json": {"provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}}},
+        ".local/share/opencode/auth.json": {"anthropic": {"type": "api", "key": "for-opencode"}},
+    }
+    for name, content in files.items():
+        (home / name).parent.mkdir(parents=True)
+        (home / name).write_text(json.dumps(content))
+    command = [str(TOOLS / "node_modules/.bin/opencode"), "acp"]
+    return {"kind": "acp", "command": command, "model": f"anthropic/{MODELS['claude']}", "login": list(files)}

@@ -2,19 +2,21 @@
 
 import asyncio
 import json
+import re
 from asyncio.subprocess import Process
 from contextlib import suppress
 from dataclasses import replace
 from uuid import uuid4
 
 from teamgate import awake
-from teamgate.agents import activity, failures, files, instructions, output, program
+from teamgate.agents import activity, failures, files, instructions, mcp, output, program, run_tool
 from teamgate.agents.base import Call, Result
 from teamgate.agents.files import Json
 from teamgate.agents.registry import vendor
 from teamgate.agents.session import Session
 from teamgate.engine.usage import Failure, Usage
 from teamgate.sandbox.run import spawn
+from teamgate.store.agent_settings import table
 
 NEEDS_LOGIN, NO_SUCH_METHOD = -32000, -32601
 OPEN_SECONDS = 120
@@ -39,9 +41,11 @@ async def run(call: Call) -> Result:
     if not (call.process.writable or call.process.backend.confines):
         return Result(failure=Failure("login", NEEDS_SANDBOX))
     cli = vendor(call.agent)
-    argv, env = program.command(call.agent), program.environment(call, cli.configure(call) if cli else {})
-    async with spawn(program.with_agent_paths(call), argv, env=env) as process:
-        client = Client(call, process)
+    servers, argv = mcp.servers(call), program.command(call.agent)
+    env = program.environment(call, cli.configure(call, {}) if cli else {})
+    argv += ["--skip-trust"] if call.agent.vendor == "gemini" else []  # or it starts no MCP server
+    async with spawn(program.with_agent_paths(call, mcp.programs(call)), argv, env=env) as process:
+        client = Client(call, process, servers)
         draining = asyncio.create_task(client.drain_errors())
         try:
             async with awake.timeout(call.agent.timeout):
@@ -66,10 +70,11 @@ async def run(call: Call) -> Result:
 class Client:
     """Makes one request at a time, and serves the agent's own while it waits."""
 
-    def __init__(self, call: Call, process: Process) -> None:
+    def __init__(self, call: Call, process: Process, servers: dict[str, Json]) -> None:
         assert process.stdin and process.stdout and process.stderr
         self.input, self.output, self.error_output = process.stdin, process.stdout, process.stderr
         self.call, self.session = call, Session.load(call)
+        self.servers, self.is_resumed = servers, False
         self.message, self.errors, self.usage = "", b"", Usage()
         self.prompted = False  # until then, updates replay the history
 
@@ -84,9 +89,16 @@ class Client:
         except TimeoutError:
             return Result(failure=Failure("login", NO_SESSION))
         if call.agent.model:
-            await self._choose_model(opened)
-        rules = instructions.of_repository(call.process.tree, "AGENTS.md", "CLAUDE.md", "GEMINI.md")
-        prompt = [{"type": "text", "text": rules + instructions.prompt(call, "message")}]
+            try:
+                await self._choose_model(opened)
+            except RefusedError as refused:  # it would go on with a model that nobody chose
+                why = f"it does not take the model {call.agent.model}: {refused.failure.message}"
+                return Result(failure=Failure("setup", f"{why}; mend its `model` or its `login` in .teamrc."))
+        # A CLI that we know reads them from its HOME.
+        rules = "" if self.is_resumed or call.agent.vendor else f"{instructions.standing(call)}\n\n"
+        prompt = [
+            {"type": "text", "text": rules + instructions.prompt(call, "message", is_resumed=self.is_resumed)}
+        ]
         self.prompted = True
         ended = await self._ask("session/prompt", sessionId=self.session.id, prompt=prompt)
         activity.note(call.log, self.message)
@@ -98,19 +110,34 @@ class Client:
 
     async def _open(self) -> Json:
         agent = await self._ask("initialize", protocolVersion=1, clientCapabilities={})
-        servers = [
-            server.model_dump()
-            | {"name": name, "env": [{"name": k, "value": v} for k, v in server.env.items()]}
-            for name, server in self.call.agent.mcp.items()
-        ]
+        takes_http = bool(table(agent, "agentCapabilities", "mcpCapabilities").get("http"))
+        usable = {
+            name: each
+            for name, each in self.servers.items()
+            if takes_http or each["type"] == "stdio" or name == run_tool.SERVER
+        }
+        servers = [self._server(name, each, takes_http=takes_http) for name, each in usable.items()]
         place = {"cwd": str(self.call.process.cwd), "mcpServers": servers}
         if self.session.id and agent.get("agentCapabilities", {}).get("loadSession"):
             with suppress(RefusedError):
-                return await self._ask("session/load", sessionId=self.session.id, **place)
+                loaded = await self._ask("session/load", sessionId=self.session.id, **place)
+                self.is_resumed = True
+                return loaded
         opened = await self._ask("session/new", **place)
         self.session = Session(opened["sessionId"])
         self.session.save(self.call)
         return opened
+
+    def _server(self, name: str, server: Json, *, takes_http: bool) -> Json:
+        if name == run_tool.SERVER and not takes_http:
+            command = run_tool.write_program(self.call, server["url"].removesuffix("/mcp"))
+            return {"name": name, "command": command, "args": ["--mcp"], "env": []}
+        key = "env" if server["type"] == "stdio" else "headers"
+        own = {each: value for each, value in server.items() if value != "stdio"}
+        return own | {
+            "name": name,
+            key: [{"name": each, "value": value} for each, value in server[key].items()],
+        }
 
     async def _choose_model(self, opened: Json) -> None:
         session, model = self.session.id, self.call.agent.model
@@ -146,7 +173,18 @@ class Client:
         await self.input.drain()
 
     def _decide(self, question: Json) -> Json:
-        changes = question["toolCall"].get("kind") in ("edit", "delete", "move", "execute", "switch_mode")
+        title = str(question["toolCall"].get("title"))
+        is_ours = re.fullmatch(
+            r"(mcp_+)?teamgate[_./]+run|run \(teamgate MCP Server\)",
+            title,
+        )
+        changes = not is_ours and question["toolCall"].get("kind") in (
+            "edit",
+            "delete",
+            "move",
+            "execute",
+            "switch_mode",
+        )
         wanted = "reject_once" if changes and not self.call.process.writable else "allow_once"
         chosen = (option["optionId"] for option in question["options"] if option["kind"] == wanted)
         self._on_update(question["toolCall"] | {"sessionUpdate": "tool_call"})

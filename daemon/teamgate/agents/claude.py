@@ -1,29 +1,46 @@
 """Claude Code."""
 
 import json
+import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
-from teamgate.agents import activity, claude_login, failures, files, instructions, program
+from teamgate.agents import activity, claude_login, failures, files, instructions, mcp, program
 from teamgate.agents.base import Call, Result
 from teamgate.agents.cli import Cli
 from teamgate.agents.files import Json
+from teamgate.agents.inherited import PLUGINS, Inherited
+from teamgate.config import Agent
 from teamgate.engine.usage import Failure, Usage
+from teamgate.store.agent_settings import merged, table
 
 SETTINGS = ".claude/settings.json"
 READ_TOOLS = ("Read", "Grep", "Glob")
 EDIT_TOOLS = ("Edit", "Write", "NotebookEdit")
 BUILD_TOOLS = (*READ_TOOLS, *EDIT_TOOLS, "Bash", "Agent", "WebFetch", "WebSearch")
+# These run no code, and name no provider.
+THEIR_SETTINGS = (
+    "model effortLevel alwaysThinkingEnabled availableModels fallbackModel modelOverrides outputStyle "
+    "language attribution includeCoAuthoredBy includeGitInstructions autoCompactEnabled skillOverrides"
+)
 # What its own sandbox puts into the tree while a command runs.
 PLACEHOLDERS = (
     ".bash_profile .bashrc .claude .gitconfig .gitmodules .idea .mcp.json .profile .ripgreprc .vscode "
     ".zprofile .zshrc"
 )
-QUIET = {"CLAUDE_CODE_MAX_RETRIES": "2", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+QUIET = {
+    "CLAUDE_CODE_MAX_RETRIES": "2",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # this HOME does not last
+}
 
 
 class Claude(Cli):
     login = claude_login.LOGIN
+    flags = ("--json-schema", "--setting-sources", "--exclude-dynamic-system-prompt-sections")
+    transcripts = (".claude/projects/*/*.jsonl",)
 
     def __init__(self, call: Call) -> None:
         super().__init__(call)
@@ -34,15 +51,38 @@ class Claude(Cli):
         self.billed: Usage | None = None
 
     @classmethod
-    def logged_in(cls) -> bool:
-        return claude_login.exists()
+    def account(cls, agent: Agent, project: Path) -> str:
+        return claude_login.account(agent, project)
 
     @classmethod
-    def configure(cls, call: Call) -> Mapping[str, str]:
-        theirs = cls.login.read("settings.json")
-        variables, of_login = claude_login.lend(call)
-        settings: Json = {key: theirs[key] for key in ("model", "effortLevel") if key in theirs}
-        settings |= {**of_login, "disableAllHooks": True}
+    def model(cls, agent: Agent, inherited: Inherited) -> str:
+        named = os.environ.get("ANTHROPIC_MODEL") or table(inherited.settings, "env").get("ANTHROPIC_MODEL")
+        return str(named or inherited.settings.get("model", ""))
+
+    @classmethod
+    def configure(cls, call: Call, servers: dict[str, Json]) -> Mapping[str, str]:
+        theirs, (variables, of_login) = call.inherited.settings, claude_login.lend(call)
+        settings: Json = {key: theirs[key] for key in THEIR_SETTINGS.split() if key in theirs} | of_login
+        settings["env"] = call.inherited.variables
+        # Nobody is there to ask. `/path` started at the project's root.
+        rules = (rule for kind in ("deny", "ask") for rule in table(theirs, "permissions").get(kind) or ())
+        root = f"(/{call.process.cwd}/"
+        settings["permissions"] = {
+            "deny": [
+                re.sub(r"\(/(?!/)", lambda _: root, str(rule))
+                if re.match("Read|Edit|Write", str(rule))
+                else rule
+                for rule in rules
+            ]
+        }
+        again = {
+            "matcher": "compact",
+            "hooks": [{"type": "command", "command": f"cat ~/{instructions.WHOLE}"}],
+        }
+        settings["hooks"] = merged(call.inherited.hooks, {"SessionStart": [again]})
+        settings |= {} if call.process.writable else {"includeGitInstructions": False}
+        rules_text = instructions.standing(call, reminds=False)
+        files.write(call.process.home, ".claude/CLAUDE.md", rules_text)
         if program.own_sandbox(call.process):
             program.ignore(call.process, PLACEHOLDERS)
             settings["sandbox"] = {
@@ -52,36 +92,50 @@ class Claude(Cli):
                 "network": {"allowLocalBinding": True},
             }
         files.write(call.process.home, SETTINGS, json.dumps(settings))
-        return variables | QUIET
+        timeouts = {"MCP_TOOL_TIMEOUT": str(mcp.PATIENCE * 1000)}
+        return variables | QUIET | timeouts | ({"IS_SANDBOX": "1"} if call.process.backend.confines else {})
 
     def arguments(self) -> list[str]:
         call, spec = self.call, self.call.process
-        tools = BUILD_TOOLS if call.process.writable else READ_TOOLS
-        unasked = (
-            tool for tool in tools if tool not in EDIT_TOOLS
-        )  # the mode allows edits, in the tree only
-        servers = program.servers(call.agent)
-        rules = instructions.of_repository(call.process.tree, "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
+        tools = [*(BUILD_TOOLS if spec.writable else READ_TOOLS)]
+        tools += ["Skill"] * any(re.search("/(skills|commands)/", path) for path in call.inherited.files)
+        servers = [f"mcp__{name}" for name in self.servers]
+        if call.tools:  # a role may name a subagent's tool by its older name, or narrow a tool
+            named = {each.partition("(")[0].replace("Task", "Agent") for each in call.tools}
+            tools = [each for each in tools if each in named]
+            barred = [each for each in servers if not any(name.startswith(each) for name in named)]
+        # Where our sandbox holds, it needs no leave for its temporary folder, or for files such as .npmrc.
+        mode = (
+            "dontAsk"
+            if not spec.writable
+            else "bypassPermissions"
+            if spec.backend.confines
+            else "acceptEdits"
+        )
+        unasked = (tool for tool in tools if tool not in EDIT_TOOLS or spec.backend.confines)
+        plugins = dict.fromkeys(
+            path.split("/")[2] for path in call.inherited.files if path.startswith(f".claude/{PLUGINS}/")
+        )
         options = {
             "output-format": "stream-json",
             "json-schema": json.dumps(dict(call.schema)),
-            "permission-mode": "acceptEdits" if call.process.writable else "dontAsk",
-            "tools": ",".join(tools),
-            "allowedTools": ",".join([*unasked, *(f"mcp__{name}" for name in servers)]),
-            "settings": spec.seen_home / SETTINGS,
-            "mcp-config": program.write_home_file(spec, "mcp.json", json.dumps({"mcpServers": servers})),
-            "append-system-prompt-file": program.write_home_file(spec, "house-rules.md", rules),
+            "permission-mode": mode,
+            "tools": ",".join(tools) or '""',
+            "allowedTools": ",".join([*unasked, *servers]),
+            "disallowedTools": ",".join(barred) if call.tools else "",
+            "mcp-config": program.write_home_file(spec, "mcp.json", json.dumps({"mcpServers": self.servers})),
             "model": call.agent.model,
             "max-budget-usd": None if call.usd_left is None else f"{max(call.usd_left, 0.0001):.4f}",
             "resume": self.session.id,
         }
-        # With no setting sources, nothing of the repository's runs: hooks, plugins, apiKeyHelper.
-        flags = ["--print", "--verbose", "--setting-sources=", "--strict-mcp-config"]
-        flags += [] if call.process.writable else ["--restricted"]
+        # It reads only the HOME that we have written, and so nothing of the tree's: no hook, no apiKeyHelper.
+        flags = ["--print", "--verbose", "--setting-sources=user", "--strict-mcp-config"]
+        flags += ["--exclude-dynamic-system-prompt-sections"]  # so that calls share the provider's cache
+        flags += (f"--plugin-dir={spec.seen_home}/.claude/{PLUGINS}/{name}" for name in plugins)
         return flags + [f"--{name}={value}" for name, value in options.items() if value]
 
     def prompt(self) -> str:
-        return instructions.prompt(self.call, "tool")
+        return instructions.prompt(self.call, "tool", is_resumed=bool(self.session.id))
 
     def on_event(self, event: Json) -> None:
         match event:
@@ -95,6 +149,8 @@ class Claude(Cli):
                 self.finished, self.output = True, event.get("structured_output", self.output)
                 self.error = self._error(event) if event["is_error"] else None
                 self._on_totals(event)
+                if self.output is not None:
+                    self.end_soon()
 
     def _on_message(self, message: Json, *, own: bool) -> None:
         for block in message["content"]:

@@ -5,34 +5,51 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import ClassVar
 
-from teamgate.agents import activity, failures, files, program
+from teamgate.agents import activity, failures, files, instructions, mcp, program
 from teamgate.agents.base import Call, Result
 from teamgate.agents.files import Json
+from teamgate.agents.inherited import Inherited
 from teamgate.agents.logins import Login
 from teamgate.agents.session import Session
+from teamgate.aio import off_loop
+from teamgate.config import Agent
 from teamgate.engine.usage import Failure, Usage
 from teamgate.sandbox.run import Exit, execute
+
+GRACE = 3  # seconds in which a CLI that has replied may save its session and exit
 
 
 class Cli(ABC):
     """One start of a CLI."""
 
     login: ClassVar[Login]
+    flags: ClassVar[tuple[str, ...]]  # its `--help` must name each
+    help: ClassVar[tuple[str, ...]] = ("--help",)
+    transcripts: ClassVar[tuple[str, ...]]  # in HOME: all that a session needs to go on
 
     def __init__(self, call: Call) -> None:
         self.call, self.session = call, Session.load(call)
+        self.servers = mcp.servers(call)
         self.started = self.finished = False
+        self._enough = asyncio.Event()
         self.error: Failure | None = None  # as the CLI reported it
 
     @classmethod
     @abstractmethod
-    def logged_in(cls) -> bool: ...
+    def account(cls, agent: Agent, project: Path) -> str:
+        """The login that it would use, in words. Empty if there is none."""
 
     @classmethod
     @abstractmethod
-    def configure(cls, call: Call) -> Mapping[str, str]:
+    def model(cls, agent: Agent, inherited: Inherited) -> str:
+        """The one that its own settings choose, if any."""
+
+    @classmethod
+    @abstractmethod
+    def configure(cls, call: Call, servers: dict[str, Json]) -> Mapping[str, str]:
         """Writes the CLI's settings into the private HOME, and gives its variables. Neither holds a key."""
 
     @abstractmethod
@@ -52,6 +69,8 @@ class Cli(ABC):
 
     @classmethod
     async def run(cls, call: Call) -> Result:
+        if call.forked_from and not Session.load(call).id:
+            call = await off_loop(cls._fork, call, call.forked_from)
         cli = cls(call)
         result = await cli._start()
         if cli.session.id and not cli.started and result.failure and result.failure.kind == "crash":
@@ -60,13 +79,34 @@ class Cli(ABC):
             return await cls(call)._start()
         return result
 
+    @classmethod
+    def _fork(cls, call: Call, other: Path) -> Call:
+        """A session is files in its HOME, so a copy of those goes on by itself."""
+        session = Session.load(replace(call, folder=other, conversation=other.name))
+        for path in (path for pattern in cls.transcripts for path in (other / "home").glob(pattern)):
+            with suppress(OSError):  # a folder, or a trap
+                name = path.relative_to(other / "home")
+                files.write(
+                    call.process.home, name, files.read(other / "home", name, files.MAX_TRANSCRIPT_BYTES)
+                )
+        session.save(call)
+        return replace(call, told=instructions.told_in(call, other))
+
     def begin(self, session: str) -> None:
         self.started = True
         if session != self.session.id:
             self.session = Session(session)
             self.session.save(self.call)
 
+    def end_soon(self) -> None:
+        """It has replied, and would otherwise wait for whatever it left in the background."""
+        asyncio.get_running_loop().call_later(GRACE, self._enough.set)
+
     def failure(self, ended: Exit) -> Failure | None:
+        if not self.started and (refused := failures.TOO_OLD.search(ended.tail)):
+            return Failure(
+                "setup", f"{refused[0].strip()}; update the CLI, or mend the agent's `command` in .teamrc."
+            )
         unfinished = None if self.finished else failures.crash("exited in mid-turn", ended.tail)
         return self.error or failures.from_exit(ended, self.call.agent.timeout) or unfinished
 
@@ -74,12 +114,13 @@ class Cli(ABC):
         call = self.call
         try:
             ended = await execute(
-                program.with_agent_paths(call),
+                program.with_agent_paths(call, mcp.programs(call)),
                 [*program.command(call.agent), *self.arguments()],
                 timeout=call.agent.timeout,
-                env=program.environment(call, self.configure(call)),
+                env=program.environment(call, self.configure(call, self.servers)),
                 stdin=files.encode(self.prompt()),
                 on_line=self._on_line,
+                enough=self._enough,
             )
         except asyncio.CancelledError:
             with suppress(OSError):

@@ -5,21 +5,32 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 import tomli_w
 
-from teamgate.agents import activity, codex_login, failures, files, instructions, output, program
+from teamgate.agents import activity, codex_login, failures, files, instructions, mcp, output, program
 from teamgate.agents.base import Call, Result
 from teamgate.agents.cli import Cli
 from teamgate.agents.files import Json
+from teamgate.agents.inherited import Inherited
+from teamgate.config import Agent
 from teamgate.engine.usage import Usage
+from teamgate.store.agent_settings import table
 
-THEIR_SETTINGS = ("model", "model_reasoning_effort")
-UNWANTED_FEATURES = ("unbounded_connection_retries", "hooks", "plugins", "apps")
+# These run no code, and name no provider.
+THEIR_SETTINGS = re.compile(
+    r"model(_(reasoning\w+|verbosity|context_window|auto_compact\w+))?|personality|service_tier|web_search"
+    r"|developer_instructions|compact_prompt|features|skills|tools|tool_output_token_limit"
+)
+UNWANTED_FEATURES = ("unbounded_connection_retries", "plugins", "apps")
 
 
 class Codex(Cli):
     login = codex_login.LOGIN
+    help = ("exec", "--help")
+    flags = ("--json", "--output-schema", "--add-dir", "--dangerously-bypass-hook-trust")
+    transcripts = (".codex/sessions/**/*.jsonl",)
 
     def __init__(self, call: Call) -> None:
         super().__init__(call)
@@ -27,29 +38,35 @@ class Codex(Cli):
         self.total: Json | None = None
 
     @classmethod
-    def logged_in(cls) -> bool:
-        return codex_login.exists()
+    def account(cls, agent: Agent, project: Path) -> str:
+        return codex_login.account()
 
     @classmethod
-    def configure(cls, call: Call) -> Mapping[str, str]:
-        theirs, (variables, settings) = codex_login.their_settings(), codex_login.lend(call)
-        settings |= {key: theirs[key] for key in THEIR_SETTINGS if key in theirs}
+    def model(cls, agent: Agent, inherited: Inherited) -> str:
+        return str(inherited.settings.get("model", ""))
+
+    @classmethod
+    def configure(cls, call: Call, servers: dict[str, Json]) -> Mapping[str, str]:
+        theirs, (variables, settings) = call.inherited.settings, codex_login.lend(call)
+        settings |= {key: value for key, value in theirs.items() if THEIR_SETTINGS.fullmatch(key)}
+        features = dict.fromkeys(UNWANTED_FEATURES, False) | {"hooks": bool(call.inherited.hooks)}
+        # A judge that has `run` needs no shell beside its verdict.
+        features |= {"shell_tool": False} if call.run_command else {}
         settings |= {
             "approval_policy": "never",
             "allow_login_shell": False,  # /etc/profile would reset PATH
             "check_for_update_on_startup": False,
             "analytics": {"enabled": False},
-            "features": dict.fromkeys(UNWANTED_FEATURES, False),
+            "features": table(settings, "features") | features,
             "projects": {str(call.process.cwd): {"trust_level": "untrusted"}},
             "project_doc_max_bytes": 0,
-            "developer_instructions": instructions.of_repository(call.process.tree, "AGENTS.md"),
             "sandbox_workspace_write": {"network_access": call.process.network},
-            "mcp_servers": {
-                name: server.model_dump() | {"default_tools_approval_mode": "approve"}
-                for name, server in call.agent.mcp.items()
-            },
+            "shell_environment_policy": {"set": table(theirs, "shell_environment_policy", "set")},
+            "mcp_servers": {name: _server(each) for name, each in servers.items() if each["type"] != "sse"},
         }
         files.write(call.process.home, ".codex/config.toml", tomli_w.dumps(settings))
+        files.write(call.process.home, ".codex/AGENTS.md", instructions.standing(call))
+        files.write(call.process.home, ".codex/hooks.json", json.dumps({"hooks": call.inherited.hooks}))
         return variables
 
     def arguments(self) -> list[str]:
@@ -67,10 +84,13 @@ class Codex(Cli):
         }
         flags = [f"--{name}={value}" for name, value in options.items() if value]
         resume = ["resume", self.session.id] if self.session.id else []
-        return ["exec", "--json", "--skip-git-repo-check", "--ignore-rules", *flags, *resume, "-"]
+        flags += (
+            ["--dangerously-bypass-hook-trust"] if call.inherited.hooks else []
+        )  # the user has accepted them
+        return ["exec", "--json", "--skip-git-repo-check", *flags, *resume, "-"]
 
     def prompt(self) -> str:
-        return instructions.prompt(self.call, "constrained")
+        return instructions.prompt(self.call, "constrained", is_resumed=bool(self.session.id))
 
     def on_event(self, event: Json) -> None:
         log = self.call.log
@@ -111,6 +131,11 @@ class Codex(Cli):
                 replace(self.session, tokens=tokens).save(self.call)
                 return Usage(max(tokens - self.session.tokens, 0), None, context)
         return Usage()
+
+
+def _server(server: Json) -> Json:
+    own = {key: server[key] for key in ("command", "args", "env", "url") if key in server}
+    return own | {"default_tools_approval_mode": "approve", "tool_timeout_sec": mcp.PATIENCE}
 
 
 def reset_time(message: str, now: datetime) -> float | None:

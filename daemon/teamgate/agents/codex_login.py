@@ -1,12 +1,10 @@
 """Codex's provider and login, as the agent gets them: a provider of our own, with a stand-in key."""
 
 import os
-import tomllib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-from teamgate.agents import files, logins
+from teamgate.agents import files, inherited, logins
 from teamgate.agents.base import Call
 from teamgate.agents.files import Json
 from teamgate.agents.logins import Login
@@ -33,20 +31,17 @@ _NOT_PASSED = (
 )
 
 
-def their_settings() -> Json:
-    with suppress(OSError, ValueError):
-        return tomllib.loads(LOGIN.path("config.toml").read_text(encoding="utf-8-sig"))
-    return {}
-
-
-def exists() -> bool:
-    return bool(_openai_key()[0]) or "model_provider" in their_settings()
+def account() -> str:
+    if (provider := inherited.users_settings("codex").get("model_provider", "openai")) != "openai":
+        return f"the provider {provider} of your Codex settings"
+    key, is_subscription = _openai_key()
+    return "" if not key else "your ChatGPT subscription" if is_subscription else "an OpenAI API key"
 
 
 def lend(call: Call) -> tuple[dict[str, str], Json]:
     """Its variables, and its settings."""
     files.remove(call.process.home, Path(LOGIN.folder, LOGIN.file))
-    theirs = their_settings()
+    theirs = inherited.users_settings("codex")  # a repository has no say in the provider
     name = theirs.get("model_provider", "openai")
     provider = theirs.get("model_providers", {}).get(name, {})
     if name != "openai" and "base_url" not in provider:  # one that is built in, and needs no key of ours
@@ -69,7 +64,7 @@ def lend(call: Call) -> tuple[dict[str, str], Json]:
         upstream = upstream or (f"{chatgpt}/codex" if is_subscription else "https://api.openai.com/v1")
         if callable(key) and (account := LOGIN.credentials()["tokens"].get("account_id")):
             headers["ChatGPT-Account-ID"] = account
-    route = logins.open_route(call, upstream or "", MODEL_CALLS, headers)
+    route = logins.open_provider(call, upstream or "", MODEL_CALLS, headers)
     logins.expect(call, "chatgpt.com", "ab.chatgpt.com")
     own = {each: value for each, value in provider.items() if each not in _NOT_PASSED} | FEW_RETRIES
     own |= {"base_url": route.url} | ({"env_key": KEY} if key else {})

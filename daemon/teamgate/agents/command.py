@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
-from teamgate.agents import failures, files, instructions, output, program
+from teamgate.agents import failures, files, instructions, mcp, output, program, run_tool
 from teamgate.agents.base import Call, Result
 from teamgate.engine.usage import Failure, Usage
 from teamgate.sandbox.run import execute
@@ -16,10 +16,10 @@ MAX_FIGURE = 10**12
 
 
 async def run(call: Call) -> Result:
-    spec = program.with_agent_paths(call)
+    spec = program.with_agent_paths(call, mcp.programs(call))
     reply = f"reply-{uuid4().hex}.json"  # a new name, so that no earlier reply is taken for this one
     env = program.environment(call) | _variables(call) | {"TEAMGATE_REPLY": str(spec.seen_home / reply)}
-    prompt = files.encode(instructions.prompt(call, "command"))
+    prompt = files.encode(instructions.prompt(call, "command", is_resumed=True))
     argv = program.command(call.agent)
     try:
         ended = await execute(spec, argv, timeout=call.agent.timeout, env=env, stdin=prompt, log=call.log)
@@ -37,7 +37,7 @@ def _variables(call: Call) -> dict[str, str]:
     brief = program.write_home_file(
         call.process, "brief.json", json.dumps(dict(call.brief), ensure_ascii=False)
     )
-    servers = program.servers(call.agent)
+    servers = mcp.servers(replace(call, run_command=None))
     values = {
         "ROLE": call.role,
         "PHASE": call.phase,
@@ -46,6 +46,8 @@ def _variables(call: Call) -> dict[str, str]:
         "ROUND": call.round,
         "CONVERSATION": call.conversation,
         "BRIEF": brief,
+        "PROMPT": call.process.seen_home / instructions.WHOLE,
+        "RUN": run_tool.write_program(call, url) if (url := run_tool.address(call)) else "",
         "MODEL": call.agent.model,
         "USD_LEFT": "" if call.usd_left is None else call.usd_left,
         "MCP": program.write_home_file(call.process, "mcp.json", json.dumps({"mcpServers": servers}))

@@ -9,17 +9,34 @@ MAX_MESSAGE = 2_000
 # What reading an event of an unexpected shape raises.
 ODD_SHAPES = (LookupError, TypeError, AttributeError, ValueError)
 
+_MODEL = "mend the `model` in .teamrc or in the CLI's own settings"
+_CREDIT = "add credit to that account, or use another"
+_PLACE = "use a provider that serves where you are"
+_SETUP = {
+    r"out of (extra usage|credits)|usage_not_included|insufficient_quota|credit balance": _CREDIT,
+    r"upgrade to plus|not included in your (plan|subscription)": _CREDIT,
+    r"(location|country|region).{0,30} not supported|unsupported.(country|location|region)": _PLACE,
+    r"model.not.found|(invalid|unknown|unsupported|selected) model": _MODEL,
+    r"\bmodels?\b.{0,80}(not (found|supported)|does not exist)": _MODEL,
+    r"newer version of|version .{0,40}(is required|no longer supported)": "update the CLI",
+}
+TOO_OLD = re.compile(r"(?im)^(error: )?((unknown|unexpected) (option|argument)|option .* is invalid).*")
 _STATUSES: dict[int, FailureKind] = {401: "login", 402: "login", 403: "login", 408: "outage", 429: "limit"}
 # For errors that come as prose alone.
 _WORDS: dict[FailureKind, str] = {
     "limit": r"usage limit|rate.?limit|quota|hit your \w* ?limit|too many requests|resource.exhausted",
-    "login": r"api.key|authenticat|unauthorized|(log|sign)(ged|ned)? ?in\b|credit balance|out of credits",
+    "login": r"api.key|authenticat|unauthorized|(log|sign)(ged|ned)? ?in\b",
     "outage": r"high demand|overloaded|at capacity|connection|disconnected|fetch failed|timed out",
 }
 
 
 def from_error(message: str, status: int | None = None, until: float | None = None) -> Failure:
-    kind = _kind(message, status or _status(message))
+    for words, remedy in _SETUP.items():
+        if re.search(words, message, re.IGNORECASE):
+            return Failure("setup", f"{message[:MAX_MESSAGE].rstrip('.')}; {remedy}.")
+    if (status := status or _status(message)) == 404:
+        return Failure("setup", f"{message[:MAX_MESSAGE].rstrip('.')}; {_MODEL}, and its base URL.")
+    kind = _kind(message, status)
     return Failure(kind, message[:MAX_MESSAGE], until if kind == "limit" else None)
 
 

@@ -29,15 +29,18 @@ def read(root: Path, name: str | PurePath, limit: int = MAX_BYTES) -> bytes:
         os.close(descriptor)
 
 
-def write(root: Path, name: str | PurePath, text: str) -> None:
+def write(root: Path, name: str | PurePath, text: str | bytes, *, is_executable: bool = False) -> None:
     """Replaces the file in one step, never writing through what was there."""
     path, draft = PurePath(name), f".{uuid4().hex}"
     root.mkdir(parents=True, exist_ok=True)
     with _folder(root, path.parent, create=True) as folder:
         with os.fdopen(
-            os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb"
+            os.open(
+                draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o700 if is_executable else 0o600, dir_fd=folder
+            ),
+            "wb",
         ) as file:
-            file.write(encode(text))
+            file.write(encode(text) if isinstance(text, str) else text)
         os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
 
 
@@ -61,9 +64,9 @@ def table(data: bytes) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def read_table(root: Path, name: str | PurePath) -> Json:
+def read_table(root: Path, name: str | PurePath, limit: int = MAX_BYTES) -> Json:
     try:
-        return table(read(root, name))
+        return table(read(root, name, limit))
     except OSError:
         return {}
 

@@ -1,29 +1,37 @@
 """Gemini CLI."""
 
 import json
+import os
 import re
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from pathlib import Path
 
 import tomli_w
 
-from teamgate.agents import activity, failures, files, gemini_login, instructions, output, program
+from teamgate.agents import activity, failures, files, gemini_login, instructions, mcp, output, program
 from teamgate.agents.base import Call, Result
 from teamgate.agents.cli import Cli
 from teamgate.agents.files import Json
+from teamgate.agents.inherited import Inherited
+from teamgate.config import Agent
 from teamgate.engine.usage import Failure, Usage
 from teamgate.sandbox.run import Exit
+from teamgate.store.agent_settings import table
 
-READ_TOOLS = ["read_file", "grep_search", "glob", "list_directory"]
+READ_TOOLS = ["read_file", "grep_search", "glob", "list_directory", "activate_skill"]
+WRITE_TOOLS = ["run_shell_command", "write_file", "replace"]
 SECONDS = {"h": 3600, "m": 60, "s": 1}
 NO_LOGIN = 41  # an exit code
 # After an API error, the exit code is the HTTP status modulo 256.
-STATUSES = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
+STATUSES = {status % 256: status for status in (401, 403, 404, 429, 500, 502, 503, 504)}
 
 
 class Gemini(Cli):
     login = gemini_login.LOGIN
+    flags = ("--skip-trust", "--approval-mode", "--output-format", "--resume")
+    transcripts = (".gemini/projects.json", ".gemini/tmp/*/.project_root", ".gemini/tmp/*/chats/*")
 
     def __init__(self, call: Call) -> None:
         super().__init__(call)
@@ -32,22 +40,33 @@ class Gemini(Cli):
         self.since = datetime.now(UTC).isoformat(timespec="milliseconds")
 
     @classmethod
-    def logged_in(cls) -> bool:
-        return gemini_login.exists()
+    def account(cls, agent: Agent, project: Path) -> str:
+        return gemini_login.account()
 
     @classmethod
-    def configure(cls, call: Call) -> Mapping[str, str]:
-        theirs, (variables, auth) = cls.login.read("settings.json"), gemini_login.lend(call)
-        settings = {
-            "model": theirs.get("model", {}),
+    def model(cls, agent: Agent, inherited: Inherited) -> str:
+        return os.environ.get("GEMINI_MODEL") or str(table(inherited.settings, "model").get("name", ""))
+
+    @classmethod
+    def configure(cls, call: Call, servers: dict[str, Json]) -> Mapping[str, str]:
+        theirs, (variables, auth) = call.inherited.settings, gemini_login.lend(call)
+        named = table(theirs, "context").get("fileName") or []
+        names = ["GEMINI.md", "AGENTS.md", *([named] if isinstance(named, str) else named)]
+        settings: Json = {
+            **{key: theirs[key] for key in ("model", "skills", "agents") if key in theirs},
+            "tools": {
+                key: value for key, value in table(theirs, "tools").items() if key in ("core", "exclude")
+            },
             "security": {"auth": auth, "toolSandboxing": program.own_sandbox(call.process)},
             "general": {"maxAttempts": 2, "enableAutoUpdate": False},
             "privacy": {"usageStatisticsEnabled": False},
-            "hooksConfig": {"enabled": False},
+            "hooksConfig": {"enabled": bool(call.inherited.hooks)},
+            "hooks": call.inherited.hooks,
             "advanced": {"ignoreLocalEnv": True},
-            "context": {"fileName": ["GEMINI.md", "AGENTS.md"]},
-            "mcpServers": program.servers(call.agent),
+            "context": {"fileName": list(dict.fromkeys(names))},
+            "mcpServers": {name: each | {"timeout": mcp.PATIENCE * 1000} for name, each in servers.items()},
         }
+        files.write(call.process.home, ".gemini/GEMINI.md", instructions.standing(call))
         files.write(call.process.home, ".gemini/settings.json", json.dumps(settings))
         if program.own_sandbox(call.process) and call.process.git:
             program.ignore(call.process, ".gitignore .geminiignore")
@@ -58,14 +77,13 @@ class Gemini(Cli):
 
     def arguments(self) -> list[str]:
         call = self.call
+        if not call.process.writable:
+            files.write(call.process.home, ".gemini/policies/judge.toml", self._policy())
         options = {
             "output-format": "stream-json",
             "approval-mode": "yolo" if call.process.writable else "default",
-            "policy": None
-            if call.process.writable
-            else program.write_home_file(call.process, "judge.toml", self._policy()),
             "extensions": "none",
-            "allowed-mcp-server-names": ",".join(call.agent.mcp) or "none",
+            "allowed-mcp-server-names": ",".join(self.servers) or "none",
             "model": call.agent.model,
             "resume": self.session.id,
         }
@@ -74,9 +92,12 @@ class Gemini(Cli):
     def _policy(self) -> str:
         """Plan mode would not do for a judge: the model can leave it."""
         allowed: list[Json] = [{"toolName": READ_TOOLS}]
-        allowed += [{"toolName": "*", "mcpName": name} for name in self.call.agent.mcp]
-        rules = [rule | {"decision": "allow", "priority": 999} for rule in allowed]
-        return tomli_w.dumps({"rule": [*rules, {"toolName": "*", "decision": "deny", "priority": 998}]})
+        allowed += [{"toolName": "*", "mcpName": name} for name in self.servers]
+        rules = [
+            rule | {"decision": "allow", "priority": 1} for rule in allowed
+        ]  # the user's own refusals rank higher
+        barred = {"toolName": WRITE_TOOLS, "decision": "deny", "priority": 999}  # and so may their allowances
+        return tomli_w.dumps({"rule": [*rules, barred, {"toolName": "*", "decision": "deny", "priority": 0}]})
 
     def prompt(self) -> str:
         # In a plain prompt, each @word that resembles a file's name is rewritten, which garbles a diff.
@@ -84,7 +105,7 @@ class Gemini(Cli):
         # Its own text is not empty, because a resumed session drops each message that starts with a slash.
         name = f"task-{self.call.conversation[:8]}"
         files.write(self.call.process.home, f".gemini/commands/{name}.toml", 'prompt = "> "')
-        return f"/{name} {instructions.prompt(self.call, 'message')}"
+        return f"/{name} {instructions.prompt(self.call, 'message', is_resumed=bool(self.session.id))}"
 
     def on_event(self, event: Json) -> None:
         match event:

@@ -1,7 +1,7 @@
-"""What an adapter adds to the prompt: how to deliver the reply, and the repository's instructions."""
+"""The prompt as one call gets it: less what its conversation has read, and with how to deliver the reply."""
 
+import hashlib
 import json
-import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -9,25 +9,59 @@ from typing import Literal
 
 from jinja2 import StrictUndefined, Template
 
-from teamgate.agents import files
+from teamgate.agents import house_rules, program
 from teamgate.agents.base import Call
 from teamgate_templates import FOLDER
 
-MAX_RULES_BYTES = 200_000
+WHOLE = "task.md"  # in HOME: the whole prompt, for an agent that has lost part of its conversation
 
 
-def prompt(call: Call, delivery: Literal["command", "tool", "constrained", "message"]) -> str:
-    return f"{call.prompt}\n\n{_template(delivery).render(schema=json.dumps(dict(call.schema)))}\n"
+def prompt(
+    call: Call, delivery: Literal["command", "tool", "constrained", "message"], *, is_resumed: bool
+) -> str:
+    how = _template(delivery).render(schema=json.dumps(_lean(dict(call.schema))))
+    program.write_home_file(call.process, WHOLE, whole := f"{call.prompt}\n\n{how}\n")
+    if not (is_resumed and call.told):
+        return whole
+    news = [each for each in call.sections or [call.prompt] if _digest(each) not in call.told]
+    return _template("resumed").render(sections=news, how="" if _digest(call.phase) in call.told else how)
 
 
-def of_repository(tree: Path, *names: str) -> str:
-    """For a CLI that reads these files only from a repository whose hooks it would also run."""
-    root, found = tree.resolve(), dict[str, str]()
-    for name in names:
-        with suppress(OSError, ValueError):  # missing, or a link out of the tree
-            target = Path(os.path.realpath(root / name)).relative_to(root)
-            found[str(target)] = files.read(root, target, MAX_RULES_BYTES).decode(errors="replace")
-    return _template("instructions").render(files=found)
+def standing(call: Call, *, reminds: bool = True) -> str:
+    """What the CLI keeps in view however long the conversation gets."""
+    rules = house_rules.joined(call.inherited.instructions)
+    return _template("instructions").render(rules=rules, whole=WHOLE if reminds else "")
+
+
+def told_in(call: Call, folder: Path) -> frozenset[str]:
+    """What the last call told the conversation of that folder, if it went well."""
+    with suppress(OSError):
+        return frozenset((folder / _record(call)).read_text(errors="replace").split())
+    return frozenset()
+
+
+def forget_told(call: Call) -> None:
+    (call.folder / _record(call)).unlink(missing_ok=True)
+
+
+def remember_told(call: Call) -> None:
+    with suppress(OSError):
+        (call.folder / _record(call)).write_text("\n".join(map(_digest, (call.phase, *call.sections))))
+
+
+def _record(call: Call) -> str:
+    return f"told-{_digest(repr((call.agent.kind, call.agent.command)))}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def _lean(schema: object) -> object:
+    """Titles only repeat the keys."""
+    if not isinstance(schema, dict):
+        return schema
+    return {key: _lean(value) for key, value in schema.items() if key != "title" or isinstance(value, dict)}
 
 
 @cache

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from teamgate.agents import files, keychain
+from teamgate.agents import files, keychain, program
 from teamgate.agents.base import Call
 from teamgate.agents.files import Json
 from teamgate.errors import UserError
@@ -55,13 +55,21 @@ class Login:
         return {name: str(value) for name, value in variables.items() if re.fullmatch(self.variables, name)}
 
 
-def open_route(call: Call, upstream: str, paths: str, headers: Mapping[str, str] = {}) -> Route:
+def open_provider(call: Call, upstream: str, paths: str, headers: Mapping[str, str] = {}) -> Route:
+    assert call.process.proxy
+    call.process.proxy.knows_provider = True
+    return open_route(call, upstream, paths, headers)
+
+
+def open_route(call: Call, upstream: str, paths: str, headers: Mapping[str, str]) -> Route:
     process = call.process
     assert process.proxy
     try:
         return process.proxy.add(Route(process.backend.proxy_port(process.proxy), upstream, paths, headers))
     except ValueError as error:
-        raise UserError(f"the address of its provider cannot be used ({error}); mend its base URL") from error
+        raise UserError(
+            f"the address of its provider or of an MCP server cannot be used ({error}); mend it"
+        ) from error
 
 
 def admit(call: Call, *hosts: str) -> None:
@@ -74,6 +82,28 @@ def expect(call: Call, *names: str) -> None:
     """The CLI tries these hosts, and works without them."""
     assert call.process.proxy
     call.process.proxy.expected.update(names)
+
+
+def with_google_credentials(call: Call, variables: dict[str, str]) -> dict[str, str]:
+    """The CLI trades them for a token by itself, so it needs a copy."""
+    name, usual = (
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        Path.home() / ".config/gcloud/application_default_credentials.json",
+    )
+    admit(
+        call,
+        "oauth2.googleapis.com",
+        "sts.googleapis.com",
+        "www.googleapis.com",
+        "iamcredentials.googleapis.com",
+    )
+    if not (file := Path(variables.get(name) or usual).expanduser()).is_file():
+        return variables
+    return variables | {name: str(program.write_home_file(call.process, "google.json", file.read_bytes()))}
+
+
+def without_keys(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: "" if _IS_KEY.fullmatch(name) else value for name, value in variables.items()}
 
 
 def with_stand_ins(variables: Mapping[str, str], route: Route) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,10 +29,10 @@ def missing(agent: Agent, checkout: Path) -> str | None:
     return f"{name} is missing or not executable; {remedy} the agent's `command` in .teamrc"
 
 
-def with_agent_paths(call: Call) -> ProcessSpec:
-    """The call's process, with access to the agent's program and its MCP servers. PATH it always has."""
-    names = (command(call.agent)[0], *(server.command for server in call.agent.mcp.values()))
-    return replace(call.process, programs=tuple(Path(name) for name in names if name.startswith("/")))
+def with_agent_paths(call: Call, more: Iterable[Path] = ()) -> ProcessSpec:
+    """The call's process, with access to the agent's program and `more`. PATH it always has."""
+    own = command(call.agent)[0]
+    return replace(call.process, programs=(*([Path(own)] if own.startswith("/") else []), *more))
 
 
 def own_sandbox(spec: ProcessSpec) -> bool:
@@ -56,11 +56,7 @@ def variables(agent: Agent) -> dict[str, str]:
     return {name: os.environ[name] for name in agent.env if name in os.environ}
 
 
-def servers(agent: Agent) -> dict[str, files.Json]:
-    return {name: server.model_dump() for name, server in agent.mcp.items()}
-
-
-def write_home_file(spec: ProcessSpec, name: str, text: str) -> Path:
+def write_home_file(spec: ProcessSpec, name: str, text: str | bytes, *, is_executable: bool = False) -> Path:
     """Puts a file into the private HOME, and gives its path as the agent sees it."""
-    files.write(spec.home, name, text)
+    files.write(spec.home, name, text, is_executable=is_executable)
     return spec.seen_home / name

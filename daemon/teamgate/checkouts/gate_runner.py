@@ -22,6 +22,7 @@ from teamgate.git.command import fields
 from teamgate.git.repo import Repo
 from teamgate.hosts import Host
 from teamgate.sandbox.backends import backend_for
+from teamgate.sandbox.base import ProcessSpec
 from teamgate.sandbox.run import CANNOT_START, Exit, execute, restart_if_killed
 from teamgate.sandbox.streams import TAIL_BYTES
 from teamgate_gates.results import junit, runners
@@ -71,11 +72,12 @@ class LocalRunner:
 
         return await restart_if_killed(start, lambda ran: ran.exit.killed)
 
-    async def _run_once(self, request: GateRequest, log: Path | None) -> GateOutput:
-        repo, gate, sandbox = self.workspace.repo, request.gate, request.sandbox
-        backend, tree = backend_for(sandbox), repo.tree_of(request.commit)
-        if not backend.remaps and (why := imports_checkout(repo.project, gate.run, sandbox.env)):
-            return GateOutput(Exit(CANNOT_START, False, why, 0))
+    @asynccontextmanager
+    async def opened(
+        self, request: GateRequest, log: Path | None
+    ) -> AsyncIterator[tuple[ProcessSpec, Checkout, Exit | None]]:
+        """A clean checkout that is set up for the gate, with how `setup` failed if it did."""
+        sandbox, tree = request.sandbox, self.workspace.repo.tree_of(request.commit)
         async with self.pool.use(tree, kept(sandbox, request.setup)) as slot:
             git = self.workspace.private_git(slot.checkout, sandbox, request.base, request.source)
             home = slot.checkout.folder / "home"
@@ -83,20 +85,29 @@ class LocalRunner:
             prepared = PreparedCheckout(self.workspace, git, sandbox, request.setup, request.locked)
             if sandbox.cache:
                 await off_loop(prepared.empty_caches, tree, is_final=request.set_up_anew)
-            if failed := await prepared.prepare(tree, log, anew=request.set_up_anew):
+            failed = await prepared.prepare(tree, log, anew=request.set_up_anew)
+            spec = await prepared.process_spec(home)
+            yield replace(spec, network=request.gate.network, watched=request.watched), slot.checkout, failed
+
+    async def _run_once(self, request: GateRequest, log: Path | None) -> GateOutput:
+        repo, gate, sandbox = self.workspace.repo, request.gate, request.sandbox
+        backend, tree = backend_for(sandbox), repo.tree_of(request.commit)
+        if not backend.remaps and (why := imports_checkout(repo.project, gate.run, sandbox.env)):
+            return GateOutput(Exit(CANNOT_START, False, why, 0))
+        async with self.opened(request, log) as (spec, checkout, failed):
+            if failed:
                 why = f"`setup` failed:\n{failed.tail}"
                 return GateOutput(Exit(CANNOT_START, False, why, failed.seconds, refused=failed.refused))
-            spec = replace(await prepared.process_spec(home), network=gate.network, watched=request.watched)
             listing = Listing(gate, known_runners(repo, gate, tree), spec)
             env = {"CI": "true"} | listing.prepare()
-            (marker := slot.checkout.folder / "started").touch()
+            (marker := checkout.folder / "started").touch()
             started = marker.stat().st_ctime_ns  # by the file system's clock
             most = LARGEST if listing.is_in_output else TAIL_BYTES
             command = ["sh", "-c", gate.run]
             with self.workspace.slot() as number:
                 env["TEAMGATE_SLOT"] = number
                 ended = await execute(spec, command, timeout=gate.timeout, env=env, log=log, tail_bytes=most)
-            return await off_loop(_output, ended, listing, slot.checkout, tree, started)
+            return await off_loop(_output, ended, listing, checkout, tree, started)
 
 
 def known_runners(repo: Repo, gate: Gate, tree: str) -> set[str]:

@@ -22,7 +22,8 @@ class Slot:
     wanted: str = ""  # the tree that it has, or is getting
     ready: tuple[str, tuple[str, ...]] | None = None  # the tree that it is known to be, and what it kept
     users: int = 0
-    shared: bool = False
+    head: str = ""  # for whoever keeps a git directory in it
+    shared: str = ""  # what its users have in common besides the tree, if they only read it
 
 
 class Pool:
@@ -32,12 +33,12 @@ class Pool:
         self._chores = Background()
 
     @asynccontextmanager
-    async def use(
-        self, tree: str, keep: tuple[str, ...] = (), *, read_only: bool = False
-    ) -> AsyncIterator[Slot]:
-        """A clean checkout of `tree`. Only users who cannot write to it share one."""
+    async def use(self, tree: str, keep: tuple[str, ...] = (), *, read_only: str = "") -> AsyncIterator[Slot]:
+        """A clean checkout of `tree`. Users who cannot write to it share one, if they give the same name."""
         sharable = (
-            slot for slot in self.slots if read_only and slot.shared and slot.users and slot.wanted == tree
+            slot
+            for slot in self.slots
+            if read_only and slot.shared == read_only and slot.users and slot.wanted == tree
         )
         slot = next(sharable, None) or self._idle(tree)
         slot.users, slot.shared, slot.wanted = slot.users + 1, read_only, tree

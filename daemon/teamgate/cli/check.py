@@ -110,6 +110,13 @@ def _outlook(plan: Plan, groups: Sequence[TaskGroup], waves: Sequence[Sequence[T
     else:
         yield "Some tasks give no files or no order. The lead fills these in, and may loosen the order."
     yield f"In this order, {_worth(groups, size)}"
+    reviews = sum(group.todo for group in groups) + _final_reviews(plan)
+    yield f"Each review starts cold too: about {reviews * COLD_START // 1000:,}k tokens more, for {reviews}."
+
+
+def _final_reviews(plan: Plan) -> int:
+    """`code` does not read a plan's only task twice."""
+    return FINAL_REVIEWS - (len(plan.tasks) == 1)
 
 
 def _calls(plan: Plan, todo: Sequence[TaskGroup]) -> str:
@@ -118,7 +125,7 @@ def _calls(plan: Plan, todo: Sequence[TaskGroup]) -> str:
         "to plan": 0 if plan.complete else 1,
         "to build": sum(1 + step.test_first + 2 * step.approve_approach for step in steps),
         "to review": len(todo),
-        "for the final review": FINAL_REVIEWS,
+        "for the final review": _final_reviews(plan),
     }
     parts = ", ".join(f"{number} {purpose}" for purpose, number in calls.items() if number)
     return f"Agent calls, with default reviews and no rework: {sum(calls.values())} ({parts})."

@@ -3,7 +3,7 @@ import argparse
 from teamgate.cli.terminal import say
 from teamgate.errors import UserError
 from teamgate.git.repo import HEADS, Repo
-from teamgate.setup import clone, health, sandbox_trial, trial
+from teamgate.setup import agents, clone, health, sandbox_trial, trial
 from teamgate.setup.diagnosis import Diagnosis
 
 
@@ -26,6 +26,7 @@ def run(args: argparse.Namespace) -> int:
             sandbox_trial.of_sandbox(repo, config.sandbox),
             *health.of_agents(repo, config),
         )
+        tell(*agents.in_detail(repo, config))
         tell(*health.of_shipping(repo, config))
         if {"git", "sandbox"}.isdisjoint(failed):
             base = repo.resolve("HEAD") or repo.ref(HEADS + repo.default_branch())

@@ -78,7 +78,10 @@ def _carry_over(old: TaskProgress | None, new: TaskProgress, unlanded: set[str])
     work = replace(old, group=new.group, task_hash=new.task_hash, priority=new.priority, named=new.named)
     if new.state != "waiting":
         return replace(work, state=new.state, reason=None)
-    if (old.task_hash, old.named) != (new.task_hash, new.named):
+    is_same_task = list(map(_wording, old.group.steps)) == list(map(_wording, new.group.steps))
+    # New shared text alone stops no work in flight. Its reviewer reads it, and so does any later turn.
+    is_kept = old.task_hash == new.task_hash or (is_same_task and old.state in IN_FLIGHT)
+    if not is_kept or old.named != new.named:
         work = replace(rounds.reset_rounds(work), step=0, approach="", frozen={})
         if old.frozen and any(step.test_first for step in new.group.steps):
             # New tests must fail first, so the code is set aside. It stays in `past_heads`.
@@ -117,6 +120,9 @@ def respecify(run: Run, spec: Spec) -> Run:
     run = replace(run, spec=spec, warning="")
     if spec.config.sandbox != old.config.sandbox:
         run = replace(run, refused_hosts=())
+    if replanned and old.plan and _has_only_new_text(old.written, written):  # the lead need not plan again
+        adopt(update := Update(run), replace(old.plan, title=written.title, text=written.text))
+        run = update.run
     if (spec.config, spec.append_only) == (old.config, old.append_only):
         return run
     # Built-in gates have judged these by the old config.
@@ -128,6 +134,15 @@ def respecify(run: Run, spec: Spec) -> Run:
         if spec.gate_config_version != old.gate_config_version
         else run
     )
+
+
+def _has_only_new_text(old: Plan, new: Plan) -> bool:
+    def bare(plan: Plan) -> Plan:
+        return replace(
+            plan, title="", text="", tasks=tuple(replace(each, line=0) for each in plan.tasks), warnings=()
+        )
+
+    return bool(new.tasks) and not new.complete and new.method != "full" and bare(old) == bare(new)
 
 
 def _gate_settings(config: Config) -> object:

@@ -60,8 +60,12 @@ def advance(update: Update) -> tuple[Outcome, str | None] | None:
     since = (review for review in run.plan_level.reviews if review.attempt > run.plan_level.attempt_before)
     flagged = [each.finding for review in since for each in review.flagged]
     found = review.blocking_findings(reviews)
-    if to_fix := [f"The {name} review found: {finding}" for name, finding in found if finding not in flagged]:
-        return _add_fix(update, to_fix)
+    if to_fix := [(name, finding) for name, finding in found if finding not in flagged]:
+        texts = [f"The {name} review found: {review.in_words(reviews, name, each)}" for name, each in to_fix]
+        minor = (
+            f"Minor, so mend it only if that is quick: {each}" for _, each in review.minor_findings(reviews)
+        )
+        return _add_fix(update, [*texts, *minor])
     if flagged:
         return "partial", f"a finding outside the plan needs you: {flagged[0]}"
     if mute := [review for review in reviews if review.required and review.verdict != "approve"]:

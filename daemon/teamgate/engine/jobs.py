@@ -15,6 +15,7 @@ from teamgate.engine.state import (
     GateResult,
     Outcome,
     Probed,
+    Proof,
     ReviewResult,
     Stage,
 )
@@ -101,6 +102,18 @@ class Probe:
 
 
 @dataclass(frozen=True, slots=True)
+class Prove:
+    """Run the command that a finding came with."""
+
+    task: str
+    command: str
+    tree: str
+    gate_config_version: int
+    commit: str = field(compare=False)
+    parent: str = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
 class Land:
     """Move the team branch to a candidate, on this evidence."""
 
@@ -121,7 +134,7 @@ class Finish:
     task: str = ""
 
 
-Job = Ask | Turn | MakeCandidate | RunGate | Probe | Land | Finish
+Job = Ask | Turn | MakeCandidate | RunGate | Probe | Prove | Land | Finish
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,6 +202,7 @@ Event = (
     | Candidate
     | GateResult
     | Probed
+    | Proof
     | Landed
     | Deferred
     | Finished

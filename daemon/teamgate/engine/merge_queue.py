@@ -5,7 +5,6 @@ from dataclasses import replace
 from teamgate.config import Gate
 from teamgate.engine import exceptions, file_waits, gating, review, rounds
 from teamgate.engine.jobs import Land
-from teamgate.engine.replies import ReviewFinding
 from teamgate.engine.state import Candidate, Feedback, GateResult, ReviewResult, TaskProgress, TaskState
 from teamgate.engine.task import unlanded_needs
 from teamgate.engine.update import Update
@@ -109,7 +108,7 @@ def _review(update: Update, work: TaskProgress) -> list[ReviewResult] | None:
     if ruling.results != work.exceptions:
         update.put(replace(work, exceptions=ruling.results))
     elif found or ruling.refused:
-        _send_back(update, work, found, ruling)
+        _send_back(update, work, reviews, ruling)
     elif mute:
         rounds.block(update, work, f"the {mute[0].name} review gave no verdict: {mute[0].error}", "tools")
     elif work.unlifted:
@@ -120,10 +119,12 @@ def _review(update: Update, work: TaskProgress) -> list[ReviewResult] | None:
 
 
 def _send_back(
-    update: Update, work: TaskProgress, found: list[tuple[str, ReviewFinding]], ruling: exceptions.Ruling
+    update: Update, work: TaskProgress, reviews: list[ReviewResult], ruling: exceptions.Ruling
 ) -> None:
     """Unless it has been sent back for that very exception, and has nothing else to mend."""
-    news = [Feedback("review", str(finding), name) for name, finding in found]
+    found = review.blocking_findings(reviews)
+    news = [Feedback("review", review.in_words(reviews, name, finding), name) for name, finding in found]
+    news += (Feedback("minor", str(finding), name) for name, finding in review.minor_findings(reviews))
     why = [f"the {name} review objects: {finding}" for name, finding in found[:1]]
     if not ruling.refused:
         rounds.send_back(update, work, why[0], *news)

@@ -18,7 +18,17 @@ from teamgate.engine.jobs import (
     Turn,
     TurnEnded,
 )
-from teamgate.engine.state import PLAN, Answer, Backoff, Candidate, GateResult, Probed, Run, TaskProgress
+from teamgate.engine.state import (
+    PLAN,
+    Answer,
+    Backoff,
+    Candidate,
+    GateResult,
+    Probed,
+    Proof,
+    Run,
+    TaskProgress,
+)
 from teamgate.engine.update import Update
 
 FIRST_WAIT, LONGEST_WAIT = 5, 900  # seconds
@@ -51,6 +61,8 @@ def record(run: Run, job: Job, event: Event, now: float) -> Run:
             return run.with_work(_with_result(work, exceptions.less_those_ruled_on(run, event)))
         case _, Probed():
             return run.with_work(replace(work, probed=event))
+        case _, Proof():
+            return run.with_work(replace(work, proofs=(*work.proofs, event)))
         case Land(), Landed():
             commit = job.candidate.commit
             update = Update(

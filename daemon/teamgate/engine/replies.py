@@ -54,6 +54,9 @@ class ReviewFinding(Reply):
     file: str = ""
     line: Line = None
     claim: str
+    command: str = Field(
+        "", description="A shell command that fails because of it, and would pass once it is mended"
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -62,6 +65,7 @@ class ReviewFinding(Reply):
             return data
         given = data if isinstance(data, dict) else {}
         words = {"claim": str(given.get("claim") or data), "file": str(given.get("file") or "")}
+        words["command"] = given["command"] if isinstance(given.get("command"), str) else ""
         return given | words | {"severity": given.get("severity") or "blocking"}
 
     @property
@@ -85,7 +89,7 @@ class Verdict(Reply):
 
     @property
     def objections(self) -> tuple[ReviewFinding, ...]:
-        return tuple(finding for finding in self.findings if finding.stops)
+        return tuple(dict.fromkeys(finding for finding in self.findings if finding.stops))
 
 
 class Allowance(Reply):

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from textwrap import indent
 from typing import Any
 
 from teamgate.config import Config, Review
 from teamgate.engine import exceptions
+from teamgate.engine.jobs import Prove
 from teamgate.engine.replies import Challenge, ChangeVerdict, ReviewFinding, Sorting, Triage
 from teamgate.engine.state import (
     Candidate,
     Dismissal,
     GateException,
     ReviewResult,
+    Run,
     Stage,
     TaskProgress,
     digest,
@@ -20,6 +23,9 @@ from teamgate.engine.state import (
 from teamgate.engine.update import CallResult, Calls, Update
 from teamgate_gates.change import Flag
 from teamgate_gates.paths import matches
+
+MOST_CHALLENGED = 8  # findings; of more, it is not worth asking whether every one is false
+MOST_PROOFS, MOST_MINOR = 3, 20
 
 
 def reviewers_for(config: Config, stage: Stage, paths: Sequence[str]) -> list[Review]:
@@ -63,6 +69,22 @@ def blocking_findings(reviews: Iterable[ReviewResult]) -> list[tuple[str, Review
     ]
 
 
+def in_words(reviews: Iterable[ReviewResult], name: str, finding: ReviewFinding) -> str:
+    """With its proof, if it has one."""
+    proof = next((each.proofs.get(str(finding)) for each in reviews if each.name == name), None)
+    return f"{finding}\n\n{indent(proof, '    ')}" if proof else str(finding)
+
+
+def minor_findings(reviews: Iterable[ReviewResult]) -> list[tuple[str, ReviewFinding]]:
+    found = [
+        (each.name, finding)
+        for each in reviews
+        for finding in each.findings
+        if not (each.required and finding.stops)
+    ]
+    return found[:MOST_MINOR]
+
+
 def _result(
     update: Update, work: TaskProgress, subject: Candidate, stage: Stage, review: Review
 ) -> ReviewResult | None:
@@ -80,19 +102,25 @@ def _result(
         asked=tuple(each.id for each in pending),
         shown=tuple(flag_id(each) for each in work.flags if each.kind != "still-red"),
         notes=len(work.notes),
+        parent=subject.parent,
+        commit=subject.commit,
+        patch=subject.patch,
     )
     own = [result for result in work.reviews if result.name == review.name]
     if known := next((result for result in reversed(own) if _still_counts(result, blank, work)), None):
         return known
+    if approval := _approval_of_the_same(update.run, work, own, blank):
+        minor = approval.findings if approval.stage == stage else ()
+        return replace(blank, findings=minor, allowed=approval.allowed, settled=approval.settled)
     earlier = [str(finding) for result in own for finding in result.findings if finding.stops]
     basis = digest(subject.change, work.task_hash, *blank.asked, *blank.shown)
     key = f"{review.name}.{work.attempt}.{basis[:8]}"
-    parts = []
+    parts, since = [], _last_read(own, blank)
     for number in range(len(subject.parts)):
         ask = Calls(update, work, subject.commit, subject, number, review)
         shown = [each for each in pending if number in _parts_with(subject, each.file)]
         flags = [each for each in work.flags if number in _parts_with(subject, each.file)]
-        parts.append(_PartReview(ask, f"{key}.{number + 1}", blank, earlier, shown, flags).result())
+        parts.append(_PartReview(ask, f"{key}.{number + 1}", blank, earlier, shown, flags, since).result())
     return None if None in parts else _combined(blank, [part for part in parts if part])
 
 
@@ -108,6 +136,34 @@ def _still_counts(old: ReviewResult, wanted: ReviewResult, work: TaskProgress) -
         return False
     is_kept = old.stage == "task" and old.notes == wanted.notes and (is_since_retry or not wanted.asked)
     return is_current or is_kept
+
+
+def _approval_of_the_same(
+    run: Run, work: TaskProgress, own: list[ReviewResult], wanted: ReviewResult
+) -> ReviewResult | None:
+    """Nobody is asked again about what they have approved: on another base, or as the whole of a plan."""
+    tasks = [each for each in run.tasks.values() if each.state != "withdrawn"]
+    if not own and wanted.stage == "final" and len(tasks) == 1 and not work.notes:
+        judged = (each for each in reversed(tasks[0].reviews) if each.name == wanted.name)
+        old = next(judged, None)
+        is_same = old and old.change == wanted.change
+    else:
+        old = own[-1] if own else None
+        has_moved = old and old.patch and old.patch == wanted.patch and old.parent != wanted.parent
+        is_same = old and (has_moved or (old.stage == "final" and old.change == wanted.change))
+        is_same = is_same and old and (old.task_hash, old.notes) == (wanted.task_hash, wanted.notes)
+    if not (old and is_same and old.verdict == "approve" and old.required == wanted.required):
+        return None
+    return old if {*wanted.asked, *wanted.shown} <= {*old.allowed, *old.shown} else None
+
+
+def _last_read(own: list[ReviewResult], wanted: ReviewResult) -> dict[str, str]:
+    """A task that was reworded is read whole again. The whole plan's text changes with each new task."""
+    old = own[-1] if own else None
+    if not old or not old.commit or old.verdict == "error":
+        return {}
+    is_same_task = old.stage == "final" or (old.task_hash, old.notes) == (wanted.task_hash, wanted.notes)
+    return {"parent": old.parent, "commit": old.commit} if is_same_task else {}
 
 
 def _parts_with(subject: Candidate, file: str) -> list[int]:
@@ -131,6 +187,7 @@ def _combined(blank: ReviewResult, parts: list[ReviewResult]) -> ReviewResult:
         error=next((part.error for part in parts if part.error), ""),
         allowed={id: why for part in parts for id, why in part.allowed.items() if id not in refused},
         settled={id: why for part in parts for id, why in part.settled.items()},
+        proofs={claim: output for part in parts for claim, output in part.proofs.items()},
     )
 
 
@@ -144,6 +201,7 @@ class _PartReview:
     earlier: list[str]
     exceptions: list[GateException]
     flags: list[Flag]
+    since: dict[str, str]  # the `parent` and `commit` that this review last read, if any
 
     def result(self) -> ReviewResult | None:
         if (first := self._review(self.key, [])) is None:
@@ -159,16 +217,21 @@ class _PartReview:
             return result
         if (sorting := self._triage(objections)) is None:
             return None
-        proofs = [self._challenge(n, finding, sorting.get(n)) for n, finding in enumerate(objections, 1)]
-        if None in proofs:
-            return None
-        refuted = tuple(
-            Dismissal(each, proof) for each, proof in zip(objections, proofs, strict=True) if proof
-        )
         reasons = {n: each.reason for n, each in sorting.items() if each.action == "flag"}
         flagged = tuple(Dismissal(each, reasons[n]) for n, each in enumerate(objections, 1) if n in reasons)
-        if len(refuted) < len(objections):
-            return replace(result, flagged=flagged)
+        if (proofs := self._proofs(objections)) is None:
+            return None
+        if proofs or len(objections) > MOST_CHALLENGED:
+            return replace(result, flagged=flagged, proofs=proofs)
+        refuted: list[Dismissal] = []
+        # One at a time, as the first that stands settles the review. The lead's doubts come last.
+        for number in sorted(
+            range(1, len(objections) + 1), key=lambda n: n in sorting and sorting[n].action == "dismiss"
+        ):
+            finding = objections[number - 1]
+            if not (evidence := self._challenge(number, finding, sorting.get(number))):
+                return None if evidence is None else replace(result, flagged=flagged)
+            refuted.append(Dismissal(finding, evidence))
         # The skeptics alone drop nothing: the reviewer must agree.
         shown = [{"claim": str(each.finding), "evidence": each.evidence} for each in (*dropped, *refuted)]
         if (second := self._review(f"{self.key}.refuted", shown)) is None:
@@ -192,11 +255,12 @@ class _PartReview:
         allowed = {id: reasons[id] for id in asked if reasons.get(id)}
         said = {each.id.strip(): each.reason.strip() for each in verdict.settle}
         settled = {id: said[id] for id in map(flag_id, self.flags) if said.get(id)}
-        result = replace(self.blank, verdict=word, findings=verdict.findings)
+        result = replace(self.blank, verdict=word, findings=tuple(dict.fromkeys(verdict.findings)))
         return replace(result, asked=asked, allowed=allowed, settled=settled)
 
     def _review(self, key: str, refuted: list[dict[str, str]]) -> CallResult[ChangeVerdict] | None:
         extra: dict[str, Any] = {"review": self.blank.name, "earlier": self.earlier, "refuted": refuted}
+        extra["last_read"] = self.since
         return self.ask.twice(
             "review", key, ChangeVerdict, exceptions=self.exceptions, flags=self.flags, **extra
         )
@@ -208,6 +272,25 @@ class _PartReview:
         if (called := self.ask.once("triage", self.key, Triage, findings=numbered)) is None:
             return None
         return {each.number: each for each in called.reply.findings} if called.reply else {}
+
+    def _proofs(self, objections: tuple[ReviewFinding, ...]) -> dict[str, str] | None:
+        """The output of each finding's command that fails."""
+        update, work, subject = self.ask.update, self.ask.work, self.ask.subject
+        assert subject
+        known = {each.command: each for each in work.proofs if each.tree == subject.tree}
+        shown = [each for each in objections if each.command.strip()][:MOST_PROOFS]
+        missing = [each.command for each in shown if each.command not in known]
+        version = update.run.spec.gate_config_version
+        update.jobs += (
+            Prove(work.id, each, subject.tree, version, subject.commit, subject.parent) for each in missing
+        )
+        if missing:
+            return None
+        return {
+            str(each): f"$ {each.command}\n{known[each.command].output}"
+            for each in shown
+            if known[each.command].fails
+        }
 
     def _challenge(self, number: int, finding: ReviewFinding, sorting: Sorting | None) -> str | None:
         """The evidence that refutes `finding`, or the empty string if it stands."""

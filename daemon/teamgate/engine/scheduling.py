@@ -84,12 +84,16 @@ def _start(update: Update, work: TaskProgress, parent: str, flying: list[TaskPro
 def _inherit(update: Update, work: TaskProgress, taken: set[int | None]) -> TaskProgress:
     """A chain keeps its teammate, and so pays for one cold start."""
     tasks, first = update.run.tasks, work.group.steps[0]
-    for id in reversed(update.run.landed):
+    ahead = [id for id in update.run.queue if id in work.group.needs]  # with lookahead
+    for id in reversed((*update.run.landed, *ahead)):
         if id in work.group.needs or id in work.group.follows:
             before = tasks[id]
             fits = before.context < update.config.team.context and before.group.steps[-1].role == first.role
-            free = before.worktree not in taken and before.conversation and not before.by_person
-            if fits and free and not first.test_first:
+            if not fits or first.test_first or not before.conversation or before.by_person:
+                break
+            if id in ahead:  # it may need its conversation for another round
+                return replace(work, forked_from=before.conversation)
+            if before.worktree not in taken:
                 # The conversation passes on, so that no two tasks continue it.
                 update.put(replace(before, conversation=""))
                 return replace(

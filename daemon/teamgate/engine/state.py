@@ -136,6 +136,7 @@ class Candidate:
     commit: str = ""  # empty if there are conflicts
     tree: str = ""
     change: str = ""  # hash of (path, mode, old blob, new blob) over the diff
+    patch: str = ""  # hash of the diff as reviewers read it, less its line numbers
     blobs: tuple[tuple[str, str], ...] = ()  # each changed path, with its new blob's id if it has one
     parts: tuple[tuple[str, ...], ...] = ((),)  # if the diff takes several reviews, the paths in each
     exceptions: tuple[GateException, ...] = ()  # of the built-in gates, and of the others once they have run
@@ -153,6 +154,16 @@ class Candidate:
     @property
     def paths(self) -> list[str]:
         return [path for path, _ in self.blobs]
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """What came of a finding's command."""
+
+    command: str
+    tree: str
+    fails: bool  # one that cannot start, or times out, does not
+    output: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,6 +194,10 @@ class ReviewResult:
     shown: tuple[str, ...] = ()  # the flags that it had
     settled: dict[str, str] = field(default_factory=dict)  # what it says of each flag, by the flag's id
     notes: int = 0  # how many of the person's notes it had
+    parent: str = ""  # these three are of the candidate that it judged
+    commit: str = ""
+    patch: str = ""
+    proofs: dict[str, str] = field(default_factory=dict)  # what each finding's command printed as it failed
 
 
 @dataclass(frozen=True, slots=True)
@@ -191,7 +206,7 @@ class Feedback:
 
     kind: Literal[
         "gate", "review", "exception", "conflict", "unmerged", "crash", "answer", "grant", "note", "amended",
-        "tests", "network",
+        "tests", "network", "minor",
     ]  # fmt: skip
     text: str
     name: str = ""  # of the gate, the review or the file; or the question that is answered
@@ -226,6 +241,7 @@ class TaskProgress:
     worktree: int | None = None
     conversation: str = ""
     context: int = 0  # tokens in that conversation
+    forked_from: str = ""  # the conversation that its first one starts as a copy of
     base: str = ""  # where its diff starts
     head: str = ""
     past_heads: tuple[str, ...] = ()  # every head it has had
@@ -258,6 +274,7 @@ class TaskProgress:
     answers: dict[str, Answer] = field(default_factory=dict)
     results: tuple[GateResult, ...] = ()
     reviews: tuple[ReviewResult, ...] = ()
+    proofs: tuple[Proof, ...] = ()
     exceptions: tuple[ExceptionResult, ...] = ()  # of its last change
     refused: tuple[ExceptionResult, ...] = ()  # since the last retry or amendment
     allowed: tuple[ExceptionResult, ...] = ()  # by `retry --allow`

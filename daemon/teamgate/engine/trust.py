@@ -15,6 +15,8 @@ def pause_if_unaccepted(run: Run, accepted: Trusted | None) -> Run:
     """For a config that a commit has just brought. The user may not have seen it."""
     if accepted and (keys := accepted.differences(run.config)):
         changes = f"commit {run.spec.commit[:8]} changes {', '.join(keys)} in .teamrc"
+        if any(agent.from_repository for agent in run.config.agents.values()) and "agents" in keys:
+            changes += ", or the provider, hooks or MCP servers in the agents' own settings"
         return _paused(run, f"{changes}. Read the change; {ACCEPTING}")
     return run
 

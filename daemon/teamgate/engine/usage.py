@@ -8,7 +8,8 @@ from typing import Literal
 # limit, outage: the provider refused or is down; the same call is made again later.
 # share: it has spent its share of the budget, and goes on with a new one.
 # login: the agent cannot work until the person acts (bad credentials, a missing program).
-FailureKind = Literal["crash", "timeout", "malformed", "killed", "limit", "outage", "login", "share"]
+# setup: the same, though the login is sound (no credit left, an unknown model, a CLI that is too old).
+FailureKind = Literal["crash", "timeout", "malformed", "killed", "limit", "outage", "login", "setup", "share"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,5 +24,5 @@ class Usage:
 @dataclass(frozen=True, slots=True)
 class Failure:
     kind: FailureKind
-    message: str  # for `login`, with the remedy
+    message: str  # for `login` and `setup`, with the remedy
     until: float | None = None  # when a limit resets, in seconds since the epoch

@@ -140,6 +140,11 @@ class Repo:
         who = pygit2.Signature(*self.identity)
         return str(self.objects.create_commit(None, who, who, message, tree, list(parents)))
 
+    def write_blank_commit(self, tree: str, parents: Sequence[str]) -> str:
+        """With no message, author or date."""
+        nobody = pygit2.Signature("teamgate", "teamgate@localhost", 0, 0)
+        return str(self.objects.create_commit(None, nobody, nobody, "", tree, list(parents)))
+
     def write_signed_commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         lineage = (word for parent in parents for word in ("-p", parent))
         name, email = self.identity

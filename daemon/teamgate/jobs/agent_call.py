@@ -3,14 +3,16 @@
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from teamgate import awake
-from teamgate.agents.base import Call, Result
+from teamgate.agents.base import Call, Result, RunCommand
 from teamgate.agents.registry import call_agent
+from teamgate.agents.sources import BaseFiles
 from teamgate.engine.jobs import Ask, ProviderRefused, Turn
 from teamgate.engine.phases import PHASES, schema
 from teamgate.engine.state import Answer, Run
@@ -45,11 +47,15 @@ async def call(
     folder: Path,
     conversation: str,
     process: ProcessSpec,
+    run_command: RunCommand | None = None,
+    forked_from: str = "",
 ) -> Called:
     phase, limits, agent = PHASES[job.phase], run.config.limits, run.config.agents[job.agent]
     own, log = conversation_folder(folder, conversation), paths.task_log(folder, job.task)
     own.mkdir(parents=True, exist_ok=True)
     heading(log, f"{phase.role}: {job.phase}, round {brief['round']}")
+    sections = partial(render.sections, resources.repo, run.spec.commit, job.phase)
+    role = run.config.role(brief["specialist"] or phase.role)
     request = Call(
         agent=agent.model_copy(update={"model": job.model}) if job.model else agent,
         process=process,
@@ -61,7 +67,12 @@ async def call(
         task=brief.get("step", job.task),
         round=brief["round"],
         conversation=conversation,
-        prompt=render.prompt(resources.repo, run.spec.commit, job.phase, brief),
+        prompt="\n\n".join(whole := sections(brief)),
+        sections=sections(brief | {"resumed": True}) if isinstance(job, Turn) else whole,
+        base=BaseFiles(resources.repo, run.base),
+        tools=role.tools if role and process.writable else (),
+        run_command=run_command,
+        forked_from=conversation_folder(folder, forked_from) if forked_from else None,
         brief=brief,
         schema=schema(job.phase),
         usd_left=job.usd,
@@ -87,7 +98,7 @@ async def _make(request: Call, call_log: CallLog, job: Ask | Turn) -> Answer | P
     reply, error = _validate(result, PHASES[job.phase].reply, default)
     answer = replace(blank, reply=reply, error=error, usage=result.usage, seconds=time.time() - blank.started)
     answer = replace(answer, refused_hosts=findings.hosts(result.refused))
-    if (failure := result.failure) and failure.kind in ("limit", "outage", "login", "share"):
+    if (failure := result.failure) and failure.kind in ("limit", "outage", "login", "setup", "share"):
         when = f" (until {time.ctime(min(failure.until, LAST_DATE))})" if failure.until else ""
         return ProviderRefused(replace(answer, error=error + when), failure.kind, failure.until)
     if reply is not None:  # a failure may be the full disk's, and so is worth another call

@@ -1,29 +1,40 @@
-"""A read-only call: judges, the lead and the planners. They get files, and no git history."""
+"""A read-only call: judges, the lead and the planners. They get files, and none of the real history."""
 
-from functools import lru_cache
+from dataclasses import replace
 
 from teamgate.aio import off_loop
 from teamgate.engine.jobs import Ask
 from teamgate.engine.phases import PHASES
 from teamgate.engine.state import Run
 from teamgate.files import remove
-from teamgate.git import changes, trees
+from teamgate.git import trees
 from teamgate.git.plan_files import plans_at
 from teamgate.git.repo import Repo
 from teamgate.jobs import agent_call
+from teamgate.jobs.judge_view import two_commits, view
 from teamgate.jobs.resources import Resources
+from teamgate.jobs.throwaway import ThrowawayCopy
 from teamgate.plan.names import plan_name
 from teamgate.prompts import context
 from teamgate.sandbox.backends import backend_for
 from teamgate.store import paths
-from teamgate_gates.protected import instruction_sources, is_instruction
 
 
 async def ask(resources: Resources, run: Run, job: Ask) -> agent_call.Called:
     repo, sandbox, folder = resources.repo, run.config.sandbox, paths.run_folder(resources.folder, run.id)
-    home = agent_call.home(folder, job.conversation)
-    tree, brief = await off_loop(_prepare, repo, run, job)
-    async with resources.judges.use(tree, read_only=backend_for(sandbox).confines) as slot:
+    home, workspace = agent_call.home(folder, job.conversation), resources.judging.workspace
+    tree, head, brief = await off_loop(_prepare, repo, run, job)
+    is_shared = backend_for(sandbox).confines
+    async with (
+        resources.judges.use(tree, read_only=f"{sandbox.backend} {run.base} {head}" * is_shared) as slot,
+        ThrowawayCopy(resources, run, head) as copy,
+    ):
+        git = workspace.private_git(slot.checkout, sandbox, run.base)
+        async with slot.lock:
+            if slot.users == 1 or slot.head != head:
+                await (off_loop(git.create, head) if head else off_loop(remove, git.pointer))
+                slot.head = head
+        spec = workspace.process_spec(sandbox, run.base, slot.checkout.tree, home)
         try:
             return await agent_call.call(
                 resources,
@@ -32,27 +43,21 @@ async def ask(resources: Resources, run: Run, job: Ask) -> agent_call.Called:
                 brief,
                 folder=folder,
                 conversation=job.conversation,
-                process=resources.workspace.process_spec(sandbox, run.base, slot.checkout.tree, home),
+                process=replace(spec, git=git.access if head else None),
+                run_command=copy.run if head else None,
             )
         finally:
             if not job.standing:
                 await off_loop(remove, agent_call.conversation_folder(folder, job.conversation))
 
 
-def _prepare(repo: Repo, run: Run, job: Ask) -> tuple[str, context.Brief]:
-    tree = view(repo, run.base, job.commit)
-    return tree if PHASES[job.phase].sees_plan else _without_plans(repo, run, tree), context.for_ask(
-        repo, run, job
+def _prepare(repo: Repo, run: Run, job: Ask) -> tuple[str, str, context.Brief]:
+    """The tree, its commit if the call is to have git, and the brief."""
+    tree, phase = view(repo, run.base, job.commit), PHASES[job.phase]
+    head = (
+        two_commits(repo, run.base, job.subject.parent, job.commit) if phase.sees_diff and job.subject else ""
     )
-
-
-@lru_cache(maxsize=16)
-def view(repo: Repo, base: str, commit: str) -> str:
-    """The commit's tree, with the base's instruction files: a builder cannot brief its own judge."""
-    linked, changed = instruction_sources(changes.lookup(repo, base)), trees.differences(repo, base, commit)
-    return trees.edit(
-        repo, commit, {path: old for path, old, _ in changed if is_instruction(path) or path in linked}
-    )
+    return tree if phase.sees_plan else _without_plans(repo, run, tree), head, context.for_ask(repo, run, job)
 
 
 def _without_plans(repo: Repo, run: Run, tree: str) -> str:

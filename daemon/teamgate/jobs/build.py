@@ -59,6 +59,7 @@ class Worktrees:
                     brief,
                     folder=self.folder,
                     conversation=work.conversation,
+                    forked_from=work.forked_from if work.attempt == 1 else "",
                     process=await prepared.process_spec(agent_call.home(self.folder, work.conversation)),
                 )
             finally:

@@ -60,12 +60,13 @@ def _judged(repo: Repo, run: Run, job: MakeCandidate, candidate: Candidate) -> C
     gates = registry.gates() if job.gates else {}
     subject = _subject(repo, run, work, job.parent, candidate.commit)
     results = tuple(_run(name, gate, change, tree, subject, job.attempt) for name, gate in gates.items())
-    parts = [] if any(result.is_red for result in results) else patches.parts(repo, changed)
+    parts = [] if any(result.is_red for result in results) else patches.parts(repo, changed, run.base)
     appended = tuple(file.path for file in change.files if is_appended(run.spec.append_only, file))
     return replace(
         candidate,
         tree=tree,
         change=changes.change_id(repo, changed, appended),
+        patch=patches.patch_id(parts) if parts else "",
         blobs=tuple((each.path, each.new.id if each.new else "") for each in changed),
         parts=tuple(tuple(part.paths) for part in parts) if len(parts) > 1 else ((),),
         exceptions=tuple(each for result in results for each in result.exceptions),

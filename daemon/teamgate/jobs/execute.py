@@ -23,6 +23,7 @@ from teamgate.engine.jobs import (
     Landed,
     MakeCandidate,
     Probe,
+    Prove,
     ProviderRefused,
     RunGate,
     Turn,
@@ -34,7 +35,7 @@ from teamgate.evidence import land, signing
 from teamgate.git import pruning, trees
 from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS, REFUSALS, MovedError
-from teamgate.jobs import agent_call, ask, candidate
+from teamgate.jobs import agent_call, ask, candidate, judge_view, throwaway
 from teamgate.jobs.baselines import Baselines, Start
 from teamgate.jobs.build import Worktrees
 from teamgate.jobs.call_log import CallLog
@@ -115,6 +116,8 @@ class JobRunner:
                 return await Prober(
                     self.repo, self.baselines, self._runner(run), run, job, task_log
                 ).probe(), {}
+            case Prove():
+                return await throwaway.prove(self.resources, run, job), {}
             case Land():
                 return await self._land(job), {}
             case Finish():
@@ -126,7 +129,7 @@ class JobRunner:
 
     def _warm_for_judges(self, run: Run, commit: str) -> None:
         if run.config.review:
-            self.resources.judges.warm(ask.view(self.repo, run.base, commit))
+            self.resources.judges.warm(judge_view.view(self.repo, run.base, commit))
 
     def _artifact(self, job: Ask | Turn, called: agent_call.Called | None) -> Artifacts:
         if called is None or isinstance(called.event, ProviderRefused):

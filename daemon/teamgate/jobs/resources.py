@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from teamgate.aio import off_loop
@@ -28,6 +29,8 @@ class Resources:
         self.repo, self.folder = repo, folder or paths.state(repo)
         self.workspace = Workspace(repo, self.folder, (paths.state(repo),), paths.state(repo) / "packs")
         self.local, self.gate_slots = LocalRunner(self.workspace), Slots()
+        # Judges' commands have checkouts, caches and objects of their own, which no gate uses.
+        self.judging = LocalRunner(replace(self.workspace, folder=self.folder / "judging"))
         self.judges, self.agent_slots = Pool(repo, self.folder / "judges"), Slots()
         self.syncer, self.log = Syncer(repo.git_dir), self.folder / "daemon.log"
 
@@ -45,13 +48,16 @@ class Resources:
 
     async def remove_checkouts(self) -> None:
         """Call only while no run is at work."""
-        for pool in (self.local.pool, self.judges):
+        for pool in (self.local.pool, self.judging.pool, self.judges):
             await pool.close()
             await off_loop(remove_large, pool.folder)
-        await off_loop(self.workspace.history.remove)
+        for workspace in (self.workspace, self.judging.workspace):
+            await off_loop(workspace.history.remove)
 
     async def close(self) -> None:
-        await asyncio.gather(self.local.pool.close(), self.judges.close(), self.syncer.close())
+        await asyncio.gather(
+            self.local.pool.close(), self.judging.pool.close(), self.judges.close(), self.syncer.close()
+        )
 
 
 @asynccontextmanager

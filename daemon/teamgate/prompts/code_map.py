@@ -11,36 +11,89 @@ from teamgate.git import trees
 from teamgate.git.command import GitError, fields
 from teamgate.git.repo import Repo
 from teamgate.prompts.symbols import Symbol, definitions
-from teamgate_gates.paths import is_glob, matches
+from teamgate_gates.paths import is_glob, is_product, is_test_path, matches
 
 CHARACTERS_PER_TOKEN = 4
+SHORT_WORD = 6  # letters; a name as short as `get` or `value` is in most sentences by chance
 MOST_FILES, MOST_NAMES, MOST_USERS, LARGEST_FILE, PATIENCE = 30, 60, 8, 500_000, 5
 
 
 def for_builder(repo: Repo, run: Run, work: TaskProgress) -> list[str]:
-    """The symbols of its files, who uses them, and what its dependencies have landed."""
+    """What its text names, what its dependencies have landed, its other symbols, and their users."""
     if not (budget := run.config.team.orientation):
         return []
-    symbols = {path: _symbols(repo, path, entry) for path, entry in _owned(repo, work)}
-    defined = [f"{path}:{each.line} {each.signature}" for path, found in symbols.items() for each in found]
-    landed = []
+    text = "\n".join(f"{step.title}\n{step.text}" for step in work.group.steps)
+    owned = {path: _symbols(repo, path, entry) for path, entry in _owned(repo, work)}
+    words, code = set(re.findall(r"\w+", text)), _code_words(text)
+    named = {
+        path: [
+            each
+            for each in found
+            if each.name in words and (each.name in code or len(each.name) > SHORT_WORD)
+        ]
+        for path, found in owned.items()
+    }
+    lacking = code.difference(each.name for found in named.values() for each in found)
+    for path in _defining(repo, work.head, sorted(lacking)[:MOST_NAMES]):
+        found = _symbols(repo, path, trees.entry(repo, work.head, path))
+        named.setdefault(path, [each for each in found if each.name in lacking])
+    if has_named := any(named.values()):
+        owned = {path: [each for each in found if each not in named[path]] for path, found in owned.items()}
+    about = named if has_named else owned
+    users = _users(repo, work.head, {path: [each.name for each in found] for path, found in about.items()})
+    # A share for each file, or one large file would crowd out the others.
+    share = budget // (8 if has_named else 3) // (len(owned) or 1)
+    rest = [line for path, found in owned.items() for line in _within(share, _lines(path, found))]
+    first = [line for path, found in named.items() for line in _lines(path, found)]
+    return _within(
+        budget,
+        [
+            *_within(budget // 3, first),
+            *_within(budget // 3, _landed(repo, run, work)),
+            *rest,
+            *_within(budget // 4, users),
+        ],
+    )
+
+
+def _lines(path: str, symbols: list[Symbol]) -> list[str]:
+    return [f"{path}:{each.line} {each.signature}" for each in symbols]
+
+
+def _code_words(text: str) -> set[str]:
+    """Those in backticks, and those that no sentence would have, such as `parse_duration` or `CliRunner`."""
+    quoted = " ".join(each for each in re.findall(r"`([^`\n]+)`", text) if "/" not in each)
+    found = {
+        *re.findall(r"[A-Za-z_]\w+", quoted),
+        *re.findall(r"\b[A-Za-z]\w*(?:_[A-Za-z]|[a-z][A-Z])\w*\b(?![./]\w{1,3}\b)", text),
+    }
+    return {each for each in found if len(each) > 2}
+
+
+def _defining(repo: Repo, commit: str, names: list[str]) -> list[str]:
+    pattern = (
+        rf"(def|class|function|func|fn|struct|enum|trait|interface|type|const|\)) ({'|'.join(names)})[ (<:]"
+    )
+    with suppress(GitError):
+        grep = ("grep", "-lzIE", "--no-color", "--full-name", "-e", pattern, commit, "--")
+        found = fields(repo.git(*grep, accept=(0, 1), timeout=PATIENCE)) if names else []
+        return [path for path in (each.partition(":")[2] for each in found) if is_product(path)][:MOST_FILES]
+    return []
+
+
+def _landed(repo: Repo, run: Run, work: TaskProgress) -> list[str]:
+    lines = []
     for need in (run.tasks[id] for id in work.group.needs[-MOST_FILES:]):
         if need.candidate:
             changed = list(
                 islice(trees.differences(repo, need.candidate.parent, need.candidate.commit), MOST_FILES)
             )
-            landed.append(
-                f"task {need.id} ({need.group.title}) changed {', '.join(each.path for each in changed)}"
-            )
-            for path, old, new in changed:
+            lines.append(f"task {need.id} changed {', '.join(each.path for each in changed)}")
+            for path, old, new in (each for each in changed if not is_test_path(each.path)):
                 before = {each.signature for each in _symbols(repo, path, old)}
-                landed += (
-                    f"  {path}:{s.line} {s.signature}"
-                    for s in _symbols(repo, path, new)
-                    if s.signature not in before
-                )
-    users = _users(repo, work.head, {path: [each.name for each in found] for path, found in symbols.items()})
-    return [line for part in (landed, defined, users) for line in _within(budget // 3, part)]
+                added = [each for each in _symbols(repo, path, new) if each.signature not in before]
+                lines += (f"  {line}" for line in _lines(path, added))
+    return lines
 
 
 def for_judge(repo: Repo, run: Run, commit: str, changed: list[trees.Difference]) -> list[str]:

@@ -8,7 +8,7 @@ from teamgate.engine.checkpoint import statuses
 from teamgate.engine.jobs import Ask, Turn
 from teamgate.engine.phases import PHASES
 from teamgate.engine.state import IN_FLIGHT, PLAN, Candidate, GateException, Run, TaskProgress, flag_id
-from teamgate.git import patches, trees
+from teamgate.git import merge, patches, trees
 from teamgate.git.repo import Repo
 from teamgate.plan.model import Task
 from teamgate.prompts import code_map, render
@@ -17,7 +17,8 @@ from teamgate.text import tail
 from teamgate_gates.built_in import BENCHMARK
 
 Brief = dict[str, Any]
-MOST_LISTED = 50
+MOST_LISTED, MOST_FILES = 50, 8
+WORTH_SHORTENING = 0.7
 OLD_FEEDBACK = 1000  # characters of each earlier round's
 
 
@@ -75,18 +76,48 @@ def for_ask(repo: Repo, run: Run, job: Ask) -> Brief:
 
 def _change(repo: Repo, run: Run, job: Ask, subject: Candidate) -> Brief:
     changed = list(trees.differences(repo, subject.parent, subject.commit))
-    parts, number = patches.parts(repo, changed), job.part
+    parts, number = patches.parts(repo, changed, run.base), job.part
     if job.phase == "skeptic" and job.extra["exceptions"] and len(parts) > 1:
         # One skeptic rules on them all, so it gets their files first.
         files = {each.file for each in job.extra["exceptions"]}
-        parts = patches.parts(repo, sorted(changed, key=lambda each: each.path not in files))
+        parts = patches.parts(repo, sorted(changed, key=lambda each: each.path not in files), run.base)
     return {
         "diff": parts[number].text,
+        "since": _since(repo, run, job, subject, parts),
+        "gates": _gates(run, run.work(job.task)),
         "part": number + 1,
         "parts": len(parts),
         "changed": [each.path for each in changed[:500]],
         "users": code_map.for_judge(repo, run, job.commit, changed),
     }
+
+
+def _since(repo: Repo, run: Run, job: Ask, subject: Candidate, parts: list[patches.Part]) -> str:
+    """What has changed in this part since its review last read it. Empty unless that is the shorter read."""
+    last = job.extra.get("last_read")
+    if not last or not all(map(repo.has, last.values())):
+        return ""
+    then = merge.merge(repo, *map(repo.tree_of, (last["parent"], subject.parent, last["commit"])))
+    # Where the earlier version no longer applies, the file is shown whole again.
+    old = trees.edit(
+        repo, then.tree, {path: trees.entry(repo, subject.parent, path) for path in then.conflicts}
+    )
+    own = parts[job.part]
+    others = {path for part in parts for path in part.paths}.difference(own.paths)
+    changed = [each for each in trees.differences(repo, old, subject.commit) if each.path not in others]
+    text = "".join(patch for _, patch in patches.by_file(repo, changed, run.base))
+    return text if len(text) < len(own.text) * WORTH_SHORTENING else ""
+
+
+def _gates(run: Run, work: TaskProgress) -> list[str]:
+    """The commands that have passed on what is judged."""
+    landed = (run.tasks[id].group for id in run.landed)
+    gates = (
+        gating.final_gates(run.config, landed)
+        if work.id == PLAN
+        else gating.task_gates(run.config, work.group)
+    )
+    return [gate.run for gate in gates][:MOST_LISTED]
 
 
 def _findings(run: Run, work: TaskProgress, job: Ask, subject: Candidate) -> Brief:
@@ -118,6 +149,8 @@ def _common(repo: Repo, run: Run, work: TaskProgress, phase: str, specialist: st
         "phase": phase,
         "round": max(work.rounds, 1),
         "specialist": specialist,
+        "resumed": False,
+        "is_confined": run.config.sandbox.enabled,
         "persona": own.prompt
         if own and own.prompt
         else render.charter(repo, run.spec.commit, "roles", specialist.lower()),
@@ -128,11 +161,13 @@ def _common(repo: Repo, run: Run, work: TaskProgress, phase: str, specialist: st
     brief["plan"] = {"name": run.name, "title": plan.title, "text": plan.text, "path": run.spec.path}
     brief["plan"]["notes"] = [each.text for each in run.plan_level.feedback]
     if work.id != PLAN:
-        return brief | {"task": _task(run, work)}
+        return brief | {"task": _task(run, work), "team": _team(run, work)}
     if run.spec.plan:
         shown = (each for each in run.tasks.values() if each.state != "withdrawn")
         tasks = [
-            _step(step) | {"state": each.state} | _notes(each) for each in shown for step in each.group.steps
+            _step(step) | {"state": each.state, "granted": each.granted} | _notes(each)
+            for each in shown
+            for step in each.group.steps
         ]
     else:
         tasks = [_step(task) | {"state": "done" if task.done else "waiting"} for task in plan.tasks]
@@ -144,6 +179,16 @@ def _common(repo: Repo, run: Run, work: TaskProgress, phase: str, specialist: st
         "protected": run.config.protected,
         "roles": list(run.config.roles),
     }
+
+
+def _team(run: Run, work: TaskProgress) -> list[Brief]:
+    """The same for neighbouring tasks, so that a provider's cache serves it."""
+    tasks = [each for each in run.tasks.values() if each.state != "withdrawn" or each is work]
+    start = next(index for index, each in enumerate(tasks) if each.id == work.id) // MOST_LISTED * MOST_LISTED
+    return [
+        {"id": each.id, "title": each.group.title, "files": each.group.files[:MOST_FILES]}
+        for each in tasks[start : start + MOST_LISTED]
+    ]
 
 
 def _task(run: Run, work: TaskProgress) -> Brief:
@@ -186,6 +231,7 @@ def _step(task: Task) -> Brief:
         "kind": task.kind,
         "phase": task.phase,
         "restricted": task.restricted,
+        "granted": (),
         "notes": [],
         "questions": [],
     }

@@ -1,5 +1,7 @@
 """Turns a brief into a prompt. A repository may override any template, in `.teamgate/templates`."""
 
+import os
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -16,9 +18,10 @@ from teamgate_templates import FOLDER
 OVERRIDES = ".teamgate/templates"
 BUILT_IN = FOLDER / "prompts"
 FINDINGS = "findings.md"
+CUT = f"\0{os.urandom(4).hex()}"  # put before each heading of a template; no plan or diff can hold it
 
 
-def render(repo: Repo, commit: str, name: str, brief: Mapping[str, Any]) -> str:
+def _render(repo: Repo, commit: str, name: str, brief: Mapping[str, Any]) -> str:
     try:
         return _at(repo, commit).get_template(f"{name}.md").render(brief).strip() + "\n"
     except jinja2.TemplateError as error:
@@ -27,16 +30,21 @@ def render(repo: Repo, commit: str, name: str, brief: Mapping[str, Any]) -> str:
         ) from error
 
 
-def prompt(repo: Repo, commit: str, phase: str, brief: Mapping[str, Any]) -> str:
-    """What code found in a change is added from a template that no repository can override."""
-    found = _environment(repo, None).get_template(FINDINGS).render(brief).strip() if "diff" in brief else ""
-    return render(repo, commit, phase, brief) + (f"\n{found}\n" if found else "")
+def sections(repo: Repo, commit: str, phase: str, brief: Mapping[str, Any]) -> list[str]:
+    """The prompt, cut at the templates' own headings.
+
+    What code found in a change is added from a template that no repository can override.
+    """
+    found = _environment(repo, None).get_template(FINDINGS).render(brief) if "diff" in brief else ""
+    text = f"{_render(repo, commit, phase, brief)}\n{found}"
+    return [each.strip("\n") for each in text.split(CUT) if each.strip()]
 
 
 def charter(repo: Repo, commit: str, folder: str, name: str) -> str:
     """What a role or a reviewer of this name stands for, if there is a template for it."""
     known = _at(repo, commit).known
-    return render(repo, commit, f"{folder}/{name}", {}).strip() if f"{folder}/{name}.md" in known else ""
+    text = _render(repo, commit, f"{folder}/{name}", {}) if f"{folder}/{name}.md" in known else ""
+    return text.replace(CUT, "").strip()
 
 
 def check(repo: Repo, commit: str, config: Config) -> None:
@@ -77,6 +85,9 @@ class _Environment(ImmutableSandboxedEnvironment):
         )
         self.overrides, self.known = overrides, set(self.list_templates())
         self.filters["fenced"] = _fenced
+
+    def preprocess(self, source: str, name: str | None = None, filename: str | None = None) -> str:
+        return re.sub("(?m)^(?=## )", CUT, source)
 
 
 def _fenced(text: str, language: str = "") -> str:

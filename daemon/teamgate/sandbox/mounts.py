@@ -38,7 +38,7 @@ def _shared(spec: ProcessSpec) -> list[Mount]:
 def _git(spec: ProcessSpec) -> Iterator[Mount]:
     if git := spec.git:
         yield Mount(git.history / "objects", INSIDE / "objects")
-        yield Mount(git.private, INSIDE / "git", writable=True)
+        yield Mount(git.private, INSIDE / "git", spec.writable)
         if (git.history / "lfs").is_dir():  # git-lfs looks beside the objects that it borrows
             yield Mount(git.history / "lfs", INSIDE / "lfs")
 

@@ -3,8 +3,9 @@
 import asyncio
 import json
 import re
+import secrets
 import socket
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,13 +53,18 @@ class Request:
         return "\r\n".join(lines).encode("latin-1", errors="replace")
 
 
+Handler = Callable[[Request, asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+
+
 class Proxy:
     def __init__(self, reach: Reach, watched: Iterable[int] = ()) -> None:
         """The `watched` ports lead nowhere. They only show that the process tried them."""
         self.reach, self._watched = reach, set(watched)
         self.expected: set[str] = set()  # names that a CLI tries and can do without, so nobody is told
+        self.knows_provider = False
         self._refused: dict[str, None] = {}
         self._routes: dict[str, Route] = {}
+        self._handlers: dict[str, Handler] = {}
         self._listeners: list[socket.socket] = []
         self._tasks = Background()
 
@@ -74,6 +80,11 @@ class Proxy:
         self._routes[route.prefix] = route
         self.expected.add(route.host.name)
         return route
+
+    def offer(self, handler: Handler) -> str:
+        """Has `handler` answer the requests whose path starts with the word that is returned."""
+        self._handlers[prefix := secrets.token_hex(12)] = handler
+        return prefix
 
     @cached_property
     def own_port(self) -> int:
@@ -109,13 +120,18 @@ class Proxy:
                 if forwarded:
                     far = await self._connect(Host("localhost", forwarded))
                 else:
-                    far = await self._answer(Request.parse(await reader.readuntil(b"\r\n\r\n")), writer)
+                    request = Request.parse(await reader.readuntil(b"\r\n\r\n"))
+                    if handler := self._handlers.get(_first_word(request.target)):
+                        await handler(request, reader, writer)
+                        writer.close()
+                        return await writer.wait_closed()
+                    far = await self._answer(request, writer)
             except DeniedError as error:
                 if not forwarded:
                     await _explain(error, reader, writer)
-                return
+                return None
             except _BROKEN:  # the client sees a broken connection, as it would with no proxy
-                return
+                return None
             sending = asyncio.create_task(_copy(reader, far.writer))
             try:
                 await _copy(far.reader, writer)
@@ -138,7 +154,7 @@ class Proxy:
             return far
         url = urlsplit(request.target)
         path = url._replace(scheme="", netloc="").geturl() or "/"
-        if route := self._routes.get(path[1:].partition("/")[0]):
+        if route := self._routes.get(_first_word(request.target)):
             target = route.target(request.method, path[1 + len(route.prefix) :])
             request, url = (
                 Request(request.method, target, await route.headers(request.headers)),
@@ -167,6 +183,10 @@ class Proxy:
             why = f"the sandbox refuses {host}. Only the user can add it, to sandbox.{key}"
             raise DeniedError(403, why) from None
         return await outbound.connect(host, addresses, scheme)
+
+
+def _first_word(target: str) -> str:
+    return urlsplit(target).path[1:].partition("/")[0]
 
 
 async def _explain(error: DeniedError, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

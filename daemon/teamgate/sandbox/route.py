@@ -23,7 +23,7 @@ class DeniedError(Exception):
 class Route:
     def __init__(self, port: int, upstream: str, paths: str, headers: Mapping[str, str]) -> None:
         """`paths` is a pattern for the start of those that call a model. A key can do much else."""
-        self.host, self.upstream = Host.of_url(upstream), urlsplit(upstream.rstrip("/"))
+        self.host, self.upstream = Host.of_url(upstream), urlsplit(upstream)
         self.prefix = secrets.token_hex(12)  # other users of the machine may be able to reach the port
         self.url = f"http://127.0.0.1:{port}/{self.prefix}"
         self._paths, self._headers = re.compile(paths), headers
@@ -37,9 +37,11 @@ class Route:
 
     def target(self, method: str, path: str) -> str:
         plain = unquote(path.partition("?")[0])
-        if method not in ("GET", "POST") or re.search(r"\.\.|[\\;#]", plain) or not self._paths.match(plain):
+        methods = ("GET", "POST") if plain else ("GET", "POST", "DELETE")  # which ends an MCP session
+        if method not in methods or re.search(r"\.\.|[\\;#]", plain) or not self._paths.match(plain):
             raise DeniedError(404, "only calls to the model go this way")
-        return self.upstream.path + path
+        own = self.upstream._replace(scheme="", netloc="").geturl()
+        return self.upstream.path.rstrip("/") + path if path else own or "/"
 
     async def headers(self, given: list[tuple[str, str]]) -> list[tuple[str, str]]:
         own = {name.lower() for name in self._headers}

@@ -53,8 +53,12 @@ async def execute(
     log: Path | None = None,
     on_line: Callable[[bytes], None] | None = None,
     tail_bytes: int = TAIL_BYTES,
+    enough: asyncio.Event | None = None,
 ) -> Exit:
-    """`on_line` takes standard output, line by line; all other output goes to `log` and the tail."""
+    """`on_line` takes standard output, line by line; all other output goes to `log` and the tail.
+
+    Once `enough` is set, the command is ended, and counts as having exited with 0.
+    """
     tail = Tail(log, tail_bytes)
     async with AsyncExitStack() as stack:
         try:
@@ -62,7 +66,7 @@ async def execute(
             supervisor = await stack.enter_async_context(_supervised(spec, argv, env))
         except OSError as error:
             return _unstarted(error, tail)
-        ended = await _run(supervisor, timeout, tail, stdin, on_line)
+        ended = await _run(supervisor, timeout, tail, stdin, on_line, enough)
     return replace(ended, refused=spec.proxy.refused if spec.proxy else ())
 
 
@@ -135,6 +139,7 @@ async def _run(
     tail: Tail,
     stdin: bytes = b"",
     on_line: Callable[[bytes], None] | None = None,
+    enough: asyncio.Event | None = None,
 ) -> Exit:
     began = time.monotonic()
     try:
@@ -159,10 +164,12 @@ async def _run(
                 pipes.read(process.stdout, Lines(on_line, tail).add if on_line else tail.add)
             if process.stderr:
                 pipes.read(process.stderr, tail.add)
-            timed_out = not await _exits_within(process, timeout)
+            timed_out = not await _exits_within(process, timeout, enough or asyncio.Event())
         finally:
             code = await _end(supervisor, process.pid, process.poll)
-    if timed_out:
+    if enough and enough.is_set():
+        code, timed_out = 0, False
+    elif timed_out:
         code = TIMED_OUT
     elif supervisor.overuse:
         code = OVER_A_LIMIT
@@ -178,14 +185,23 @@ def _unstarted(error: Exception, tail: Tail) -> Exit:
     return Exit(CANNOT_START, False, tail.finish(), 0.0)
 
 
-async def _exits_within(process: subprocess.Popen[bytes], seconds: float) -> bool:
-    with suppress(TimeoutError):
-        async with awake.timeout(seconds):
-            with suppress(AttributeError, OSError):  # No pidfd on macOS, or before Linux 5.3.
-                await _readable(os.pidfd_open(process.pid))
-            while process.poll() is None:
-                await asyncio.sleep(POLL_SECONDS)
+async def _exits_within(process: subprocess.Popen[bytes], seconds: float, enough: asyncio.Event) -> bool:
+    waits = [asyncio.create_task(_exit_of(process)), asyncio.create_task(enough.wait())]
+    try:
+        with suppress(TimeoutError):
+            async with awake.timeout(seconds):
+                await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for each in waits:
+            each.cancel()
     return process.poll() is not None
+
+
+async def _exit_of(process: subprocess.Popen[bytes]) -> None:
+    with suppress(AttributeError, OSError):  # No pidfd on macOS, or before Linux 5.3.
+        await _readable(os.pidfd_open(process.pid))
+    while process.poll() is None:
+        await asyncio.sleep(POLL_SECONDS)
 
 
 async def _readable(descriptor: int) -> None:

@@ -113,10 +113,11 @@ def settings(spec: ProcessSpec, folder: Path, *, is_mac: bool) -> dict[str, Any]
         *(each.target for each in covers),
     )
     written = [folder / "tmp", spec.home, *(mount.source for mount in shown if mount.writable)]
-    written += [spec.tree] * spec.writable + ([spec.git.private] if spec.git else [])
+    own = [spec.tree, *([spec.git.private] if spec.git else [])]
+    written += own * spec.writable
     read = [
         folder / "sockets",
-        spec.tree,
+        *own,
         *(mount.source for mount in shown if mount.source not in toolchains.SYSTEM),
     ]
     read += (spec.git.history / name for name in ("objects", "lfs")) if spec.git else ()

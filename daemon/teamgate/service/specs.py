@@ -83,7 +83,9 @@ def _claude_roles(repo: Repo, commit: str, settings: Config) -> dict[str, Role]:
             is_claude = settings.agents[settings.agent_name(settings.team.teammate)].kind == "claude"
             model = keys.get("model", "") if is_claude and keys.get("model") != "inherit" else ""
             prompt = text[front.end() if front else 0 :].strip()
-            roles[keys.get("name", PurePosixPath(path).stem)] = Role(prompt=prompt, model=model)
+            listed = re.search(r"^tools:(.*(?:\n[ \t]*- .*)*)", front[1] if front else "", re.M)
+            tools = tuple(re.findall(r"[A-Za-z][\w*-]*(?:\(.*?\))?", listed[1] if listed else ""))
+            roles[keys.get("name", PurePosixPath(path).stem)] = Role(prompt=prompt, model=model, tools=tools)
     return roles
 
 

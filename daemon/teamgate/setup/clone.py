@@ -11,7 +11,7 @@ from teamgate.errors import ConfigError
 from teamgate.evidence import notes
 from teamgate.git.repo import Repo
 from teamgate.service.seen_plans import SeenPlans
-from teamgate.store import config_source
+from teamgate.store import agent_settings, config_source
 
 OFF = "enabled = false"
 
@@ -24,9 +24,10 @@ def settings(repo: Repo) -> bytes:
 def current(repo: Repo) -> Config:
     """With the edits that are not committed yet, so that they can be tried first."""
     path = repo.project / config.FILE
-    return (
-        config.load(path.read_bytes(), settings(repo)) if path.is_file() else config_source.users_config(repo)
-    )
+    if not path.is_file():
+        return config_source.users_config(repo)
+    loaded, head = config.load(path.read_bytes(), settings(repo)), repo.resolve("HEAD")
+    return agent_settings.with_repositorys(repo, head, loaded) if head else loaded
 
 
 def prepare(repo: Repo, loaded: Config) -> None:

@@ -6,7 +6,7 @@ import jinja2
 import tomli_w
 
 from teamgate.agents import registry
-from teamgate.config import Agent
+from teamgate.config import VENDORS, Agent
 from teamgate.git.repo import Repo
 from teamgate.hosts import lines_to_add
 from teamgate.setup import detect
@@ -36,7 +36,7 @@ def _vendors() -> list[str]:
         registry.installed(),
         key=lambda kind: bool(registry.unavailable(Agent.model_validate({"kind": kind}))),
     )
-    return found[:2] or [registry.VENDORS[0]]
+    return found[:2] or [VENDORS[0]]
 
 
 def _toml(value: str | tuple[str, ...]) -> str:

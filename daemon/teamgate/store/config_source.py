@@ -7,7 +7,7 @@ from teamgate.config import Config
 from teamgate.errors import ConfigError
 from teamgate.git import trees
 from teamgate.git.repo import HEADS, OURS, Repo
-from teamgate.store import summary
+from teamgate.store import agent_settings, summary
 
 
 def config_at(repo: Repo, commit: str) -> Config:
@@ -15,7 +15,7 @@ def config_at(repo: Repo, commit: str) -> Config:
         raise ConfigError(
             f"commit {commit[:12]} has no {config.FILE}; run `teamgate init` and commit the file it writes"
         )
-    return config.load(data or b"", _clone_data(repo))
+    return agent_settings.with_repositorys(repo, commit, config.load(data or b"", _clone_data(repo)))
 
 
 def users_head(repo: Repo) -> tuple[str | None, str]:

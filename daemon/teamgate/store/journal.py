@@ -6,7 +6,17 @@ from teamgate.engine import commands
 from teamgate.engine.exceptions import ruled_since
 from teamgate.engine.jobs import Ask, Committed, Event, Finished, Job, ProviderRefused, TurnEnded
 from teamgate.engine.phases import PHASES
-from teamgate.engine.state import PLAN, Answer, Candidate, GateResult, Probed, ReviewResult, Run, TaskProgress
+from teamgate.engine.state import (
+    PLAN,
+    Answer,
+    Candidate,
+    GateResult,
+    Probed,
+    Proof,
+    ReviewResult,
+    Run,
+    TaskProgress,
+)
 from teamgate.text import one_line
 from teamgate_gates.built_in import VERIFY
 
@@ -57,6 +67,9 @@ def of_event(run: Run, job: Job, event: Event) -> Iterator[str]:
             yield f"{who}: {_gate(event, ' without its change' if event.stage == 'before' else aside)}"
         case Probed():
             yield from (f"{who}: {text}" for text in event.runs)
+        case Proof():
+            verb = "fails" if event.fails else "shows nothing"
+            yield f"{who}: a finding's command {verb}: {event.command[:DETAIL]}"
         case Finished():
             pushed = f"pushed {run.branch}" if event.pushed else ""
             yield from (f"run: {text}" for text in (pushed, event.pull_request, event.error) if text)
