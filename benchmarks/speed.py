@@ -208,7 +208,13 @@ def peer(folder):
         )
 
 
-ALL = (hand_off, makespan, large_repository, lookahead, daemon, status, scale, workers, peer)
+def tokens(folder):
+    from benchmarks.tokens import measure
+
+    yield from measure(folder)
+
+
+ALL = (hand_off, makespan, large_repository, lookahead, daemon, status, scale, workers, peer, tokens)
 
 if __name__ == "__main__":
     known, missed = {measure.__name__: measure for measure in ALL}, False

@@ -12,7 +12,7 @@ from teamgate import config
 from teamgate.engine import commands, jobs
 from teamgate.engine.decide import decide
 from teamgate.engine.record import record
-from teamgate.engine.state import Answer, Candidate, GateResult, Probed, Spec
+from teamgate.engine.state import Answer, Candidate, GateResult, Probed, Proof, Spec
 from teamgate.plan.model import Plan, Task
 
 SETTINGS = {
@@ -177,6 +177,8 @@ class Script:
                 return self._candidate(job, **self._how.get(job.task, {}))
             case jobs.RunGate():
                 return self._gate(job, "pass")
+            case jobs.Prove():
+                return Proof(job.command, job.tree, "fails" in job.command, "its output")
             case jobs.Probe():
                 return Probed(job.change, job.gate_config_version, job.tree)
         return jobs.Landed() if isinstance(job, jobs.Land) else jobs.Finished()
