@@ -3,9 +3,12 @@
 import os
 import shutil
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+
+TRASH_SECONDS = 5
 
 
 def write_whole(path: Path, data: bytes, drafts: Path | None = None) -> None:
@@ -45,3 +48,27 @@ def remove_large(path: Path) -> None:
         for folder, _, names in os.walk(path):
             threads.submit(empty, folder, names)
     remove(path)
+
+
+class Trash:
+    """Deleting a folder waits on the disk. This takes it out of the way at once, and deletes in batches."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._thread, self._due = folder, ThreadPoolExecutor(1), 0.0
+
+    def put(self, path: Path) -> None:
+        try:
+            self._folder.mkdir(exist_ok=True)
+            path.rename(self._folder / os.urandom(8).hex())
+        except OSError:  # it is not there, or it is on another file system
+            remove(path)
+        else:
+            if time.monotonic() > self._due:
+                self._due = time.monotonic() + TRASH_SECONDS
+                self._thread.submit(self.empty)
+
+    def empty(self) -> None:
+        """Of what a crash has left too."""
+        for path in self._folder.glob("*"):
+            with suppress(OSError):  # another process is at it
+                remove(path)

@@ -58,5 +58,6 @@ def variables(agent: Agent) -> dict[str, str]:
 
 def write_home_file(spec: ProcessSpec, name: str, text: str | bytes, *, is_executable: bool = False) -> Path:
     """Puts a file into the private HOME, and gives its path as the agent sees it."""
+    files.remove(spec.home, name)  # ext4 waits for the disk when a file is replaced
     files.write(spec.home, name, text, is_executable=is_executable)
     return spec.seen_home / name

@@ -14,9 +14,7 @@ from teamgate.checkouts.editable import imports_checkout
 from teamgate.checkouts.listing import LARGEST, Listing
 from teamgate.checkouts.pool import Pool
 from teamgate.checkouts.prepare import PreparedCheckout, Workspace, kept
-from teamgate.checkouts.private_git import PrivateGit
 from teamgate.config import Gate, Sandbox
-from teamgate.files import remove
 from teamgate.git import changes, trees
 from teamgate.git.command import fields
 from teamgate.git.repo import Repo
@@ -81,7 +79,8 @@ class LocalRunner:
         async with self.pool.use(tree, kept(sandbox, request.setup)) as slot:
             git = self.workspace.private_git(slot.checkout, sandbox, request.base, request.source)
             home = slot.checkout.folder / "home"
-            await off_loop(_start_afresh, git, request.commit, home)
+            self.workspace.trash.put(home)
+            await off_loop(git.create, request.commit)
             prepared = PreparedCheckout(self.workspace, git, sandbox, request.setup, request.locked)
             if sandbox.cache:
                 await off_loop(prepared.empty_caches, tree, is_final=request.set_up_anew)
@@ -139,11 +138,6 @@ def _edits(checkout: Checkout, tree: str, since: int) -> dict[str, bytes | None]
         for path, old, new in trees.differences(repo, tree, checkout.stage(paths))
         if old and (not new or new.id != old.id)
     }
-
-
-def _start_afresh(git: PrivateGit, commit: str, home: Path) -> None:
-    git.create(commit)
-    remove(home)
 
 
 class Slots:

@@ -22,7 +22,10 @@ class Slot:
     wanted: str = ""  # the tree that it has, or is getting
     ready: tuple[str, tuple[str, ...]] | None = None  # the tree that it is known to be, and what it kept
     users: int = 0
-    head: str = ""  # for whoever keeps a git directory in it
+    git: tuple[str, str] = (
+        "",
+        "",
+    )  # if judges keep a git directory in it: what it was made for, and its head
     shared: str = ""  # what its users have in common besides the tree, if they only read it
 
 

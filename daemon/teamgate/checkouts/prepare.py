@@ -14,7 +14,7 @@ from teamgate.checkouts.package_sources import PackageSources, Tools
 from teamgate.checkouts.private_git import PrivateGit
 from teamgate.checkouts.shared_dirs import SharedDirs, find_shared, signature
 from teamgate.config import Sandbox
-from teamgate.files import remove
+from teamgate.files import Trash, remove
 from teamgate.git import trees
 from teamgate.git.history import History
 from teamgate.git.repo import Repo
@@ -41,6 +41,7 @@ class Workspace:
 
     def __post_init__(self) -> None:
         self.packs = self.packs or self.folder / "packs"
+        self.trash = Trash(self.packs.with_name("trash"))
         self.history = History(self.repo, self.folder / "history", self.packs)
 
     def process_spec(
@@ -57,7 +58,7 @@ class Workspace:
         """With no `base`, the repository is a worker's, and holds only what was sent for gates."""
         backend = backend_for(sandbox)
         return PrivateGit(
-            checkout, backend, self.history if backend.confines and base else None, base, source
+            checkout, backend, self.history if backend.confines and base else None, base, source, self.trash
         )
 
     @contextmanager

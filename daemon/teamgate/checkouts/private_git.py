@@ -8,12 +8,11 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from teamgate.checkouts.checkout import Checkout
-from teamgate.files import remove, write_whole
+from teamgate.files import Trash, remove, write_whole
 from teamgate.git import command
 from teamgate.git.history import History, tags
 from teamgate.git.repo import HEADS
@@ -29,9 +28,16 @@ _ID = re.compile(r"[0-9a-f]{40}")
 
 class PrivateGit:
     def __init__(
-        self, checkout: Checkout, backend: Backend, history: History | None, base: str, source: str | None
+        self,
+        checkout: Checkout,
+        backend: Backend,
+        history: History | None,
+        base: str,
+        source: str | None,
+        trash: Trash,
     ) -> None:
         """With no `history`, it borrows the real objects. With `source`, it has that branch and the tags."""
+        self._trash = trash
         self._history, self.base, self._source = history, base, source
         self.checkout, self.repo = checkout, checkout.repo
         self.path, self.pointer = checkout.folder / "git", checkout.tree / ".git"
@@ -41,7 +47,7 @@ class PrivateGit:
     def create(self, head: str, branch: str = "", merging: str = "", stages: Sequence[str] = ()) -> None:
         """Start afresh at `head`, with the checkout's index. `merging` leaves a merge in progress."""
         self.provide(head, merging)
-        draft, discarded = self.path.with_suffix(".new"), self.path.with_suffix(".old")
+        draft = self.path.with_suffix(".new")
         files = {
             "HEAD": f"ref: {HEADS}{branch}" if branch else head,
             "config": self._config(),
@@ -63,12 +69,17 @@ class PrivateGit:
             entries = command.joined([*cleared, *stages])
             self.checkout.git("update-index", "-z", "--index-info", stdin=entries, index=draft / "index")
         # By renames, so that a crash leaves a whole directory or none.
-        remove(discarded)
-        with suppress(FileNotFoundError):
-            self.path.rename(discarded)
+        self._trash.put(self.path)
         draft.rename(self.path)
-        remove(discarded)
         self._write_pointer()
+
+    def move_head(self, head: str) -> None:
+        """Quicker than `create`, for a directory that no process could write since it was made."""
+        self.provide(head)
+        for name in ("HEAD", "index"):  # ext4 waits for the disk when a file is overwritten
+            (self.path / name).unlink(missing_ok=True)
+        (self.path / "HEAD").write_text(f"{head}\n")
+        shutil.copy2(self.checkout.index, self.path / "index")
 
     def _refs(self) -> str:
         """The branch is shown at the base, so that `git diff main` gives the run's own work."""
@@ -97,9 +108,16 @@ class PrivateGit:
 
     def _write_pointer(self) -> None:
         """The file is never absent for a moment, as its absence means that the checkout was deleted."""
+        wanted = b"gitdir: " + os.fsencode(self._seen_path) + b"\n"
         if self.pointer.is_dir():
             remove(self.pointer)
-        write_whole(self.pointer, b"gitdir: " + os.fsencode(self._seen_path) + b"\n", self.checkout.folder)
+        is_plain = (
+            self.pointer.is_file()
+            and not self.pointer.is_symlink()
+            and self.pointer.stat().st_size == len(wanted)
+        )
+        if not (is_plain and self.pointer.read_bytes() == wanted):
+            write_whole(self.pointer, wanted, self.checkout.folder)
 
     def _config(self) -> str:
         name, email = self.repo.identity

@@ -24,16 +24,25 @@ async def ask(resources: Resources, run: Run, job: Ask) -> agent_call.Called:
     repo, sandbox, folder = resources.repo, run.config.sandbox, paths.run_folder(resources.folder, run.id)
     home, workspace = agent_call.home(folder, job.conversation), resources.judging.workspace
     tree, head, brief = await off_loop(_prepare, repo, run, job)
-    is_shared = backend_for(sandbox).confines
+    # Where the sandbox keeps them from writing, judges of one change share a checkout.
+    kind = f"{sandbox.backend} {run.base}" if backend_for(sandbox).confines else ""
     async with (
-        resources.judges.use(tree, read_only=f"{sandbox.backend} {run.base} {head}" * is_shared) as slot,
+        resources.judges.use(tree, read_only=kind and f"{kind} {head}") as slot,
         ThrowawayCopy(resources, run, head) as copy,
     ):
         git = workspace.private_git(slot.checkout, sandbox, run.base)
         async with slot.lock:
-            if slot.users == 1 or slot.head != head:
-                await (off_loop(git.create, head) if head else off_loop(remove, git.pointer))
-                slot.head = head
+            if slot.users == 1 or slot.git != (kind, head):
+                is_sound, slot.git = (
+                    bool(kind) and slot.git[0] == kind and git.pointer.exists() and git.exists,
+                    ("", ""),
+                )
+                await (
+                    off_loop(git.move_head if is_sound else git.create, head)
+                    if head
+                    else off_loop(remove, git.pointer)
+                )
+                slot.git = kind, head
         spec = workspace.process_spec(sandbox, run.base, slot.checkout.tree, home)
         try:
             return await agent_call.call(
@@ -48,7 +57,7 @@ async def ask(resources: Resources, run: Run, job: Ask) -> agent_call.Called:
             )
         finally:
             if not job.standing:
-                await off_loop(remove, agent_call.conversation_folder(folder, job.conversation))
+                workspace.trash.put(agent_call.conversation_folder(folder, job.conversation))
 
 
 def _prepare(repo: Repo, run: Run, job: Ask) -> tuple[str, str, context.Brief]:

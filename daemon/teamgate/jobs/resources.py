@@ -53,11 +53,13 @@ class Resources:
             await off_loop(remove_large, pool.folder)
         for workspace in (self.workspace, self.judging.workspace):
             await off_loop(workspace.history.remove)
+        await off_loop(self.workspace.trash.empty)
 
     async def close(self) -> None:
         await asyncio.gather(
             self.local.pool.close(), self.judging.pool.close(), self.judges.close(), self.syncer.close()
         )
+        await off_loop(self.workspace.trash.empty)
 
 
 @asynccontextmanager
