@@ -12,6 +12,10 @@ from urllib.parse import unquote
 
 MOST_LINES, LONGEST_LINE = 200, 300
 _URL = re.compile(r"""\b[a-z][a-z+]*://[^\s"',}]+""")
+_OTHER_SOURCE = re.compile(
+    r"""\b(?:resolved|editable|virtual|path|directory|git|repo|tarball)"?:? +"?([^\s",}]+)"""
+)
+_FILE_DETAILS = re.compile(r"""(size|upload.time)"?: "?[^,}]*""")
 _HASH = re.compile(r"\b(?:sha\d+[-:=]|h1:)[\w+/=]{20,}|(?<![\w/])[0-9a-f]{40,128}(?![\w/])")
 # An entry's first line, in the formats that are plain text.
 _HEADS = {
@@ -30,10 +34,11 @@ class Package:
     addresses: set[str] = field(default_factory=set)
     hashes: set[str] = field(default_factory=set)
     runs_script: bool = False
+    rest: set[str] = field(default_factory=set)  # all else that its entries say, such as its dependencies
 
     @property
     def hosts(self) -> set[str]:
-        return {"/".join(each.split("/")[:3]) for each in self.addresses}
+        return {"/".join(each.split("/")[:3]) for each in self.addresses if "://" in each}
 
 
 def summary(path: str, old: bytes, new: bytes) -> str | None:
@@ -58,7 +63,7 @@ def summary(path: str, old: bytes, new: bytes) -> str | None:
 
 def _altered(before: dict[Key, Package], after: dict[Key, Package]) -> Iterator[str]:
     """First, since nothing honest changes what one version is, but for a move to a mirror."""
-    rehosted = defaultdict(list)
+    rehosted, otherwise = defaultdict(list), []
     for key in sorted(before.keys() & after.keys()):
         was, now, name = before[key], after[key], " ".join(key)
         if was.hashes and now.hashes != was.hashes and not now.hashes < was.hashes:
@@ -68,10 +73,19 @@ def _altered(before: dict[Key, Package], after: dict[Key, Package]) -> Iterator[
         if now.runs_script and not was.runs_script:
             yield f"{name}: now runs a script when it is installed"
         if moved := sorted(now.addresses - was.addresses):
-            if now.hosts != was.hosts and now.hashes and now.hashes <= was.hashes:
+            if (
+                all("://" in each for each in moved)
+                and now.hosts != was.hosts
+                and now.hashes
+                and now.hashes <= was.hashes
+            ):
                 rehosted[", ".join(sorted(now.hosts - was.hosts) or now.hosts)].append(key[0])
             else:
                 yield f"{name}: the same version from {moved[0]}"
+        elif now.rest != was.rest:
+            otherwise.append(key[0])
+    if otherwise:
+        yield f"other changes, as to their dependencies, in {len(otherwise)}: {', '.join(otherwise)}"
     for hosts, names in rehosted.items():
         yield f"{len(names)} package(s), such as {names[0]}, now come from {hosts}, with the same hashes"
 
@@ -87,9 +101,9 @@ def _moved(before: dict[Key, Package], after: dict[Key, Package]) -> Iterator[st
         files = (
             each
             for each in sorted(package.addresses)
-            if re.search(r"\.(tgz|gz|whl|zip)\b|^git|\.git\b", each)
+            if re.search(r"\.(tgz|gz|whl|zip)\b|^(?!https?:|registry\+|sparse\+)|\.git\b", each)
         )
-        remarks = [f"from {each}" for each in files if not _is_file_of(name, each)][:1]
+        remarks = [f"from {each}" for each in files if "://" not in each or not _is_file_of(name, each)][:1]
         remarks += ["runs a script when it is installed"] * package.runs_script
         (odd if remarks else plain).append(", ".join([line, *remarks]))
     yield from (*odd, *plain)
@@ -107,6 +121,8 @@ def _packages(file: str, text: str) -> dict[Key, Package]:
     for name, version, entry in _entries(file, text) if text.strip() else ():
         package = found[str(name), str(version)]
         package.addresses.update(_URL.findall(entry))
+        package.addresses.update(each for each in _OTHER_SOURCE.findall(entry) if "://" not in each)
+        package.rest.add(_FILE_DETAILS.sub("", _HASH.sub("", _URL.sub("", entry))))
         package.hashes.update(_HASH.findall(entry))
         package.runs_script |= bool(re.search(r'"hasInstallScript": true|requiresBuild: true', entry))
     return dict(found)

@@ -105,9 +105,9 @@ def test_it_may_write_the_files_of_its_task_and_its_temporary_folder(talk):
 
 @only("claude")
 def test_a_roles_tools_are_all_that_it_gets(talk):
-    talk.call = replace(talk.call, tools=("Read", "Write"))
-    talk.done(Shell("touch ran"), Write("written", "A"))
-    assert [path.name for path in talk.tree.iterdir()] == ["written"]
+    talk.call = replace(talk.call, tools=("Read", "Bash(mkdir:*)"))
+    talk.done(Shell("touch ran"), Shell("mkdir made"), Write("written", "A"))
+    assert [path.name for path in talk.tree.iterdir()] == ["made"]
 
 
 @only("claude")

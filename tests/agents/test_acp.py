@@ -47,7 +47,7 @@ def test_running_cost_is_counted_once(call):
 
 def test_replayed_history_is_not_a_reply(call):
     run(call)
-    result = run(call, prompt="silent")
+    result = run(call, prompt="misbehave:silent")
     assert (result.reply, result.failure) == (None, None)
 
 
@@ -55,11 +55,11 @@ def test_replayed_history_is_not_a_reply(call):
     ("word", "said"), [("exit", "out of luck"), ("refuse", "refusal"), ("odd", "protocol")]
 )
 def test_bad_end_is_a_crash(call, word, said):
-    result = run(call, prompt=word)
+    result = run(call, prompt=f"misbehave:{word}")
     assert (result.reply, result.failure.kind) == (None, "crash")
     assert said in result.failure.message
 
 
 def test_deadline(call):
     agent = call.agent.model_copy(update={"timeout": 0.3})
-    assert run(call, prompt="hang", agent=agent).failure.kind == "timeout"
+    assert run(call, prompt="misbehave:hang", agent=agent).failure.kind == "timeout"

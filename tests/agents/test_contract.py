@@ -1,6 +1,7 @@
 """What every kind must do, shown with the real programs against a scripted model."""
 
 import json
+import re
 import shutil
 import time
 from dataclasses import replace
@@ -88,7 +89,8 @@ def test_its_key_reaches_the_provider_and_no_key_reaches_the_sandbox(talk):
     talk.done(Shell(f"{LOOK_AROUND}; echo $PATH >path"))
     seen = (talk.tree / "seen").read_text(errors="replace")
     assert f"{clis.KEY}-{own}" in str(talk.model.requests[-1].headers)
-    assert clis.KEY not in seen and "WANTED=asked-for" in seen
+    assert re.findall(f".{{0,40}}{clis.KEY}.{{0,20}}" if clis.KEY in seen else "$^", seen)[:3] == []
+    assert seen.count("WANTED=asked-for")
     assert "/toolchain/bin" in (talk.tree / "path").read_text()
     assert list(talk.home.iterdir()) == []
 
@@ -205,7 +207,8 @@ def test_a_stored_login_stays_outside_and_cannot_be_spoiled(talk, name, content)
     )
     before = (talk.home / name).read_text()
     talk.write({"spoil.sh": f"{LOOK_AROUND}; sed -i s/stand-in/false/ ~/{name}; rm ~/{name}"})
-    talk.done(Shell("sh spoil.sh"))
+    talk.turn(Shell("sh spoil.sh"), Reply(APPROVE))  # which may miss its stand-in, and fail
+    talk.done()
     assert talk.model.requests[-1].headers["authorization"] == "Bearer from-the-file"
     assert b"from-the-file" not in (talk.tree / "seen").read_bytes()
     assert (talk.home / name).read_text() == before

@@ -9,6 +9,7 @@ from teamgate.agents import hooks, inherited
 from teamgate.agents.sources import BaseFiles
 from teamgate.config import Agent
 from teamgate.git import trees
+from teamgate.git.repo import Repo
 from teamgate.store import agent_settings
 from tests.setup.newcomer import Newcomer
 from tests.support.boxes import write  # noqa: F401
@@ -47,6 +48,31 @@ def test_a_commit_imports_none_of_the_users_private_files(history, tmp_path, own
     assert list(found.instructions) == ["CLAUDE.md", "docs/a.md", "docs/b.md"] and not found.files
 
 
+@pytest.mark.parametrize("link", [".claude", "CLAUDE.local.md"])
+def test_a_committed_link_does_not_pass_for_the_users_own_file(project, own_home, write, link):  # noqa: F811
+    write(own_home / "private/settings.local.json", '{"env": {"A": "PRIVATE"}}')
+    (project.path / link).symlink_to(
+        own_home / ("private" if link == ".claude" else "private/settings.local.json")
+    )
+    repo, agent = Repo.find(project.path), Agent(kind="claude")
+    for is_committed in (False, True):
+        found = inherited.gather(
+            agent, BaseFiles(repo, project.git("rev-parse", "HEAD")), project.path, builds=True
+        )
+        assert ("PRIVATE" in str(found)) != is_committed
+        project.execute("sh", "-c", "git add -A; git commit -qm Link --allow-empty")
+
+
+def test_secrets_in_the_users_settings_and_skills_stay_outside(history, tmp_path, own_home, write):  # noqa: F811
+    variables = dict.fromkeys(("PGPASSWORD", "DB_PASS", "OPENAI_APIKEY"), "PRIVATE") | {
+        "MAX_THINKING_TOKENS": "9"
+    }
+    write(own_home / ".claude/settings.json", json.dumps({"env": variables}))
+    write(own_home / ".claude/skills/a/.env", "PRIVATE")
+    found = inherited.gather(Agent(kind="claude"), base(history, {"a": ""}), tmp_path, builds=True)
+    assert (found.variables, found.files, len(found.left_out)) == ({"MAX_THINKING_TOKENS": "9"}, {}, 4)
+
+
 @pytest.mark.parametrize(
     ("inherit", "builds", "runs"),
     [((), True, False), (("hooks", "mcp"), False, False), (("hooks", "mcp"), True, True)],
@@ -57,7 +83,7 @@ def test_what_runs_code_goes_only_to_a_builder_and_only_if_it_is_named(
     files = {
         ".claude/settings.json": {"hooks": HOOKS},
         ".mcp.json": {"mcpServers": {"index": {"command": "node", "args": ["tools/index.js"]}}},
-        ".claude/skills/a/SKILL.md": "---\nname: a\nhooks:\n  Stop: PLANTED\n---\nhooks: stays\n",
+        ".claude/skills/a/SKILL.md": "---\nname: a\nhooks:\n\n  Stop: PLANTED\n---\nhooks: stays\n",
         "tools/stop.sh": "",
         "tools/index.js": "",
     }
@@ -66,19 +92,15 @@ def test_what_runs_code_goes_only_to_a_builder_and_only_if_it_is_named(
     agent = agent_settings.with_repositorys(history.repo, source.commit, settings).agents["a"]
     found = inherited.gather(agent, source, tmp_path, builds=builds)
     skill = found.files[".claude/skills/a/SKILL.md"].data
-    assert (
-        bool(found.hooks),
-        bool(found.servers),
-        b"PLANTED" in skill,
-        "base/tools/stop.sh" in found.files,
-    ) == (runs,) * 4
-    assert b"hooks: stays" in skill
+    assert [bool(found.hooks), bool(found.servers), "base/tools/stop.sh" in found.files] == [runs] * 3
+    assert skill == b"---\nname: a\n---\nhooks: stays\n"
 
 
 @pytest.mark.parametrize(
     ("command", "moved"),
     [
         ('"$CLAUDE_PROJECT_DIR"/tools/a.sh x', '"${HOME}/base"/tools/a.sh x'),
+        ("pytest tools/a.sh && ./tools/a.sh", "pytest tools/a.sh && ${HOME}/base/tools/a.sh"),
         ("python ./tools/a.sh --config tools/a.json", "python ${HOME}/base/tools/a.sh --config tools/a.json"),
         (
             "~/tools/a.sh /tools/a.sh $CLAUDE_PROJECT_DIR/none.sh",

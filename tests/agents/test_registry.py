@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from teamgate.agents import activity, codex, registry
+from teamgate.agents import activity, codex, failures, registry
 from teamgate.config import Agent
 
 
@@ -48,3 +48,14 @@ def test_activity_is_one_short_line_without_control_codes(tmp_path):
 def test_codex_limit_that_ends_today():
     until = codex.reset_time("or try again at 3:05 PM.", datetime(2027, 1, 2, 9))
     assert until == datetime(2027, 1, 2, 15, 6).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("message", "kind"),
+    [
+        ("Selected model is at capacity.", "outage"),
+        ("Usage limit. Upgrade to Plus, or try again at 3:00 PM.", "limit"),
+    ],
+)
+def test_what_passes_by_itself_does_not_pause(message, kind):
+    assert failures.from_error(message).kind == kind

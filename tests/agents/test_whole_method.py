@@ -43,7 +43,6 @@ SCRIPT = {
     "You are the code reviewer": [Reply({"verdict": "request_changes", "findings": [FINDING]})],
     ("made a claim", "OFF-BY-ONE"): [Reply({"verdict": "refuted", "evidence": "rooms.py:1 SAYS-TWO"})],
     ("You are the code reviewer", "SAYS-TWO"): [APPROVE],
-    ("You are the code reviewer", "the whole plan's change"): [APPROVE],
 }
 
 
@@ -60,7 +59,7 @@ def test_a_goal_runs_to_ready_and_never_reaches_the_researcher(tmp_path_factory,
     config = {
         "agents": {"main": clis.agent("claude")},
         "gate": [{"name": "tests", "run": "test ! -d tests || python3 tests/test_rooms.py"}],
-        "review": [{"name": "code", "stage": "both"}],
+        "review": [{"name": "code", "stage": "both"}],  # of a single task, it reads the change once
     }
     (folder / ".teamrc").write_text(tomli_w.dumps(config))
     (folder / "settings.py").write_text("THE_ONLY_SETTING = 1\n")

@@ -61,9 +61,30 @@ def test_a_plans_only_task_is_not_read_again_at_the_end(tasks, final_reviews):
 )
 def test_new_shared_text_restarts_no_turn_and_voids_the_approvals(written):
     script = Script(written)
+    if script.pending == ["final fill"]:
+        script.reply("final fill", {"tasks": [{"id": "1", "files": ["1.py"]}]})
     turn, before, spec = script.until("1 build"), script[1].task_hash, script.run.spec
     script.apply(commands.Amend(replace(spec, written=replace(spec.written, text="In other words"))))
     assert script.jobs == [turn] and script[1].task_hash != before
+
+
+def test_an_approval_does_not_pass_to_another_commit_that_reads_the_same():
+    script = Script(task(1), task(2)).always(2, patch="same").hold("1 build", "2 land")
+    script.until("2 land")
+    script._blobs["newer"] = {}
+    script.apply(commands.UserCommit("2", "another"))
+    script.apply(
+        commands.Retry(script.run.spec, onto=commands.NewBase(commit="newer", branch="main", parents={}))
+    )
+    assert script.until("2 review").subject.head == "another"
+
+
+def test_a_plans_only_task_is_read_again_if_the_plans_text_has_changed():
+    script = Script(review=BOTH).always(1, change="all").always("", change="all")
+    script.until("final gate")
+    spec = script.run.spec
+    script.apply(commands.Amend(replace(spec, written=replace(spec.written, text="Never log a token"))))
+    assert script.until("final review")
 
 
 def test_lookahead_starts_from_a_copy_of_the_conversation():

@@ -167,7 +167,9 @@ def test_the_lead_sorts_numbered_findings_before_any_skeptic_is_asked():
     assert script.pending == ["final triage"]
     numbered = [{"number": 1, "claim": "it leaks"}, {"number": 2, "claim": "it races"}]
     assert script.reply("final triage", sorted_as("fix", "dismiss")).extra["findings"] == numbered
-    assert [job.extra["doubt"] for job in script.jobs] == ["", "why 2"]
+    assert [job.extra["doubt"] for job in script.jobs] == [""]
+    script.reply("final skeptic", REFUTED)
+    assert [job.extra["doubt"] for job in script.jobs] == ["why 2"]
 
 
 @pytest.mark.parametrize("triage", [sorted_as("fix"), sorted_as("dismiss"), sorted_as(), SILENCE])

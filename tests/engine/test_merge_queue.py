@@ -143,7 +143,11 @@ def test_every_objection_goes_back_under_its_reviewers_name():
     script = Script(review=[{"name": "code"}, {"name": "security"}], team={"rounds": 1})
     script.reply("1 review", verdict("it leaks", minor=["a typo"]), verdict("it is open to all"))
     script.play()
-    assert script.told(1) == [("review", "code", "it leaks"), ("review", "security", "it is open to all")]
+    assert script.told(1) == [
+        ("review", "code", "it leaks"),
+        ("review", "security", "it is open to all"),
+        ("minor", "code", "a typo"),
+    ]
     assert "code review objects: it leaks" in script[1].reason
 
 

@@ -162,7 +162,7 @@ def test_anything_but_a_refutation_with_evidence_leaves_the_finding_standing(cha
 def test_while_one_finding_stands_the_refuted_one_is_not_dropped():
     script = Script()
     script.reply("1 review", verdict("it leaks", "it races"))
-    assert script.pending == ["1 skeptic", "1 skeptic"]
+    assert script.pending == ["1 skeptic"]
     script.reply("1 skeptic", REFUTED, CONFIRMED)
     assert objections(script) == ["it leaks", "it races"]
     assert not script[1].reviews[-1].dismissed
@@ -245,7 +245,7 @@ def test_the_same_change_handed_in_again_gets_no_other_reviewer():
     script = rejected()
     script.hand_in_unchanged(1)
     script.until("1 build")
-    assert objections(script) == ["it leaks", "it leaks"]
+    assert objections(script) == ["it leaks", "a typo"] * 2
     assert len(script.past("1 review")) == 1
 
 

@@ -61,6 +61,7 @@ class World:
         self.straying = straying
         self.random, self.trouble, self.now, self.made = random, trouble, 0.0, 0
         self.trees, self.parents, self.changes = {"base": "empty"}, {}, {}
+        self.patches = {}  # by change and by commit: the edits alone, which approvals follow to another base
         self.passed, self.approved, self.checks, self.running = set(), set(), [], []
         spec = Spec("base", "plan", "", settings(**team), Plan("plan", tasks=tuple(tasks)))
         self.ever_landed, self.probed, self.built = set(), set(), []
@@ -206,11 +207,14 @@ class World:
                 jobs.Committed(head, work.base) if self.unlucky() else jobs.TurnEnded(answer, head, work.base)
             )
         if job.phase == "review" and reply and reply["verdict"] == "approve" and "findings" not in reply:
-            self.approved.add((job.extra["review"], job.subject.change, work.task_hash, job.part))
+            self.approved.add((job.extra["review"], self.patch(job.subject.change), work.task_hash, job.part))
         if reply and ("allow" in reply or reply == REPLIES["skeptic"][0]):
             who = job.extra.get("review", "skeptic")
-            self.allowances |= {(who, job.subject.change, id) for id in asked}
+            self.allowances |= {(who, self.patch(job.subject.change), id) for id in asked}
         return answer
+
+    def patch(self, change):
+        return self.patches.get(change, change)
 
     def stack(self, job):
         beneath = self.trees[job.parent]
@@ -221,6 +225,8 @@ class World:
         commit, tree = self.fresh("commit"), f"{beneath}+{job.head}"
         change = self.fresh("change") if self.unlucky() else f"of-{job.head}"  # a merge may alter it
         self.trees[commit], self.parents[commit], self.changes[commit] = tree, job.parent, change
+        keeps_edits = change == f"of-{job.head}" or self.random.random() < 0.5
+        self.patches[commit] = self.patches[change] = self.patch(job.head) if keeps_edits else change
         results = tuple(
             GateResult(name, "fail" if self.unlucky() else "pass", tree, job.head) for name in self.diff_gates
         )
@@ -234,7 +240,7 @@ class World:
         )
         if found and not results[0].is_red:
             results = (replace(results[0], result="exception", exceptions=found), *results[1:])
-        made = Candidate(job.head, job.parent, beneath, commit, tree, change, (("t", "blob"),))
+        made = Candidate(job.head, job.parent, beneath, commit, tree, change, (("t", self.patch(change)),))
         outside = tuple(
             path for path in self.strays[job.head] if path not in self.run.tasks[job.task].group.files
         )
@@ -248,10 +254,11 @@ class World:
         for gate in task_gates(run.config, work.group):
             assert (self.trees[commit], gate.run, "task") in self.passed
         for review in ("code", "security"):
-            assert {(review, self.changes[commit], work.task_hash, part) for part in (0, 1)} <= self.approved
+            assert {(review, self.patch(commit), work.task_hash, part) for part in (0, 1)} <= self.approved
         assert all(run.tasks[need].state in ("merged", "done", "manual") for need in work.group.needs)
         for each in self.exceptions[change := self.changes[commit]]:
-            by = {who for who, *what in self.allowances if what in ([change, each.id], [work.head, each.id])}
+            same = (change, work.head, self.patch(change))
+            by = {who for who, what, id in self.allowances if what in same and id == each.id}
             judges = {"code", "security"} | ({"skeptic"} if each.kind != "unowned" else set())
             judges_may = each.kind == "unowned" or run.config.team.exceptions == "judges"
             assert "person" in by or (judges_may and judges <= by)

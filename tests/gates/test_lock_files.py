@@ -59,3 +59,16 @@ def test_what_came_went_moved_or_was_altered(file):
 )
 def test_any_bytes_give_a_summary_or_none(file, data):
     assert isinstance(summary(file, b"", data), str | None)
+
+
+def test_a_source_that_is_no_web_address_shows_too():
+    file, entry = "package-lock.json", {"version": "1.0", "resolved": "file:vendor/a-1.0.tgz"}
+    new = json.loads(old := lock(file, package("a")))
+    new["packages"] |= {
+        "node_modules/b/node_modules/a": entry,
+        "node_modules/c": entry | {"resolved": "github:x/y"},
+    }
+    assert summary(file, old, json.dumps(new).encode()).splitlines() == [
+        "a 1.0: the same version from file:vendor/a-1.0.tgz",
+        "added c 1.0, from github:x/y",
+    ]

@@ -15,7 +15,7 @@ def test_a_committed_plan_becomes_a_proven_branch_and_the_users_checkout_is_unto
     assert project.git("status", "--porcelain").splitlines() == ["M notes.md", "?? scratch.txt"]
     assert "is proven" in project.teamgate("verify", "team/work")
     assert [call.phase for call in project.calls()] == ["build", "review"] * 2
-    prompt = project.calls("build", 2)[0].prompt
+    prompt = "".join(call.prompt for call in project.calls("build"))  # one conversation
     for text in ("A RULE FOR ALL", "The text of part 2.", "lib/part_2.py", "sh check.sh", "NEEDS_CONTEXT"):
         assert text in prompt
     assert project.run().count("ready") and len(project.calls()) == 4

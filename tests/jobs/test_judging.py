@@ -25,6 +25,7 @@ def test_a_reviewer_runs_the_project_apart_from_its_verdict_and_from_the_teammat
     assert project.show("lib/core.txt") == "sound"
 
 
+@needs_sandbox
 def test_the_tool_is_also_a_server_on_standard_input(project):
     asked = {
         "jsonrpc": "2.0",
@@ -38,10 +39,9 @@ def test_the_tool_is_also_a_server_on_standard_input(project):
     assert "part_1.py" in json.loads((project.stage / "said").read_text())["result"]["content"][0]["text"]
 
 
+@needs_sandbox
 def test_a_findings_command_is_its_proof_only_if_it_runs_and_fails(project):
-    for round, command in enumerate(
-        ("grep 'ROUND = 9' lib/part_1.py || ! echo NOT-NINE", "no-such-program"), 1
-    ):
+    for round, command in enumerate(("grep 'ROUND = 9' lib/part_1.py || ! echo NOT-NINE", "if ("), 1):
         finding = {"severity": "major", "claim": "wrong", "command": command}
         project.reply("review", {"verdict": "request_changes", "findings": [finding]}, round=round)
     project.plan(part(1))

@@ -121,7 +121,8 @@ def test_tasks_land_in_the_plans_order_and_keep_their_text(project, plan, order)
     run(project, plan)
     first, second = project.calls("build")
     assert project.landed() == order
-    assert "FIRST" in first.prompt and "SECOND" in second.prompt
+    heard = second.prompt + first.prompt * (plan is FREE_FORM)  # shared text is given once a conversation
+    assert "FIRST" in first.prompt and "SECOND" in heard
 
 
 def test_superpowers_tasks_may_end_red_change_nothing_or_need_a_person(project):

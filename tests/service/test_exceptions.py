@@ -107,7 +107,7 @@ def test_an_answer_goes_to_the_conversation_that_asked_and_to_every_judge(projec
     project.teamgate("retry", "work", "1", "--note", "Go with B")
     project.run()
     asked, *others = project.calls()
-    assert others[0].conversation == asked.conversation and len(others) == 3
+    assert others[0].conversation == asked.conversation and [c.phase for c in others] == ["build", "review"]
     assert all("A or B?" in call.prompt and "Go with B" in call.prompt for call in others)
 
 

@@ -1,6 +1,6 @@
 """A small ACP agent, for the parts of the protocol that the pinned CLIs do not use.
 
-It replies with all that it was sent. The prompt's first word names a way to misbehave.
+It replies with all that it was sent. "misbehave:WAY" in the prompt names a way to misbehave.
 """
 
 import json
@@ -50,5 +50,5 @@ for line in iter(sys.stdin.readline, ""):
     elif request["method"] == "session/load":
         update("agent_message_chunk", content={"type": "text", "text": '{"verdict": "approve"}'})
     elif request["method"] == "session/prompt":
-        result = prompt(params["prompt"][0]["text"].split()[0])
+        result = prompt(params["prompt"][0]["text"].partition("misbehave:")[2].split("\n")[0])
     send(id=request["id"], result=result)

@@ -68,7 +68,7 @@ class Conversation:
 
     def done(self, *steps, prompt=""):
         result = self.turn(*steps, Reply(APPROVE), prompt=prompt)
-        assert (result.failure, result.reply, result.refused) == (None, APPROVE, ())
+        assert (result.failure, result.reply, result.refused) == (None, APPROVE, ()), result
         return result
 
     @property

@@ -100,10 +100,6 @@ class Claude(Cli):
         tools = [*(BUILD_TOOLS if spec.writable else READ_TOOLS)]
         tools += ["Skill"] * any(re.search("/(skills|commands)/", path) for path in call.inherited.files)
         servers = [f"mcp__{name}" for name in self.servers]
-        if call.tools:  # a role may name a subagent's tool by its older name, or narrow a tool
-            named = {each.partition("(")[0].replace("Task", "Agent") for each in call.tools}
-            tools = [each for each in tools if each in named]
-            barred = [each for each in servers if not any(name.startswith(each) for name in named)]
         # Where our sandbox holds, it needs no leave for its temporary folder, or for files such as .npmrc.
         mode = (
             "dontAsk"
@@ -112,7 +108,12 @@ class Claude(Cli):
             if spec.backend.confines
             else "acceptEdits"
         )
-        unasked = (tool for tool in tools if tool not in EDIT_TOOLS or spec.backend.confines)
+        unasked = [*(tool for tool in tools if tool not in EDIT_TOOLS or spec.backend.confines), *servers]
+        if call.tools:  # a role may narrow a tool, as in Bash(git:*), which holds only if all else is refused
+            own = [re.sub(r"^Task\b", "Agent", each) for each in call.tools]
+            tools = [each for each in tools if each in {name.partition("(")[0] for name in own}]
+            if servers or any("(" in each for each in own):
+                mode, unasked = "dontAsk", own
         plugins = dict.fromkeys(
             path.split("/")[2] for path in call.inherited.files if path.startswith(f".claude/{PLUGINS}/")
         )
@@ -121,8 +122,7 @@ class Claude(Cli):
             "json-schema": json.dumps(dict(call.schema)),
             "permission-mode": mode,
             "tools": ",".join(tools) or '""',
-            "allowedTools": ",".join([*unasked, *servers]),
-            "disallowedTools": ",".join(barred) if call.tools else "",
+            "allowedTools": ",".join(unasked),
             "mcp-config": program.write_home_file(spec, "mcp.json", json.dumps({"mcpServers": self.servers})),
             "model": call.agent.model,
             "max-budget-usd": None if call.usd_left is None else f"{max(call.usd_left, 0.0001):.4f}",

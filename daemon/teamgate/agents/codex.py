@@ -61,7 +61,7 @@ class Codex(Cli):
             "projects": {str(call.process.cwd): {"trust_level": "untrusted"}},
             "project_doc_max_bytes": 0,
             "sandbox_workspace_write": {"network_access": call.process.network},
-            "shell_environment_policy": {"set": table(theirs, "shell_environment_policy", "set")},
+            "shell_environment_policy": {"set": call.inherited.variables},
             "mcp_servers": {name: _server(each) for name, each in servers.items() if each["type"] != "sse"},
         }
         files.write(call.process.home, ".codex/config.toml", tomli_w.dumps(settings))
@@ -134,7 +134,11 @@ class Codex(Cli):
 
 
 def _server(server: Json) -> Json:
-    own = {key: server[key] for key in ("command", "args", "env", "url") if key in server}
+    own = {
+        key: server[key]
+        for key in ("command", "args", "env", "url", *mcp.TOOL_FILTERS["codex"])
+        if key in server
+    }
     return own | {"default_tools_approval_mode": "approve", "tool_timeout_sec": mcp.PATIENCE}
 
 

@@ -31,10 +31,14 @@ _WORDS: dict[FailureKind, str] = {
 
 
 def from_error(message: str, status: int | None = None, until: float | None = None) -> Failure:
-    for words, remedy in _SETUP.items():
+    status = status or _status(message)
+    is_passing = status >= 500 or re.search(
+        r"(?i)at capacity|overloaded|high demand|try again (at|in) ", message
+    )
+    for words, remedy in () if is_passing else _SETUP.items():
         if re.search(words, message, re.IGNORECASE):
             return Failure("setup", f"{message[:MAX_MESSAGE].rstrip('.')}; {remedy}.")
-    if (status := status or _status(message)) == 404:
+    if status == 404:
         return Failure("setup", f"{message[:MAX_MESSAGE].rstrip('.')}; {_MODEL}, and its base URL.")
     kind = _kind(message, status)
     return Failure(kind, message[:MAX_MESSAGE], until if kind == "limit" else None)

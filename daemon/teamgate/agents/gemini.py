@@ -50,8 +50,6 @@ class Gemini(Cli):
     @classmethod
     def configure(cls, call: Call, servers: dict[str, Json]) -> Mapping[str, str]:
         theirs, (variables, auth) = call.inherited.settings, gemini_login.lend(call)
-        named = table(theirs, "context").get("fileName") or []
-        names = ["GEMINI.md", "AGENTS.md", *([named] if isinstance(named, str) else named)]
         settings: Json = {
             **{key: theirs[key] for key in ("model", "skills", "agents") if key in theirs},
             "tools": {
@@ -63,7 +61,7 @@ class Gemini(Cli):
             "hooksConfig": {"enabled": bool(call.inherited.hooks)},
             "hooks": call.inherited.hooks,
             "advanced": {"ignoreLocalEnv": True},
-            "context": {"fileName": list(dict.fromkeys(names))},
+            "context": {"fileName": ["GEMINI.md", "AGENTS.md"]},
             "mcpServers": {name: each | {"timeout": mcp.PATIENCE * 1000} for name, each in servers.items()},
         }
         files.write(call.process.home, ".gemini/GEMINI.md", instructions.standing(call))

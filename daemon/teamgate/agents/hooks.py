@@ -6,13 +6,16 @@ from typing import Any
 
 from teamgate.agents.files import Json
 from teamgate.agents.sources import File, Files
-from teamgate_gates.paths import is_source
 
 COPY = "base"  # in HOME
-_PATH = re.compile(
-    r"""(?x) (?: \$\{?(?:CLAUDE|GEMINI)_PROJECT_DIR(?::-\.)?\}? | \$\(git\ rev-parse\ --show-toplevel\) )
-             (?P<between> "?/ ) (?P<below> [\w.@/-]+ )
-           | (?<![\w$/.~}-]) (?P<relative> [\w.@-]+ (?:/[\w.@-]+)* )"""
+_INTERPRETER = r"(?:\S*/)?(?:(?:ba|z)?sh|python[\d.]*|node|tsx|ruby|perl|(?:uv|bun|deno)(?:\ run)?)"
+# Only what is run. An argument, such as a test to run or a file to format, stays the tree's.
+_SCRIPT = re.compile(
+    rf"""(?x) (?P<before> (?:^|[;&|(\n]) \s* (?:{_INTERPRETER} \s+ (?:-\S+\s+)* )? "? )
+              (?: (?: \$\{{?(?:CLAUDE|GEMINI)_PROJECT_DIR(?::-\.)?\}}?
+                    | \$\(git\ rev-parse\ --show-toplevel\) )
+                  (?P<between> "?/ ) )?
+              (?P<path> [\w.@-]+ (?:/[\w.@-]+)* )"""
 )
 
 
@@ -22,39 +25,29 @@ def with_base_scripts(hooks: Any, base: Files, copies: dict[str, File]) -> Any:
         return [with_base_scripts(each, base, copies) for each in hooks]
     if not isinstance(hooks, dict):
         return hooks
-    return {
-        key: _moved(value, base, copies)
-        if key == "command" and isinstance(value, str)
-        else with_base_scripts(value, base, copies)
-        for key, value in hooks.items()
-    }
+    if isinstance(command := hooks.get("command"), str):
+        return hooks | {"command": _moved(command, base, copies)}
+    return {key: with_base_scripts(value, base, copies) for key, value in hooks.items()}
 
 
 def server_with_base_scripts(server: Json, base: Files, copies: dict[str, File]) -> Json:
-    moved = {"args": [_moved(str(each), base, copies) for each in server.get("args", ())]}
-    return (
-        server | moved | {"command": _moved(str(server["command"]), base, copies)}
-        if "command" in server
-        else server
-    )
+    words = [str(each) for each in (server.get("command", ""), *(server.get("args") or ()))]
+    if not words[0] or any(" " in each or not each for each in words):
+        return server
+    command, *args = _moved(" ".join(words), base, copies).split(" ")
+    return server | {"command": command, "args": args}
 
 
 def _moved(command: str, base: Files, copies: dict[str, File]) -> str:
     def move(found: re.Match[str]) -> str:
-        path = posixpath.normpath(found["below"] or found["relative"])
-        file = None if path.startswith("..") else base.file(path)
-        is_script = file and (is_source(path) or (file.is_executable and "/" in found[0]))
-        if not (file and is_script):
+        path = posixpath.normpath(found["path"])
+        folder = posixpath.dirname(path)
+        # At the root, any but a shell script is likely to load the project from beside itself.
+        if path.startswith("..") or not (folder or path.endswith(".sh")) or not base.file(path):
             return found[0]
-        folder = posixpath.dirname(path)  # it may load what lies beside it
-        beside = (f"{folder}/{name}" for name in base.below(folder)) if folder else ()
-        copies.update(
-            {
-                f"{COPY}/{each}": other
-                for each in (path, *beside)
-                if (other := base.file(each)) and ".." not in each.split("/")
-            }
-        )
-        return f"${{HOME}}/{COPY}{found['between'] or '/'}{path}"
+        for each in (path, *(f"{folder}/{name}" for name in (base.below(folder) if folder else ()))):
+            if ".." not in each.split("/") and (file := base.file(each)):
+                copies[f"{COPY}/{each}"] = file
+        return f"{found['before']}${{HOME}}/{COPY}{found['between'] or '/'}{path}"
 
-    return _PATH.sub(move, command)
+    return _SCRIPT.sub(move, command)

@@ -4,6 +4,7 @@ import json
 import os
 import posixpath
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from teamgate.agents import sources
@@ -22,7 +23,7 @@ def of_user(vendor: str, user: DiskFiles) -> Found:
     return _with_imports(str(user.root / name), user, user.root, is_users=True) if name else {}
 
 
-def of_project(vendor: str, base: Files, project: Path) -> Found:
+def of_project(vendor: str, base: Files, project: Path, more: Iterable[str] = ()) -> Found:
     """Its own and AGENTS.md; with neither, another vendor's. Gemini CLI reads a project's by itself."""
     agents = "AGENTS.override.md" if vendor == "codex" and base.file("AGENTS.override.md") else "AGENTS.md"
     claude = ("CLAUDE.md", ".claude/CLAUDE.md")
@@ -34,10 +35,11 @@ def of_project(vendor: str, base: Files, project: Path) -> Found:
         found |= _with_imports(str(folder / "CLAUDE.md"), base, project, is_users=True)
     for name in names:
         found |= _with_imports(name, base, project, is_users=False)
+    for name in more:
+        found |= _with_imports(name, base, project, is_users=False)
     if vendor == "claude":
-        found |= _with_imports(
-            str(project / "CLAUDE.local.md"), base, project, is_users=not base.file("CLAUDE.local.md")
-        )
+        is_own = sources.is_users_own(project, local := "CLAUDE.local.md")
+        found |= _with_imports(str(project / local) if is_own else local, base, project, is_users=is_own)
     once = {text: name for name, text in reversed(found.items())}  # one is often a link to another
     return {name: text for name, text in found.items() if once[text] == name}
 

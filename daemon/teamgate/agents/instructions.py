@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -19,12 +20,15 @@ WHOLE = "task.md"  # in HOME: the whole prompt, for an agent that has lost part 
 def prompt(
     call: Call, delivery: Literal["command", "tool", "constrained", "message"], *, is_resumed: bool
 ) -> str:
-    how = _template(delivery).render(schema=json.dumps(_lean(dict(call.schema))))
+    how = _template(delivery).render(schema=json.dumps(_lean(dict(call.schema))), runs=bool(call.run_command))
     program.write_home_file(call.process, WHOLE, whole := f"{call.prompt}\n\n{how}\n")
     if not (is_resumed and call.told):
         return whole
     news = [each for each in call.sections or [call.prompt] if _digest(each) not in call.told]
-    return _template("resumed").render(sections=news, how="" if _digest(call.phase) in call.told else how)
+    gone = sorted({each for each in call.told if each.startswith("## ")} - _lasting_headings(call))
+    return _template("resumed").render(
+        sections=news, gone=[each[3:] for each in gone], how="" if _digest(call.phase) in call.told else how
+    )
 
 
 def standing(call: Call, *, reminds: bool = True) -> str:
@@ -36,7 +40,7 @@ def standing(call: Call, *, reminds: bool = True) -> str:
 def told_in(call: Call, folder: Path) -> frozenset[str]:
     """What the last call told the conversation of that folder, if it went well."""
     with suppress(OSError):
-        return frozenset((folder / _record(call)).read_text(errors="replace").split())
+        return frozenset((folder / _record(call)).read_text(errors="replace").splitlines())
     return frozenset()
 
 
@@ -46,7 +50,18 @@ def forget_told(call: Call) -> None:
 
 def remember_told(call: Call) -> None:
     with suppress(OSError):
-        (call.folder / _record(call)).write_text("\n".join(map(_digest, (call.phase, *call.sections))))
+        (call.folder / _record(call)).write_text(
+            "\n".join([*map(_digest, (call.phase, *call.sections)), *_lasting_headings(call)]),
+            errors="replace",
+        )
+
+
+def _lasting_headings(call: Call) -> set[str]:
+    """Not those of one task or round, which its successor plainly replaces, nor of what was only a hint."""
+    headings = (each.partition("\n")[0] for each in call.sections if each.startswith("## "))
+    return {
+        each for each in headings if not re.search(r"\d|^## (A new task|Orientation|Your task|Task)", each)
+    }
 
 
 def _record(call: Call) -> str:

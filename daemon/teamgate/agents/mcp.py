@@ -10,12 +10,17 @@ from teamgate.agents.files import Json
 from teamgate.hosts import Host
 from teamgate.store.agent_settings import table
 
+TOOL_FILTERS = {"codex": ("enabled_tools", "disabled_tools"), "gemini": ("includeTools", "excludeTools")}
 PATIENCE = 900  # seconds for a tool, which `run` may need
 
 
 def servers(call: Call) -> dict[str, Json]:
     """The `type` `stdio` has a `command`, `args` and `env`; `http` and `sse` have a `url` and `headers`."""
-    found = {name: _plain(call, server) for name, server in _given(call).items()}
+    found = {
+        name: _plain(call, server)
+        | {key: server[key] for key in TOOL_FILTERS.get(call.agent.kind, ()) if key in server}
+        for name, server in _given(call).items()
+    }
     if url := run_tool.address(call):
         found[run_tool.SERVER] = {"type": "http", "url": f"{url}/mcp", "headers": {}}
     return found
@@ -39,11 +44,11 @@ def _plain(call: Call, server: Json) -> Json:
         )
 
     if not (url := expanded(server.get("httpUrl") or server.get("url") or "")):
-        env = {name: os.environ[name] for name in server.get("env_vars", ()) if name in os.environ}
+        env = {name: os.environ[name] for name in server.get("env_vars") or () if name in os.environ}
         env |= {name: expanded(value) for name, value in table(server, "env").items()}
         words = {
             "command": expanded(server.get("command", "")),
-            "args": list(map(expanded, server.get("args", ()))),
+            "args": list(map(expanded, server.get("args") or ())),
         }
         return {"type": "stdio", **words, "env": env}
     headers = {

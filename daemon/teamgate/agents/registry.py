@@ -58,7 +58,7 @@ def _with_set_up(call: Call) -> Call:
     found = inherited.gather(
         agent, call.base or DiskFiles(process.tree), process.project, builds=process.writable
     )
-    inherited.install(found, agent.vendor, process.home)
+    inherited.install(found, agent.vendor, process)
     for name in agent.login:  # copies, which never go back
         files.write(process.home, _login_file(name).relative_to(Path.home()), _login_file(name).read_bytes())
     return replace(call, inherited=found)

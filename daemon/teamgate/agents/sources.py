@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from teamgate.git import changes, trees
+from teamgate.git.command import fields, git
 from teamgate.git.repo import Repo
 from teamgate_gates import links
 
@@ -83,3 +84,12 @@ class DiskFiles:
             seen.add(real)
             folders[:] = sorted(name for name in folders if is_new and name not in _INSTALLED)
             yield from (str(Path(place, name).relative_to(top)) for name in sorted(names) if is_new)
+
+
+def is_users_own(project: Path, path: str) -> bool:
+    """Whether no commit has brought it: as itself, or through a link or a submodule above it."""
+    if not os.path.lexists(project / path):
+        return False
+    top = f":(icase,literal){path.partition('/')[0]}"
+    tracked = fields(git("--no-literal-pathspecs", "ls-files", "-z", "--", top, cwd=project, accept=(0, 128)))
+    return not any(f"{path.lower()}/".startswith(f"{each.lower()}/") for each in tracked)

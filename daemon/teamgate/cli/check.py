@@ -111,7 +111,8 @@ def _outlook(plan: Plan, groups: Sequence[TaskGroup], waves: Sequence[Sequence[T
         yield "Some tasks give no files or no order. The lead fills these in, and may loosen the order."
     yield f"In this order, {_worth(groups, size)}"
     reviews = sum(group.todo for group in groups) + _final_reviews(plan)
-    yield f"Each review starts cold too: about {reviews * COLD_START // 1000:,}k tokens more, for {reviews}."
+    tokens = f"{reviews * COLD_START // 1000:,}k"
+    yield f"The {count(reviews, 'review')} will start cold too: about {tokens} tokens more."
 
 
 def _final_reviews(plan: Plan) -> int:

@@ -23,7 +23,7 @@ def adopt(update: Update, plan: Plan) -> None:
         needs, follows = (tuple(landed.get(id, id) for id in ids) for ids in (group.needs, group.follows))
         new = TaskProgress(
             replace(group, needs=needs, follows=follows),
-            _task_hash(plan, group),
+            task_hash(plan, group),
             priority[group.id],
             state=_idle(group),
         )
@@ -56,7 +56,7 @@ def _idle(group: TaskGroup) -> TaskState:
     return "manual" if all(step.kind == "manual" for step in group.steps) else "waiting"
 
 
-def _task_hash(plan: Plan, group: TaskGroup) -> str:
+def task_hash(plan: Plan, group: TaskGroup) -> str:
     """What approvals are bound to. Runs and notes store it, so its recipe is part of the stored format."""
     return digest(plan.text, [_wording(step) for step in group.steps])
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from teamgate.config import Config, Review
 from teamgate.engine import exceptions
+from teamgate.engine.amending import task_hash
 from teamgate.engine.jobs import Prove
 from teamgate.engine.replies import Challenge, ChangeVerdict, ReviewFinding, Sorting, Triage
 from teamgate.engine.state import (
@@ -112,7 +113,7 @@ def _result(
     if approval := _approval_of_the_same(update.run, work, own, blank):
         minor = approval.findings if approval.stage == stage else ()
         return replace(blank, findings=minor, allowed=approval.allowed, settled=approval.settled)
-    earlier = [str(finding) for result in own for finding in result.findings if finding.stops]
+    earlier = [_with_command(finding) for result in own for finding in result.findings if finding.stops]
     basis = digest(subject.change, work.task_hash, *blank.asked, *blank.shown)
     key = f"{review.name}.{work.attempt}.{basis[:8]}"
     parts, since = [], _last_read(own, blank)
@@ -138,6 +139,10 @@ def _still_counts(old: ReviewResult, wanted: ReviewResult, work: TaskProgress) -
     return is_current or is_kept
 
 
+def _with_command(finding: ReviewFinding) -> str:
+    return f"{finding}\n\n{indent(f'$ {finding.command}', '    ')}" if finding.command else str(finding)
+
+
 def _approval_of_the_same(
     run: Run, work: TaskProgress, own: list[ReviewResult], wanted: ReviewResult
 ) -> ReviewResult | None:
@@ -146,12 +151,16 @@ def _approval_of_the_same(
     if not own and wanted.stage == "final" and len(tasks) == 1 and not work.notes:
         judged = (each for each in reversed(tasks[0].reviews) if each.name == wanted.name)
         old = next(judged, None)
-        is_same = old and old.change == wanted.change
-    else:
-        old = own[-1] if own else None
-        has_moved = old and old.patch and old.patch == wanted.patch and old.parent != wanted.parent
-        is_same = old and (has_moved or (old.stage == "final" and old.change == wanted.change))
-        is_same = is_same and old and (old.task_hash, old.notes) == (wanted.task_hash, wanted.notes)
+        asked = run.spec.plan and task_hash(run.spec.plan, tasks[0].group)  # its text may have changed since
+        is_same = old is not None and (old.change, old.task_hash) == (wanted.change, asked)
+    elif old := own[-1] if own else None:
+        # Only git has moved it: it is the teammate's same commit, or a replay of the one that landed.
+        is_same_work = old.parent != wanted.parent and (
+            old.subject == wanted.subject or work.head == work.commit
+        )
+        has_moved = is_same_work and bool(old.patch) and old.patch == wanted.patch
+        is_same = has_moved or (old.stage == "final" and old.change == wanted.change)
+        is_same = is_same and (old.task_hash, old.notes) == (wanted.task_hash, wanted.notes)
     if not (old and is_same and old.verdict == "approve" and old.required == wanted.required):
         return None
     return old if {*wanted.asked, *wanted.shown} <= {*old.allowed, *old.shown} else None
@@ -229,9 +238,14 @@ class _PartReview:
             range(1, len(objections) + 1), key=lambda n: n in sorting and sorting[n].action == "dismiss"
         ):
             finding = objections[number - 1]
-            if not (evidence := self._challenge(number, finding, sorting.get(number))):
-                return None if evidence is None else replace(result, flagged=flagged)
-            refuted.append(Dismissal(finding, evidence))
+            if (found := self._challenge(number, finding, sorting.get(number))) is None:
+                return None
+            if found.verdict != "refuted" or not found.evidence.strip():
+                how = (
+                    {str(finding): found.evidence} if found.verdict == "confirmed" and found.evidence else {}
+                )
+                return replace(result, flagged=flagged, proofs=how)
+            refuted.append(Dismissal(finding, found.evidence.strip()))
         # The skeptics alone drop nothing: the reviewer must agree.
         shown = [{"claim": str(each.finding), "evidence": each.evidence} for each in (*dropped, *refuted)]
         if (second := self._review(f"{self.key}.refuted", shown)) is None:
@@ -292,12 +306,11 @@ class _PartReview:
             if known[each.command].fails
         }
 
-    def _challenge(self, number: int, finding: ReviewFinding, sorting: Sorting | None) -> str | None:
-        """The evidence that refutes `finding`, or the empty string if it stands."""
+    def _challenge(self, number: int, finding: ReviewFinding, sorting: Sorting | None) -> Challenge | None:
         doubt = sorting.reason if sorting and sorting.action == "dismiss" else ""
         called = self.ask.once(
             "skeptic", f"{self.key}.{number}", Challenge, claim=str(finding), doubt=doubt, exceptions=[]
         )
         if called is None:
             return None
-        return called.reply.evidence.strip() if called.reply and called.reply.verdict == "refuted" else ""
+        return called.reply or Challenge(verdict="inconclusive")

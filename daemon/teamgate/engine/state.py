@@ -197,7 +197,9 @@ class ReviewResult:
     parent: str = ""  # these three are of the candidate that it judged
     commit: str = ""
     patch: str = ""
-    proofs: dict[str, str] = field(default_factory=dict)  # what each finding's command printed as it failed
+    proofs: dict[str, str] = field(
+        default_factory=dict
+    )  # by finding: its command's output, or a skeptic's evidence
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,8 @@ from teamgate_gates.manifests import is_lock_file
 
 PART = 200_000  # characters of diff that one review reads
 LONGEST_LINE = 20_000  # bytes
-SHORT, MOST_SOURCES = 1500, 20  # characters of a patch that is not worth a summary
+SHORT, LONG = 1500, 50_000  # characters of a patch: not worth a summary; too long, even with none to be had
+MOST_SOURCES = 20
 _GENERATED = re.compile(r"(?m)^([^#\s!]\S*)[ \t](?:.*[ \t])?([-!]?)linguist-generated(=false)?\b")
 
 
@@ -53,6 +54,8 @@ def _summary(repo: Repo, base: str, path: str, old: bytes, new: bytes, hunks: st
     size = f"{hunks.count(chr(10) + '+'):,} lines added and {hunks.count(chr(10) + '-'):,} removed"
     if not is_lock_file(path):
         return f"generated, as .gitattributes says; {size}\n" if _is_generated(repo, base, path) else ""
+    if len(hunks) <= LONG:
+        return ""
     added = hosts.in_text(new.decode(errors="replace")) - hosts.in_text(old.decode(errors="replace"))
     sources = "".join(f"new source: {host}\n" for host in sorted(added)[:MOST_SOURCES])
     return f"a lock file of no known form; {size}\n{sources}it begins:\n{hunks[:SHORT]}\n"

@@ -11,11 +11,11 @@ from teamgate.git import trees
 from teamgate.git.plan_files import plans_at
 from teamgate.git.repo import Repo
 from teamgate.jobs import agent_call
-from teamgate.jobs.judge_view import two_commits, view
 from teamgate.jobs.resources import Resources
 from teamgate.jobs.throwaway import ThrowawayCopy
 from teamgate.plan.names import plan_name
 from teamgate.prompts import context
+from teamgate.prompts.judge_view import two_commits, view
 from teamgate.sandbox.backends import backend_for
 from teamgate.store import paths
 
@@ -53,7 +53,7 @@ async def ask(resources: Resources, run: Run, job: Ask) -> agent_call.Called:
                 folder=folder,
                 conversation=job.conversation,
                 process=replace(spec, git=git.access if head else None),
-                run_command=copy.run if head else None,
+                run_command=copy.run if head and kind else None,
             )
         finally:
             if not job.standing:

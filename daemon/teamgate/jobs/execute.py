@@ -35,13 +35,14 @@ from teamgate.evidence import land, signing
 from teamgate.git import pruning, trees
 from teamgate.git.command import GitError
 from teamgate.git.repo import HEADS, REFUSALS, MovedError
-from teamgate.jobs import agent_call, ask, candidate, judge_view, throwaway
+from teamgate.jobs import agent_call, ask, candidate, throwaway
 from teamgate.jobs.baselines import Baselines, Start
 from teamgate.jobs.build import Worktrees
 from teamgate.jobs.call_log import CallLog
 from teamgate.jobs.gate import GateChecker, is_compared
 from teamgate.jobs.probe import Prober
 from teamgate.jobs.resources import Resources
+from teamgate.prompts import judge_view
 from teamgate.store import paths, runs
 from teamgate.text import plain
 from teamgate_gates.built_in import BENCHMARK

@@ -138,6 +138,7 @@ class Prober:
         if left_out and not trial.is_green and trial.passed is not None and is_in_doubt:
             trial = await self._trial(gate, variant)
         result = {True: "passes", False: "fails", None: "could not run"}[trial.passed]
+        result += ", as it should" if trial.passed is what.startswith("the old tests") else ""
         self._runs.append(f"tried {what}, for flags: `{gate.name}` {result} ({trial.seconds:.1f} s)")
         # Afterwards and whole, as the gate itself writes to this log meanwhile.
         agent_call.heading(self.log, f"{self._runs[-1]}\n{trial.output}")

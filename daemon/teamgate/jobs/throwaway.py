@@ -1,6 +1,7 @@
 """Where a judge's commands run: a sandbox like a gate's, which has neither its verdict nor its login."""
 
 import asyncio
+import shlex
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Self
@@ -10,14 +11,16 @@ from teamgate.checkouts.gate_runner import GateRequest
 from teamgate.config import Gate
 from teamgate.engine.jobs import Prove
 from teamgate.engine.state import Proof, Run
-from teamgate.jobs.judge_view import two_commits
 from teamgate.jobs.resources import Resources
+from teamgate.prompts.judge_view import two_commits
 from teamgate.redaction import redact
 from teamgate.sandbox.base import ProcessSpec
 from teamgate.sandbox.run import TIMED_OUT, Exit, execute
 from teamgate.text import tail
+from teamgate_gates.results import runners
 
 PATIENCE = 600  # seconds for one command
+PYTEST_USAGE = 4  # its exit code for a file or an option that it does not know
 PROOF_OUTPUT = 3000  # characters
 
 
@@ -59,10 +62,15 @@ class ThrowawayCopy:
 
 
 async def prove(resources: Resources, run: Run, job: Prove) -> Proof:
+    if not run.config.sandbox.enabled:  # nothing would keep a judge's command from writing
+        return Proof(job.command, job.tree, False)
     head = await off_loop(two_commits, resources.repo, run.base, job.parent, job.commit)
     async with ThrowawayCopy(resources, run, head) as copy:
-        ended = await copy.run(job.command)
+        ended = await copy.run(f"sh -nc {(quoted := shlex.quote(job.command))} || exit 126; sh -c {quoted}")
     # From 124 on: it was stopped, or could not start.
     is_telling = ended.code < TIMED_OUT or (ended.code > 128 and not ended.killed)
+    is_telling &= not runners.why_none_ran(ended.tail) and not (
+        "pytest" in job.command and ended.code == PYTEST_USAGE
+    )
     fails = bool(ended.code) and is_telling and not copy.failed_setup and not ended.refused
     return Proof(job.command, job.tree, fails, tail(redact(ended.tail), PROOF_OUTPUT) or f"exit {ended.code}")

@@ -39,10 +39,11 @@ def for_builder(repo: Repo, run: Run, work: TaskProgress) -> list[str]:
         named.setdefault(path, [each for each in found if each.name in lacking])
     if has_named := any(named.values()):
         owned = {path: [each for each in found if each not in named[path]] for path, found in owned.items()}
+    owned = {path: _outline(path, found) for path, found in owned.items()}
     about = named if has_named else owned
     users = _users(repo, work.head, {path: [each.name for each in found] for path, found in about.items()})
     # A share for each file, or one large file would crowd out the others.
-    share = budget // (8 if has_named else 3) // (len(owned) or 1)
+    share = budget // (8 if has_named else 3) // (sum(map(bool, owned.values())) or 1)
     rest = [line for path, found in owned.items() for line in _within(share, _lines(path, found))]
     first = [line for path, found in named.items() for line in _lines(path, found)]
     return _within(
@@ -54,6 +55,12 @@ def for_builder(repo: Repo, run: Run, work: TaskProgress) -> list[str]:
             *_within(budget // 4, users),
         ],
     )
+
+
+def _outline(path: str, symbols: list[Symbol]) -> list[Symbol]:
+    """Public classes and functions, each once, and then their methods as far as there is room."""
+    public = {each.name: each for each in symbols if not each.name.startswith("_") and is_product(path)}
+    return sorted(public.values(), key=lambda each: not each.is_outline)
 
 
 def _lines(path: str, symbols: list[Symbol]) -> list[str]:

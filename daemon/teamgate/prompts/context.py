@@ -11,7 +11,7 @@ from teamgate.engine.state import IN_FLIGHT, PLAN, Candidate, GateException, Run
 from teamgate.git import merge, patches, trees
 from teamgate.git.repo import Repo
 from teamgate.plan.model import Task
-from teamgate.prompts import code_map, render
+from teamgate.prompts import code_map, judge_view, render
 from teamgate.store import memory
 from teamgate.text import tail
 from teamgate_gates.built_in import BENCHMARK
@@ -98,10 +98,16 @@ def _since(repo: Repo, run: Run, job: Ask, subject: Candidate, parts: list[patch
     if not last or not all(map(repo.has, last.values())):
         return ""
     then = merge.merge(repo, *map(repo.tree_of, (last["parent"], subject.parent, last["commit"])))
-    # Where the earlier version no longer applies, the file is shown whole again.
-    old = trees.edit(
-        repo, then.tree, {path: trees.entry(repo, subject.parent, path) for path in then.conflicts}
+    # Shown whole again: where the earlier version no longer applies, what is to be ruled on, and the
+    # instruction files, of which the checkout has the base's.
+    ruled_on = (
+        each.file for each in (*job.extra["exceptions"], *job.extra["flags"]) if each.file in subject.paths
     )
+    as_base = (
+        each.path for each in trees.differences(repo, job.commit, judge_view.view(repo, run.base, job.commit))
+    )
+    whole = {*then.conflicts, *ruled_on, *as_base}
+    old = trees.edit(repo, then.tree, {path: trees.entry(repo, subject.parent, path) for path in whole})
     own = parts[job.part]
     others = {path for part in parts for path in part.paths}.difference(own.paths)
     changed = [each for each in trees.differences(repo, old, subject.commit) if each.path not in others]

@@ -26,6 +26,7 @@ _OTHERS = {
     *("enum_declaration", "type_spec", "type_alias", "const_spec", "var_spec", "struct_item", "enum_item"),
     *("union_item", "type_item", "const_item", "static_item", "macro_definition", "type_alias_statement"),
 }
+_VARIABLES = {"assignment", "const_spec", "var_spec", "const_item", "static_item"}
 
 
 class Symbol(NamedTuple):
@@ -33,6 +34,7 @@ class Symbol(NamedTuple):
     line: int
     end_line: int
     signature: str
+    is_outline: bool  # a class or a function, and neither a method nor a variable
 
 
 def definitions(path: str, source: bytes) -> list[Symbol]:
@@ -48,7 +50,13 @@ def _definitions(scope: Node | None, *, top: bool) -> Iterator[Symbol]:
             pending += parts(node)[::-1]
         elif node.type in _FUNCTIONS or (top and node.type in _WITH_METHODS | _OTHERS):
             if (name := text(field(node, "name", "left"))).replace("$", "_").lstrip("#").isidentifier():
-                yield Symbol(name, line(node), node.end_point[0] + 1, _signature(node))
+                yield Symbol(
+                    name,
+                    line(node),
+                    node.end_point[0] + 1,
+                    _signature(node),
+                    top and node.type not in _VARIABLES,
+                )
             if node.type in _WITH_METHODS:
                 yield from _definitions(field(node, "body"), top=False)
 

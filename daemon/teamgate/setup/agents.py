@@ -11,6 +11,7 @@ from teamgate.agents.cli import Cli
 from teamgate.agents.inherited import Inherited
 from teamgate.agents.sources import BaseFiles, DiskFiles
 from teamgate.config import Agent, Config
+from teamgate.errors import UserError
 from teamgate.git.repo import Repo
 from teamgate.sandbox.backends import backend_for
 from teamgate.sandbox.base import ProcessSpec
@@ -30,7 +31,11 @@ def in_detail(repo: Repo, config: Config) -> Iterator[Diagnosis]:
         if agent.kind != "acp" and (lacking := _lacking_flags(repo, config, agent, cli)):
             yield Diagnosis("FAIL", f"agent {name}", f"its CLI is too old, as it has no {lacking}; update it")
         base = BaseFiles(repo, head) if head else DiskFiles(repo.project)
-        found = inherited.gather(agent, base, repo.project, builds=True)
+        try:
+            found = inherited.gather(agent, base, repo.project, builds=True)
+        except UserError as error:
+            yield Diagnosis("FAIL", f"agent {name}", str(error))
+            continue
         model = agent.model or cli.model(agent, found) or "the CLI's default"
         lines = [f"login: {cli.account(agent, repo.project) or 'none'}; model: {model}"]
         lines += [f"inherits {', '.join(_inherited(agent, found, base)) or 'nothing'}"]
