@@ -156,7 +156,7 @@ def test_anything_but_a_refutation_with_evidence_leaves_the_finding_standing(cha
     script = Script()
     script.reply("1 review", verdict("it leaks"))
     script.reply("1 skeptic", challenge)
-    assert objections(script) == ["it leaks"]
+    assert [text.split("\n")[0] for text in objections(script)] == ["it leaks"]
 
 
 def test_while_one_finding_stands_the_refuted_one_is_not_dropped():

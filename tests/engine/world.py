@@ -240,7 +240,9 @@ class World:
         )
         if found and not results[0].is_red:
             results = (replace(results[0], result="exception", exceptions=found), *results[1:])
-        made = Candidate(job.head, job.parent, beneath, commit, tree, change, (("t", self.patch(change)),))
+        made = Candidate(
+            job.head, job.parent, beneath, commit, tree, change, self.patch(change), (("t", "blob"),)
+        )
         outside = tuple(
             path for path in self.strays[job.head] if path not in self.run.tasks[job.task].group.files
         )

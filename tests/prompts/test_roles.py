@@ -173,7 +173,7 @@ def test_keep_context_gives_one_standing_reviewer(project):
     ],
 )
 def test_the_lead_sorts_final_findings_but_cannot_drop_one_alone(project, action, skeptic, landed, state):
-    project.configure(review=[{"name": "code"}, {"name": "whole", "stage": "final", "focus": "All of it."}])
+    project.configure(review=[{"name": "code"}, {"name": "whole", "stage": "final", "prompt": "All of it."}])
     project.cast(
         "review", 'if [ -n "$TASK" ] || told PROOF || told "# fixed"; then accept; else reject GAP; fi'
     )

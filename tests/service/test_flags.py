@@ -157,7 +157,7 @@ def test_with_no_review_every_output_says_so(project):
 
 
 def test_verify_fails_while_the_final_review_stands_against_the_tip(project):
-    project.configure(review=[{"name": "code"}, {"name": "whole", "stage": "final", "focus": "All of it."}])
+    project.configure(review=[{"name": "code"}, {"name": "whole", "stage": "final", "prompt": "All of it."}])
     project.cast(
         "review", f'if test -n "$TASK" -o -e {project.stage}/mended; then accept; else reject GAP; fi'
     )

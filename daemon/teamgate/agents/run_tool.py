@@ -74,8 +74,9 @@ async def _run(call: Call, command: str) -> tuple[int, str]:
     assert call.run_command
     ended = await call.run_command(command)
     activity.note(call.log, f"run, exit {ended.code}: {command}")
-    stopped = f"\nIt was stopped after {ended.seconds:.0f} s." if ended.timed_out else ""
-    return ended.code, tail(ended.tail, LONGEST_OUTPUT) + stopped
+    stopped = f"It was stopped after {ended.seconds:.0f} s.\n" if ended.timed_out else ""
+    output = tail(ended.tail, LONGEST_OUTPUT)
+    return ended.code, (output and f"{output}\n") + stopped
 
 
 async def _with_beats(work: Awaitable[Json], writer: asyncio.StreamWriter) -> Json:

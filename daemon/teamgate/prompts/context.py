@@ -100,9 +100,8 @@ def _since(repo: Repo, run: Run, job: Ask, subject: Candidate, parts: list[patch
     then = merge.merge(repo, *map(repo.tree_of, (last["parent"], subject.parent, last["commit"])))
     # Shown whole again: where the earlier version no longer applies, what is to be ruled on, and the
     # instruction files, of which the checkout has the base's.
-    ruled_on = (
-        each.file for each in (*job.extra["exceptions"], *job.extra["flags"]) if each.file in subject.paths
-    )
+    flags = (each for each in job.extra["flags"] if each.kind != "untested")  # which is about no line
+    ruled_on = (each.file for each in (*job.extra["exceptions"], *flags) if each.file in subject.paths)
     as_base = (
         each.path for each in trees.differences(repo, job.commit, judge_view.view(repo, run.base, job.commit))
     )
