@@ -1,7 +1,6 @@
 """What every kind must do, shown with the real programs against a scripted model."""
 
 import json
-import re
 import shutil
 import time
 from dataclasses import replace
@@ -89,8 +88,7 @@ def test_its_key_reaches_the_provider_and_no_key_reaches_the_sandbox(talk):
     talk.done(Shell(f"{LOOK_AROUND}; echo $PATH >path"))
     seen = (talk.tree / "seen").read_text(errors="replace")
     assert f"{clis.KEY}-{own}" in str(talk.model.requests[-1].headers)
-    assert re.findall(f".{{0,40}}{clis.KEY}.{{0,20}}" if clis.KEY in seen else "$^", seen)[:3] == []
-    assert seen.count("WANTED=asked-for")
+    assert (seen.count(clis.KEY), "WANTED=asked-for" in seen) == (0, True)
     assert "/toolchain/bin" in (talk.tree / "path").read_text()
     assert list(talk.home.iterdir()) == []
 

@@ -21,8 +21,11 @@ from tests.support.model_steps import CACHED, INPUT, OUTPUT, Reply
 KINDS = ("claude", "codex", "gemini", "acp")
 APPROVE = {"verdict": "approve"}
 PER_RESPONSE = INPUT - CACHED + OUTPUT
-LOOK_AROUND = "find /proc/[0-9]*/environ /proc/[0-9]*/cmdline ~ /tmp -type f -exec cat {} + >/dev/shm/seen"
-LOOK_AROUND += "; mv /dev/shm/seen ."
+# Not at the installed programs, which are in sight if this repository is under /tmp.
+LOOK_AROUND = (
+    "find /proc/[0-9]*/environ /proc/[0-9]*/cmdline ~ /tmp -name .tools -prune -o -name .venv -prune -o "
+    "-type f -exec cat {} + >/dev/shm/seen; mv /dev/shm/seen ."
+)
 COMMIT = "git add -A && git -c user.name=T -c user.email=t@example.invalid commit -qm work"
 
 
