@@ -2,14 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench soak mutants tools
+.PHONY: test-slow demo test lint bench soak mutants tools
 
 demo: .venv/.has-teamgate
 	$(BIN)/teamgate demo
 
 test: .venv/.has-test
-	$(BIN)/pytest -n auto --maxprocesses 8 -ra
+	$(BIN)/pytest -n auto --maxprocesses 8 -ra -m "not slow"
 	@$(BIN)/python -c 'from teamgate.sandbox.bubblewrap import unavailable; unavailable() and print("Left out: the sandbox. Its tests were skipped and whole runs went without it, because", unavailable())'
+
+test-slow: .venv/.has-test
+	$(BIN)/pytest -n auto --maxprocesses 8 -ra -m slow
 
 lint: .venv/.has-lint
 	$(BIN)/ruff check

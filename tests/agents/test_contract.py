@@ -106,12 +106,14 @@ def test_judge_can_use_a_configured_mcp_server(talk):
 @pytest.mark.parametrize(
     ("status", "kind"), [(401, "login"), (429, "limit"), (500, "outage"), (400, "crash")]
 )
+@pytest.mark.slow
 def test_provider_error(talk, status, kind):
     result = talk.turn(Refuse(status))
     assert (result.reply, result.failure.kind) == (None, kind)
     assert ("_API_KEY" in result.failure.message) == (kind == "login")
 
 
+@pytest.mark.slow
 def test_no_connection_is_an_outage(talk):
     talk.env = clis.environment(talk.home, "http://127.0.0.1:1")
     assert talk.turn().failure.kind == "outage"
@@ -138,6 +140,7 @@ def test_usage_limit_tells_when_it_ends(talk):
     assert failure.until == (None if talk.kind == "acp" else pytest.approx(resets, abs=120))
 
 
+@pytest.mark.slow
 def test_goes_on_after_a_kill(talk):
     with talk.start(Write("a.py", "A = 1\n"), Hang()) as process:
         assert talk.model.hanging.wait(60)
@@ -146,6 +149,7 @@ def test_goes_on_after_a_kill(talk):
     assert (talk.tree / "b.py").read_text() == "A = 1\n"
 
 
+@pytest.mark.slow
 def test_goes_on_when_the_session_was_never_stored(talk):
     talk.done()
     shutil.rmtree(talk.call.process.home)
@@ -153,6 +157,7 @@ def test_goes_on_when_the_session_was_never_stored(talk):
 
 
 @only("claude", "codex", "gemini")
+@pytest.mark.slow
 def test_timed_out_call_reports_what_it_used(talk):
     began = time.monotonic()
     talk.done()

@@ -19,6 +19,7 @@ FINDING = {"severity": "blocking", "file": "a.py", "line": 1, "claim": "TOO-SMAL
 
 
 @pytest.mark.parametrize(("builder", "judge"), [("claude", "claude"), ("codex", "gemini"), ("acp", "codex")])
+@pytest.mark.slow
 def test_plan_goes_through_a_fix_round_to_ready(tmp_path, own_home, builder, judge):
     config = {
         "agents": {"builder": clis.agent(builder), "judge": clis.agent(judge)},

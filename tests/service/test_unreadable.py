@@ -40,6 +40,7 @@ DAMAGES = {
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.slow
 def test_an_unreadable_run(project, damage):
     project.cast("build", """say '{"status": "BLOCKED", "blocker": "safety"}'""", task=2)
     project.plan(part(1), part(2))

@@ -69,6 +69,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("tool", CASES)
+@pytest.mark.slow
 def test_a_teammate_adds_a_dependency_on_what_init_wrote(tmp_path, tool):
     programs, files, before, add, new_test = CASES[tool]
     project = Newcomer(tmp_path)

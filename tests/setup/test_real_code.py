@@ -31,6 +31,7 @@ def name(module):
     return module.replace("/", "-")
 
 
+@pytest.mark.slow
 def test_a_red_suite_turns_green_task_by_task(user):
     user.installs(
         f"'{sys.executable}' -m pip download --quiet --no-deps --no-binary toolz --dest .. {LIBRARY}"

@@ -38,6 +38,7 @@ def goes_red_and_then_ready(user, path):
     assert user.git("status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 def test_python_with_an_editable_install_in_a_venv(user):
     user.write(
         PYTHON | {"pyproject.toml": PROJECT + EXTRAS + BUILT_BY.format("flit_core", "flit_core.buildapi")}
@@ -46,6 +47,7 @@ def test_python_with_an_editable_install_in_a_venv(user):
     goes_red_and_then_ready(user, "src/calc/__init__.py")
 
 
+@pytest.mark.slow
 def test_python_with_uv(user):
     user.has("uv")
     user.write(PYTHON | {"pyproject.toml": PROJECT + EXTRAS + BUILT_BY.format("uv_build", "uv_build")})
@@ -65,6 +67,7 @@ def test_python_with_poetry(user):
 
 
 @pytest.mark.parametrize("manager", ["npm", "pnpm", "yarn"])
+@pytest.mark.slow
 def test_a_node_workspace(user, manager):
     user.has("node", *{"npm", manager})
     app = {"name": "app", "version": "1.0.0", "scripts": {"test": "node test.js"}}

@@ -33,6 +33,7 @@ def host(gitea, project, name):
     return f"/repos/owner/{name}"
 
 
+@pytest.mark.slow
 def test_from_a_plan_to_a_merge_by_another_account(gitea, project):
     if with_lfs := bool(shutil.which("git-lfs")):
         project.git("lfs", "install", "--skip-repo")

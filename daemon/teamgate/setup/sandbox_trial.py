@@ -53,7 +53,8 @@ def of_sandbox(repo: Repo, sandbox: Sandbox) -> Diagnosis:
 
         connections: list[socket.socket] = []
         code, output = asyncio.run(attempt())
-        if code != 128:  # git's own, when it cannot read a remote
+        # 128 is git's own code when it cannot read a remote. If it did connect, a signal may end it.
+        if code != 128 and not connections:
             return Diagnosis("FAIL", "sandbox", f"{sandbox.backend} did not run a command:\n{output.strip()}")
         escapes = {
             "write outside its checkout": (folder / "outside/written").exists(),
