@@ -5,6 +5,8 @@ import hashlib
 import sys
 import tarfile
 
+import pytest
+
 LIBRARY = "toolz==1.0.0"
 SHA256 = "2c86e3d9a04798ac556793bced838816296a2f085017664e4995cb40a1047a02"
 # Each module, with those that it imports.
